@@ -1,0 +1,27 @@
+"""Set-up shared by the tests and the docstring examples."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+import pdsymbolic as pds
+
+# No deadline: a test's first example compiles kernels.
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _example_context(request, doctest_namespace):
+    """Examples see `np`, `pd` and `pds`, and write their files to a scratch folder."""
+    if isinstance(request.node, pytest.DoctestItem):
+        doctest_namespace.update(np=np, pd=pd, pds=pds)
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))

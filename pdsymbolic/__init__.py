@@ -1,0 +1,36 @@
+"""Symbolic data analysis for pandas: interval, histogram, modal and set columns."""
+
+from pdsymbolic import accessor  # noqa: F401  (registers `.sym`)
+from pdsymbolic.arrays import (
+    HistogramArray,
+    HistogramValue,
+    IntervalArray,
+    IntervalValue,
+    ModalArray,
+    ModalValue,
+    SetArray,
+    SetValue,
+    SymbolicDtype,
+    histogram_array,
+    interval_array,
+    modal_array,
+    set_array,
+)
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "HistogramArray",
+    "HistogramValue",
+    "IntervalArray",
+    "IntervalValue",
+    "ModalArray",
+    "ModalValue",
+    "SetArray",
+    "SetValue",
+    "SymbolicDtype",
+    "histogram_array",
+    "interval_array",
+    "modal_array",
+    "set_array",
+]

@@ -1,0 +1,13 @@
+"""`DataFrame.sym`."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from pdsymbolic.accessor.formats import FormatMethods
+from pdsymbolic.accessor.tables import TableMethods
+
+
+@pd.api.extensions.register_dataframe_accessor("sym")
+class FrameAccessor(TableMethods, FormatMethods):
+    """Compare, cluster, summarise, plot and store the rows of a frame."""

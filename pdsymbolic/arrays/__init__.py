@@ -1,0 +1,28 @@
+"""Cells, dtypes, the four arrays, their Arrow types, and the mathematics of a cell."""
+
+from pdsymbolic.arrays.base import SymbolicArray
+from pdsymbolic.arrays.categories import CategoryArray
+from pdsymbolic.arrays.cells import HistogramValue, IntervalValue, ModalValue, SetValue
+from pdsymbolic.arrays.dtypes import SymbolicDtype
+from pdsymbolic.arrays.histogram import HistogramArray, histogram_array
+from pdsymbolic.arrays.interval import IntervalArray, interval_array
+from pdsymbolic.arrays.modal import ModalArray, modal_array
+from pdsymbolic.arrays.sets import SetArray, set_array
+
+__all__ = [
+    "CategoryArray",
+    "HistogramArray",
+    "HistogramValue",
+    "IntervalArray",
+    "IntervalValue",
+    "ModalArray",
+    "ModalValue",
+    "SetArray",
+    "SetValue",
+    "SymbolicArray",
+    "SymbolicDtype",
+    "histogram_array",
+    "interval_array",
+    "modal_array",
+    "set_array",
+]

@@ -1,0 +1,343 @@
+"""What pandas asks of an ExtensionArray, written once for the four kinds.
+
+An array's `storage` is immutable. Copies share it, and setting a cell swaps it for a new one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+from pandas.api.indexers import check_array_indexer
+from pandas.api.types import is_integer, is_list_like, is_scalar, pandas_dtype
+
+from pdsymbolic.arrays.cells import Cell
+from pdsymbolic.arrays.display import short_form
+from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
+from pdsymbolic.runtime.threads import spans
+
+_CELLS_PER_BATCH = 10_000
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or (is_scalar(value) and pd.isna(value))
+
+
+class SymbolicArray(ExtensionArray):
+    """A column of symbolic cells. Build one with `interval_array` and its siblings."""
+
+    kind: ClassVar[str]
+    cell_type: ClassVar[type[Cell]]
+    _readonly = False
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            ARRAY_TYPES[cls.kind] = cls
+
+    def __init__(self, storage: Any) -> None:
+        self._shared = [storage]  # views hold the same list, and so see cells that are set
+
+    @property
+    def storage(self) -> Any:
+        return self._shared[0]
+
+    # What each kind provides.
+
+    @classmethod
+    def from_cells(cls, cells: Sequence[Any]) -> Self:
+        """Check and gather cells, their plain Python forms, and None for missing."""
+        raise NotImplementedError
+
+    @classmethod
+    def _join(cls, arrays: Sequence[Self]) -> Self:
+        """Concatenate arrays of one dtype."""
+        raise NotImplementedError
+
+    def _select(self, rows: Any) -> Self:
+        """The rows of a plain slice, or at valid positions with -1 for a missing cell."""
+        raise NotImplementedError
+
+    def _cells(self) -> list[Any]:
+        """Every cell, with NaN for missing."""
+        raise NotImplementedError
+
+    def _digests(self) -> np.ndarray:
+        """Two 64-bit hashes a row, equal for equal cells in any array of this dtype."""
+        raise NotImplementedError
+
+    def with_element(self, element: str) -> Self:
+        """The same cells with bounds or categories of another type."""
+        return self
+
+    def to_kind(self, kind: str) -> SymbolicArray:
+        """The column as another kind."""
+        if kind != self.kind:
+            raise TypeError(
+                f"{self.kind} cells cannot become {kind} cells; intervals and histograms convert "
+                "to each other, and so do modal and set cells"
+            )
+        return self.copy()
+
+    def pool(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Any:
+        """The mixture, hull or union of each of `count` groups. Group -1 is left out."""
+        raise NotImplementedError
+
+    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Any:
+        """The average shape of each of `count` groups. Group -1 is left out."""
+        raise NotImplementedError
+
+    def _members(self, groups: np.ndarray, count: int, weights: np.ndarray) -> tuple[Any, ...]:
+        """The cells that count towards a group, their groups, and their shares in them."""
+        counted = (groups >= 0) & (weights > 0) & ~self.isna()
+        cells, groups, weights = self, groups.astype(np.int64), weights
+        if not counted.all():
+            cells, groups, weights = self[counted], groups[counted], weights[counted]
+        return cells, groups, weights / np.bincount(groups, weights, count)[groups]
+
+    # Construction.
+
+    @classmethod
+    def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> Any:
+        from pdsymbolic.arrays.convert import to_array
+
+        return to_array(scalars, SymbolicDtype(cls.kind) if dtype is None else pandas_dtype(dtype))
+
+    @classmethod
+    def _from_sequence_of_strings(cls, strings: Any, *, dtype: Any, copy: bool = False) -> Any:
+        return cls._from_sequence(strings, dtype=dtype)
+
+    @classmethod
+    def _from_scalars(cls, scalars: Any, *, dtype: Any) -> Any:
+        # Strict, or the numbers that `agg` and `map` return would turn into cells.
+        if not all(isinstance(value, cls.cell_type) or is_missing(value) for value in scalars):
+            raise TypeError(f"expected {cls.cell_type.__name__} cells")
+        return cls._from_sequence(scalars, dtype=dtype)
+
+    def _cast_pointwise_result(self, values: Any) -> Any:
+        from pdsymbolic.arrays.convert import infer_array
+
+        return infer_array(values, self.dtype)
+
+    @classmethod
+    def _concat_same_type(cls, to_concat: Sequence[Self]) -> Self:
+        # A column with no cells has no element type to insist on.
+        typed = [array for array in to_concat if not array.isna().all()] or [to_concat[0]]
+        dtype = typed[0].dtype._get_common_dtype([array.dtype for array in typed])
+        if dtype is None:
+            names = sorted({array.dtype.name for array in typed})
+            raise TypeError(f"cannot mix {' and '.join(names)} cells; convert one with astype")
+        return cls._join([array.with_element(dtype.element) for array in to_concat])
+
+    def copy(self) -> Self:
+        return type(self)(self.storage)
+
+    def view(self, dtype: Any = None) -> Self:
+        if dtype is not None:
+            raise NotImplementedError(dtype)
+        view = self.copy()
+        view._shared, view._readonly = self._shared, self._readonly
+        return view
+
+    # Reading and setting.
+
+    def __getitem__(self, key: Any) -> Any:
+        key = self._checked_key(key)
+        if is_integer(key):
+            row = self._positions(key)[0]
+            return self._select(slice(row, row + 1))._cells()[0]
+        if not isinstance(key, slice):
+            return self._select(self._positions(key))
+        start, stop, step = key.indices(len(self))
+        if (start, stop, step) == (0, len(self), 1):
+            return self.view()
+        part = self._select(slice(start, max(start, stop)) if step == 1 else self._positions(key))
+        part._readonly = self._readonly
+        return part
+
+    def _checked_key(self, key: Any) -> Any:
+        if isinstance(key, tuple):
+            parts = [part for part in key if part is not Ellipsis] or [Ellipsis]
+            if len(parts) > 1 or len(key) > 2:
+                raise IndexError("too many indices for array")
+            key = parts[0]
+        if key is Ellipsis:
+            return slice(None)
+        if is_integer(key) or isinstance(key, slice):
+            return key
+        if not is_list_like(key):
+            raise IndexError(
+                "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and "
+                "integer or boolean arrays are valid indices"
+            )
+        return check_array_indexer(self, key)
+
+    def _positions(self, key: Any) -> np.ndarray:
+        if isinstance(key, slice):
+            return np.arange(*key.indices(len(self)))
+        key = np.atleast_1d(key)
+        if key.dtype == bool:
+            return np.flatnonzero(key)
+        key = key.astype(np.int64, copy=False)
+        return np.where(key < 0, key + len(self), key) if self._lowest(key) < 0 else key
+
+    def _lowest(self, positions: np.ndarray) -> int:
+        """The lowest position, having checked that all lie in the array."""
+        if not len(positions):
+            return 0
+        lowest, highest = positions.min(), positions.max()
+        if highest >= len(self) or lowest < -len(self):
+            outside = highest if highest >= len(self) else lowest
+            raise IndexError(f"index {outside} is out of bounds for axis 0 with size {len(self)}")
+        return lowest
+
+    def take(self, indices: Any, *, allow_fill: bool = False, fill_value: Any = None) -> Self:
+        rows = np.asarray(indices, np.int64)
+        if not len(self) and len(rows) and (not allow_fill or rows.max() >= 0):
+            raise IndexError("cannot do a non-empty take from an empty axes; it is out of bounds")
+        if not allow_fill:
+            return self._select(self._positions(rows))
+        if len(rows) and rows.min() < -1:
+            raise ValueError("with allow_fill=True, no index may be below -1")
+        if len(self):
+            self._lowest(rows)
+        if len(self) and is_missing(fill_value):
+            return self._select(rows)
+        extended = self._concat_same_type([self, self._coerce(fill_value)])
+        return extended._select(np.where(rows < 0, len(self), rows))
+
+    def _coerce(self, value: Any) -> Self:
+        """One cell or several, as an array of this kind. Anything else is a TypeError."""
+        if isinstance(value, pd.Series | pd.Index):
+            value = value.array
+        if isinstance(value, type(self)):
+            return value
+        return self._from_scalars(value if is_list_like(value) else [value], dtype=None)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if self._readonly:
+            raise ValueError("Cannot modify read-only array")
+        key = self._checked_key(key)
+        rows, cells = self._positions(key), self._coerce(value)
+        if is_integer(key) and is_list_like(value) and len(cells) != 1:
+            raise ValueError("setting an array element with a sequence")
+        if len(cells) not in (1, len(rows)):
+            raise ValueError(f"cannot set {len(rows)} cells from {len(cells)} values")
+        if len(rows):
+            source = np.arange(len(self))
+            source[rows] = len(self) + np.arange(len(cells))
+            self._shared[0] = self._concat_same_type([self, cells])._select(source).storage
+
+    def __iter__(self) -> Iterator[Any]:
+        for start, stop in spans(len(self), _CELLS_PER_BATCH):
+            yield from self._select(slice(start, stop))._cells()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("Unable to avoid copy while creating an array as requested.")
+        cells = np.fromiter(self, object, len(self))
+        return cells if dtype is None else cells.astype(dtype, copy=False)
+
+    def __arrow_array__(self, type: Any = None) -> Any:
+        from pdsymbolic.arrays.arrow import to_arrow
+
+        return to_arrow(self, type)
+
+    def astype(self, dtype: Any, copy: bool = True) -> Any:
+        dtype = pandas_dtype(dtype)
+        if dtype == self.dtype:
+            return self.copy() if copy else self
+        return super().astype(dtype, copy=copy)
+
+    def _formatter(self, boxed: bool = False) -> Callable[[Any], str]:
+        return short_form
+
+    # Equality.
+
+    def fingerprints(self) -> np.ndarray:
+        """One complex number a cell that holds 104 bits of its hash; NaN for missing."""
+        prints = (self._digests() >> np.uint64(12)).astype(np.float64).view(np.complex128).ravel()
+        prints[self.isna()] = np.nan
+        return prints
+
+    def __eq__(self, other: Any) -> Any:
+        if isinstance(other, pd.Series | pd.Index | pd.DataFrame):
+            return NotImplemented
+        if is_list_like(other) and len(other) != len(self):
+            raise ValueError("Lengths must match to compare")
+        try:
+            prints = self._joint_fingerprints(self._coerce(other))
+        except TypeError:
+            others = other if is_list_like(other) else [None] * len(self)
+            pairs = zip(self, others, strict=True) if is_list_like(other) else ()
+            equal = [isinstance(b, Cell) and a == b for a, b in pairs]
+            return np.array(equal, bool) if equal else np.zeros(len(self), bool)
+        return prints[0] == prints[1]
+
+    def _joint_fingerprints(self, other: Self) -> tuple[np.ndarray, np.ndarray]:
+        if other.dtype == self.dtype:
+            return self.fingerprints(), other.fingerprints()
+        prints = self._concat_same_type([self, other]).fingerprints()
+        return prints[: len(self)], prints[len(self) :]
+
+    def _values_for_factorize(self) -> tuple[np.ndarray, Any]:
+        return self.fingerprints(), np.nan
+
+    def factorize(self, use_na_sentinel: bool = True) -> tuple[np.ndarray, Self]:
+        codes, distinct = pd.factorize(self.fingerprints(), use_na_sentinel=use_na_sentinel)
+        # Codes rise by one at each first appearance.
+        firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(distinct)))
+        return codes, self._select(firsts)
+
+    def unique(self) -> Self:
+        return self.factorize(use_na_sentinel=False)[1]
+
+    def duplicated(self, keep: Any = "first") -> np.ndarray:
+        return pd.Index(self.fingerprints()).duplicated(keep)
+
+    def value_counts(self, dropna: bool = True) -> pd.Series:
+        codes, distinct = self.factorize(use_na_sentinel=dropna)
+        counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
+        return pd.Series(counts, index=pd.Index(distinct), name="count")
+
+    def isin(self, values: Any) -> np.ndarray:
+        if not isinstance(values, type(self)):
+            values = [v for v in values if isinstance(v, self.cell_type) or is_missing(v)]
+        own, wanted = self._joint_fingerprints(self._coerce(values))
+        return pd.Index(own).isin(wanted)
+
+    # Reductions.
+
+    def _reduce(self, name: str, *, skipna: bool = True, keepdims: bool = False, **_: Any) -> Any:
+        if name != "mean":
+            raise self._unsupported(name)
+        mean = self._grouped_mean(np.zeros(len(self), np.int64), 1, skipna)
+        return mean if keepdims else mean[0]
+
+    def _groupby_op(
+        self, *, how: str, min_count: int, ngroups: int, ids: np.ndarray, **options: Any
+    ) -> Any:
+        skipna = options.get("skipna", True)
+        if how == "mean":
+            return self._grouped_mean(ids, ngroups, skipna)
+        if how not in ("first", "last"):
+            raise self._unsupported(how)
+        rows = np.flatnonzero((ids >= 0) & ~(self.isna() & skipna))
+        rows = rows[::-1] if how == "first" else rows
+        chosen = np.full(ngroups, -1)
+        chosen[ids[rows]] = rows
+        chosen[np.bincount(ids[rows], minlength=ngroups) < min_count] = -1
+        return self.take(chosen, allow_fill=True)
+
+    def _grouped_mean(self, groups: np.ndarray, count: int, skipna: bool) -> Any:
+        if not skipna:
+            groups = np.where(np.isin(groups, groups[self.isna()]), -1, groups)
+        return self.barycenter(groups, count, np.ones(len(self)))
+
+    def _unsupported(self, name: str) -> TypeError:
+        return TypeError(
+            f"dtype '{self.dtype}' does not support operation '{name}'; use mean() or sym.pool() "
+            "for the column, or take numbers from the cells first, as with sym.mean()"
+        )

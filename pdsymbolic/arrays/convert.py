@@ -1,0 +1,62 @@
+"""Turn whatever pandas hands over into a symbolic array."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from pdsymbolic.arrays.base import SymbolicArray, is_missing
+from pdsymbolic.arrays.cells import Cell
+from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
+from pdsymbolic.arrays.interval import interval_array
+
+
+def to_array(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
+    """Cells, their text or plain forms, or another column, as `dtype`.
+
+    A dtype that names no element type takes that of the values.
+    """
+    if isinstance(values, pd.Series | pd.Index):
+        values = values.array
+    array = _read(values, dtype).to_kind(dtype.cell_kind)
+    return array if dtype.has_default_element else array.with_element(dtype.element)
+
+
+def _read(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
+    if isinstance(values, SymbolicArray):
+        return values
+    if isinstance(values, pd.Categorical) and values.categories.dtype == "interval":
+        values = values.categories.array.take(values.codes, allow_fill=True)
+    if isinstance(values, pd.arrays.IntervalArray):
+        return interval_array(values.left, values.right)
+    array_type: Any = ARRAY_TYPES[dtype.cell_kind]
+    if getattr(values, "dtype", np.dtype(object)).kind in "iufbmM":
+        if dtype.cell_kind in ("modal", "set"):
+            return array_type.from_labels(values)
+        return interval_array(values, values)
+    if not hasattr(values, "dtype"):
+        values = np.fromiter(values, object)
+    if infer_dtype(values, skipna=True) == "string":
+        from pdsymbolic.arrays.notation import parse_column
+
+        return parse_column(values, dtype)
+    cells = [None if is_missing(value) else value for value in values]
+    kind = next((cell.kind for cell in cells if isinstance(cell, Cell)), dtype.cell_kind)
+    return ARRAY_TYPES[kind].from_cells(cells)
+
+
+def infer_array(values: Any, fallback: SymbolicDtype | None = None) -> Any:
+    """A symbolic array if the values are cells of one kind, else what pandas would infer.
+
+    Values that are all missing get the `fallback` dtype, if there is one.
+    """
+    values = np.fromiter(values, object, len(values))
+    kinds = {v.kind if isinstance(v, Cell) else None for v in values if not is_missing(v)}
+    if not kinds and fallback is not None:
+        return to_array(values, fallback)
+    if len(kinds) == 1 and (kind := kinds.pop()):
+        return to_array(values, SymbolicDtype(kind))
+    return pd.Series(values, dtype=object).infer_objects()._values

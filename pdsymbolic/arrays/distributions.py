@@ -1,0 +1,141 @@
+"""Kernels on the bins of each histogram: moments, quantiles, cumulative mass and rebinning."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pdsymbolic.arrays.knots import LEVEL_TOLERANCE
+from pdsymbolic.runtime.kernels import kernel
+
+if TYPE_CHECKING:
+    from pdsymbolic.arrays.histogram import Bins
+
+
+@kernel
+def means(start: int, stop: int, bins: Bins, out: np.ndarray) -> None:
+    for row in range(start, stop):
+        probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
+        edges = bins.edges[bins.grid_offsets[bins.grid[row]] :]
+        total = 0.0
+        for k in range(len(probs)):
+            total += probs[k] * (edges[k] + edges[k + 1])
+        out[row] = total / 2 if len(probs) else np.nan
+
+
+@kernel
+def shapes(start: int, stop: int, bins: Bins, out: np.ndarray) -> None:
+    """Mean, standard deviation, skewness and excess kurtosis, in the rows of `out`."""
+    for row in range(start, stop):
+        probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
+        if not len(probs):
+            continue
+        edges = bins.edges[bins.grid_offsets[bins.grid[row]] :]
+        first, last = 0, len(probs)
+        while probs[first] == 0:
+            first += 1
+        while probs[last - 1] == 0:
+            last -= 1
+        # Measured from the cell's start in units of its width, powers neither cancel nor overflow.
+        low, width = edges[first], edges[last] - edges[first]
+        scale = 0.5 / width if width > 1e-300 else 0.0
+        mean = second = third = fourth = 0.0
+        for k in range(first, last):
+            mean += probs[k] * ((edges[k] - low) + (edges[k + 1] - low)) * scale
+        for k in range(first, last):
+            centre = ((edges[k] - low) + (edges[k + 1] - low)) * scale - mean
+            c2, r2 = centre * centre, ((edges[k + 1] - edges[k]) * scale) ** 2
+            second += probs[k] * (c2 + r2 * (1 / 3))
+            third += probs[k] * centre * (c2 + r2)
+            fourth += probs[k] * (c2 * (c2 + 2 * r2) + r2 * r2 * 0.2)
+        spread = np.sqrt(second)
+        out[0, row], out[1, row] = low + mean * width, spread * width
+        out[2, row] = third / second / spread if second > 0 else 0.0
+        out[3, row] = fourth / second / second - 3 if second > 0 else 0.0
+
+
+@kernel
+def quantiles(start: int, stop: int, bins: Bins, levels: np.ndarray, out: np.ndarray) -> None:
+    """The lowest value with each of the rising `levels` of mass at or below it."""
+    for row in range(start, stop):
+        probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
+        if not len(probs):
+            continue
+        edges = bins.edges[bins.grid_offsets[bins.grid[row]] :]
+        last = len(probs) - 1
+        while probs[last] == 0:
+            last -= 1
+        k, below = 0, 0.0
+        for column in range(len(levels)):
+            level = levels[column]
+            while k < last and (
+                probs[k] == 0 or level == 1 or below + probs[k] < level - LEVEL_TOLERANCE
+            ):
+                below += probs[k]
+                k += 1
+            if level > 0 and (level == 1 or level >= below + probs[k] - LEVEL_TOLERANCE):
+                out[row, column] = edges[k + 1]
+            else:
+                out[row, column] = edges[k] + (level - below) / probs[k] * (edges[k + 1] - edges[k])
+
+
+@kernel
+def cumulative(
+    start: int, stop: int, bins: Bins, points: np.ndarray, inclusive: bool, out: np.ndarray
+) -> None:
+    """The mass below each of the rising `points`, and if `inclusive` the mass on it."""
+    for row in range(start, stop):
+        probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
+        if not len(probs):
+            continue
+        edges = bins.edges[bins.grid_offsets[bins.grid[row]] :]
+        k, below = 0, 0.0
+        for column in range(len(points)):
+            x = points[column]
+            while k < len(probs) and edges[k + 1] <= x and (inclusive or edges[k] < x):
+                below += probs[k]
+                k += 1
+            share = 1.0 if k == len(probs) else below
+            if k < len(probs) and edges[k] < x:
+                share += probs[k] * (x - edges[k]) / (edges[k + 1] - edges[k])
+            out[row, column] = share if share < 1 else 1.0
+
+
+@kernel
+def rebin(start: int, stop: int, bins: Bins, grid: np.ndarray, out: np.ndarray) -> None:
+    """Add each cell's mass to the bins of `grid`, which covers it."""
+    last = len(grid) - 2
+    for row in range(start, stop):
+        probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
+        edges = bins.edges[bins.grid_offsets[bins.grid[row]] :]
+        target = 0
+        for k in range(len(probs)):
+            low, high = edges[k], edges[k + 1]
+            if probs[k] == 0:
+                continue
+            while target < last and grid[target + 1] <= low and (low < high or grid[target] < low):
+                target += 1
+            if low == high:
+                out[row, target] += probs[k]
+                continue
+            while True:
+                left = low if low > grid[target] else grid[target]
+                right = high if high < grid[target + 1] else grid[target + 1]
+                out[row, target] += probs[k] * ((right - left) / (high - low))
+                if right == high or target == last:
+                    break
+                target += 1
+
+
+@kernel
+def mark_new_grids(offsets: np.ndarray, edges: np.ndarray, new: np.ndarray) -> None:
+    """Flag each non-empty row whose edges differ from those of the non-empty row before it."""
+    previous = edges[:0]
+    for row in range(len(new)):
+        grid = edges[offsets[row] : offsets[row + 1]]
+        if len(grid):
+            differs = len(grid) != len(previous)
+            for k in range(0 if differs else len(grid)):
+                differs |= grid[k] != previous[k]
+            new[row], previous = differs, grid

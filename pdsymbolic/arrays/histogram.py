@@ -1,0 +1,367 @@
+"""Columns of histograms."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
+
+from pdsymbolic.arrays import distributions, knots, ragged
+from pdsymbolic.arrays.base import SymbolicArray, is_missing
+from pdsymbolic.arrays.cells import HistogramValue
+from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
+from pdsymbolic.runtime.errors import reject_rows
+from pdsymbolic.runtime.memory import require_memory
+from pdsymbolic.runtime.threads import run_rows
+
+_DTYPE = SymbolicDtype("histogram")
+
+
+class Bins(NamedTuple):
+    """Row `i` has `probs[offsets[i]:offsets[i + 1]]` on the edges of grid number `grid[i]`.
+
+    Rows share grids where they can. A missing row has no bins and grid -1.
+    """
+
+    offsets: np.ndarray
+    probs: np.ndarray
+    grid: np.ndarray
+    grid_offsets: np.ndarray
+    edges: np.ndarray
+
+
+def histogram_array(edges: Any, counts: Any) -> HistogramArray:
+    """Make a column of histograms.
+
+    Parameters
+    ----------
+    edges : array-like
+        One vector of edges for all rows, or one a row. Bins are `[a, b)`, the last one closed, and
+        two equal edges make a point mass.
+    counts : array-like
+        For each row, a count or share for each bin. A row of zeros, or None, is a missing cell.
+
+    Returns
+    -------
+    HistogramArray
+
+    Examples
+    --------
+    >>> ages = pds.histogram_array([0, 18, 65, 100], [[20, 60, 20], [0, 0, 0]])
+    >>> ages[0].probs, ages[1]
+    (array([0.2, 0.6, 0.2]), nan)
+    """
+    offsets, masses = _flatten(counts, "counts")
+    if isinstance(edges, pd.DataFrame) or not len(edges) or any(map(is_list_like, edges)):
+        return HistogramArray.from_checked_rows(*_flatten(edges, "edges"), offsets, masses)
+    grid = check_edges(edges)
+    lengths = np.diff(offsets)
+    reject_rows(
+        (lengths != len(grid) - 1) & (lengths > 0),
+        f"not {len(grid) - 1} counts",
+        f"{len(grid)} edges make {len(grid) - 1} bins",
+    )
+    return HistogramArray.on_grid(grid, masses, offsets)
+
+
+def _flatten(rows: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(rows, pd.DataFrame):
+        rows = rows.to_numpy(np.float64, na_value=np.nan)
+    if isinstance(rows, np.ndarray) and rows.ndim == 2:
+        return ragged.even_offsets(*rows.shape), ragged.owned(rows).ravel()
+    parts = [np.empty(0) if is_missing(row) else np.asarray(row, np.float64) for row in rows]
+    if any(part.ndim != 1 for part in parts):
+        raise ValueError(f"{what} must hold one vector a row; for a single row, write [{what}]")
+    return ragged.offsets_of([len(part) for part in parts]), np.concatenate([np.empty(0), *parts])
+
+
+def check_edges(edges: Any, *, open_ends: bool = False) -> np.ndarray:
+    """One vector of edges as floats. With `open_ends`, the outer two may be infinite."""
+    grid = ragged.owned(edges) + 0.0
+    if grid.ndim != 1 or len(grid) < 2:
+        raise ValueError(f"bins need a vector of at least two edges; got {edges!r}")
+    if np.isnan(grid).any() or not np.isfinite(grid[1:-1] if open_ends else grid).all():
+        raise ValueError(
+            "an edge is missing or infinite; give a finite top edge and a finite bottom edge, "
+            "such as the largest and smallest plausible values"
+        )
+    if (grid[1:] < grid[:-1]).any():
+        raise ValueError(f"edges must not fall; sort {grid.tolist()}")
+    return grid
+
+
+def check_levels(p: Any) -> np.ndarray:
+    levels = np.atleast_1d(np.asarray(p, np.float64))
+    if not ((levels >= 0) & (levels <= 1)).all():
+        raise ValueError(f"quantiles must lie between 0 and 1; got {p!r}")
+    return levels
+
+
+def _share_grids(offsets: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Store each run of equal grids once: the code of each row, and the table of grids."""
+    new = np.zeros(len(offsets) - 1, bool)
+    distributions.mark_new_grids(offsets, edges, new)
+    codes = np.cumsum(new, dtype=np.int32) - np.int32(1)
+    codes[offsets[1:] == offsets[:-1]] = -1
+    if not new.all():
+        offsets, edges = ragged.take(offsets, np.flatnonzero(new), edges)
+    return codes, offsets, edges + 0.0
+
+
+class HistogramArray(SymbolicArray):
+    """A column of histograms, whose rows may have different bins. See `histogram_array`."""
+
+    kind = "histogram"
+    cell_type = HistogramValue
+    storage: Bins
+
+    @classmethod
+    def on_grid(
+        cls, grid: np.ndarray, masses: np.ndarray, offsets: np.ndarray | None = None
+    ) -> Self:
+        """Rows of masses on one valid grid. `masses` is taken over and scaled in place."""
+        if offsets is None:
+            offsets, masses = ragged.even_offsets(*masses.shape), masses.ravel()
+        present = ragged.scale_to_one(offsets, masses)
+        if not present.all():
+            offsets, masses = ragged.take(offsets, _or_missing(present), masses)
+        codes = present.astype(np.int32) - np.int32(1)
+        return cls(Bins(offsets, masses, codes, np.array([0, len(grid)]), grid))
+
+    @classmethod
+    def from_rows(cls, offsets: np.ndarray, edges: np.ndarray, probs: np.ndarray) -> Self:
+        """Valid rows, each with one more edge than shares, or with none of either."""
+        edge_offsets = offsets + ragged.offsets_of(offsets[1:] > offsets[:-1])
+        return cls(Bins(offsets, probs, *_share_grids(edge_offsets, edges)))
+
+    @classmethod
+    def from_checked_rows(
+        cls, edge_offsets: np.ndarray, edges: np.ndarray, offsets: np.ndarray, masses: np.ndarray
+    ) -> Self:
+        """Check rows that each bring their own edges. `masses` is taken over."""
+        if len(edge_offsets) != len(offsets):
+            raise ValueError(
+                f"{len(edge_offsets) - 1} rows of edges but {len(offsets) - 1} of counts; "
+                "give one edge vector for all rows, or one a row"
+            )
+        lengths = np.diff(offsets)
+        mismatched = (np.diff(edge_offsets) != lengths + 1) & (lengths > 0)
+        reject_rows(mismatched, "edges and counts do not match", "give one more edge than counts")
+        present = ragged.scale_to_one(offsets, masses)
+        if not present.all():
+            offsets, masses = ragged.take(offsets, _or_missing(present), masses)
+            edge_offsets, edges = ragged.take(edge_offsets, _or_missing(present), edges)
+        codes, grid_offsets, edges = _share_grids(edge_offsets, edges)
+        falling = np.append(False, edges[1:] < edges[:-1])[: len(edges)]
+        falling[grid_offsets[:-1]] = False
+        for flags, cause, remedy in [
+            (~np.isfinite(edges), "a missing or infinite edge", "give a finite top edge"),
+            (falling, "falling edges", "sort the bins"),
+        ]:
+            if flags.any():
+                reject_rows(ragged.any_in_row(grid_offsets, flags)[codes] & present, cause, remedy)
+        return cls(Bins(offsets, masses, codes, grid_offsets, edges))
+
+    @classmethod
+    def from_cells(cls, cells: Sequence[Any]) -> Self:
+        for cell in cells:
+            if cell is not None and not isinstance(cell, HistogramValue):
+                raise TypeError(f"{cell!r} is not a histogram; give a HistogramValue")
+        edges = _flatten([cell and cell.edges for cell in cells], "edges")
+        return cls.from_checked_rows(*edges, *_flatten([c and c.probs for c in cells], "probs"))
+
+    @property
+    def dtype(self) -> SymbolicDtype:
+        return _DTYPE
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self.storage)
+
+    def __len__(self) -> int:
+        return len(self.storage.grid)
+
+    def isna(self) -> np.ndarray:
+        return self.storage.grid < 0
+
+    def to_kind(self, kind: str) -> SymbolicArray:
+        if kind != "interval":
+            return super().to_kind(kind)
+        intervals: Any = ARRAY_TYPES["interval"]
+        return intervals.from_numbers(*self.cell_bounds(), "float64")
+
+    def as_histograms(self) -> Self:
+        return self
+
+    def row_edges(self) -> tuple[np.ndarray, ...]:
+        """Offsets and values of the edges, written out for every row."""
+        bins = self.storage
+        return ragged.take(bins.grid_offsets, bins.grid.astype(np.int64), bins.edges)
+
+    def _matrix(self) -> np.ndarray | None:
+        """The shares as a matrix, without copying, if there is one grid and no missing cell."""
+        bins = self.storage
+        width = len(bins.edges) - 1
+        if len(bins.grid_offsets) == 2 and len(bins.probs) == len(self) * width:
+            return bins.probs.reshape(-1, width)
+        return None
+
+    @classmethod
+    def _join(cls, arrays: Sequence[Self]) -> Self:
+        parts = [array.storage for array in arrays]
+        codes, grid_offsets, edges = _share_grids(
+            ragged.concat_offsets([part.grid_offsets for part in parts]),
+            np.concatenate([part.edges for part in parts]),
+        )
+        grids = [part.grid for part in parts]
+        if len(grid_offsets) > 2:
+            firsts = ragged.offsets_of([len(part.grid_offsets) - 1 for part in parts])
+            tables = (np.append(table, np.int32(-1)) for table in np.split(codes, firsts[1:-1]))
+            grids = [table[grid] for table, grid in zip(tables, grids, strict=True)]
+        else:
+            grids = [np.minimum(grid, 0) for grid in grids]
+        offsets = ragged.concat_offsets([part.offsets for part in parts])
+        probs = np.concatenate([part.probs for part in parts])
+        return cls(Bins(offsets, probs, np.concatenate(grids), grid_offsets, edges))
+
+    def _select(self, rows: Any) -> Self:
+        bins, matrix = self.storage, self._matrix()
+        sliced = isinstance(rows, slice)
+        if matrix is not None and not sliced and rows.min(initial=0) >= 0:
+            offsets = ragged.even_offsets(len(rows), matrix.shape[1])
+            probs, grid = matrix.take(rows, axis=0).ravel(), np.zeros(len(rows), np.int32)
+            return type(self)(bins._replace(offsets=offsets, probs=probs, grid=grid))
+        offsets, probs = ragged.take(bins.offsets, rows, bins.probs)
+        grid = bins.grid[rows] if sliced else np.where(rows < 0, np.int32(-1), bins.grid[rows])
+        if len(bins.grid_offsets) - 2 <= len(grid) // 4:
+            return type(self)(bins._replace(offsets=offsets, probs=probs, grid=grid))
+        # Many grids for so few rows: keep only theirs.
+        own = ragged.take(bins.grid_offsets, grid.astype(np.int64), bins.edges)
+        return type(self)(Bins(offsets, probs, *_share_grids(*own)))
+
+    def _cells(self) -> list[Any]:
+        bins = self.storage
+        probs, edges = ragged.read_only(bins.probs), ragged.read_only(bins.edges)
+        offsets, firsts = bins.offsets.tolist(), bins.grid_offsets[bins.grid].tolist()
+        return [
+            HistogramValue._trusted(edges[first : first + stop - start + 1], probs[start:stop])
+            if stop > start
+            else np.nan
+            for first, start, stop in zip(firsts, offsets, offsets[1:], strict=False)
+        ]
+
+    def _digests(self) -> np.ndarray:
+        bins = self.storage
+        digests = ragged.digest(bins.offsets, bins.probs)
+        if len(bins.edges):
+            digests += np.uint64(3) * ragged.digest(bins.grid_offsets, bins.edges)[bins.grid]
+        return digests
+
+    def grids(self) -> tuple[np.ndarray, ...]:
+        """Offsets and edges of the grids that some row uses."""
+        bins = self.storage
+        used = np.zeros(len(bins.grid_offsets), bool)
+        used[bins.grid] = True
+        if used[:-1].all():
+            return bins.grid_offsets, bins.edges
+        return ragged.take(bins.grid_offsets, np.flatnonzero(used[:-1]), bins.edges)
+
+    def span(self) -> tuple[float, float]:
+        """The lowest and highest edge; zeros if every cell is missing."""
+        edges = self.grids()[1]
+        return (edges.min(), edges.max()) if len(edges) else (0.0, 0.0)
+
+    def common_grid(self) -> np.ndarray:
+        """Every edge of every cell, with one zero-width bin wherever any cell has one."""
+        offsets, edges = self.grids()
+        repeated = edges[1:] == edges[:-1]
+        repeated[offsets[1:-1] - 1] = False
+        return np.sort(np.concatenate([np.unique(edges), np.unique(edges[1:][repeated])]))
+
+    def small_common_grid(self, limit: int) -> np.ndarray | None:
+        """The common grid, unless it has more than `limit` bins."""
+        if len(np.unique(self[:100].grids()[1])) > limit + 1:  # spares sorting every edge
+            return None
+        grid = self.common_grid()
+        return grid if 1 < len(grid) <= limit + 1 else None
+
+    def masses_on(self, grid: np.ndarray) -> np.ndarray:
+        """A read-only matrix of each cell's mass in the bins of a grid that covers it."""
+        matrix = self._matrix()
+        if matrix is None or not np.array_equal(grid, self.storage.edges):
+            matrix = self._per_cell(distributions.rebin, len(grid) - 1, 0.0, grid)
+        return ragged.read_only(matrix)
+
+    def rescaled(self, origin: float, unit: float) -> Self:
+        """The column on the axis `(x - origin) / unit`."""
+        return type(self)(self.storage._replace(edges=(self.storage.edges - origin) / unit))
+
+    def _per_cell(self, kernel: Any, columns: int, fill: float, *args: Any) -> np.ndarray:
+        what = f"a table of {len(self):,} cells by {columns:,} bins"
+        require_memory(8 * len(self) * columns, what, "use fewer bins, as in to_histogram(bins=20)")
+        out = np.full((len(self), columns), fill)
+        run_rows(kernel, len(self), self.storage, *args, out)
+        return out
+
+    def pool(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+        cells, groups, shares = self._members(groups, count, weights)
+        grid_offsets, grid = cells.grids()
+        if len(grid_offsets) == 2:
+            masses = cells.storage.probs.reshape(len(cells), -1)
+            return self.on_grid(grid, ragged.group_matrix(groups, count, shares) @ masses)
+        total = knots.add_up(knots.distribution_knots(cells.storage), groups, count, shares, 0.0)
+        return self.from_knots(total, quantiles=False)
+
+    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+        cells, groups, shares = self._members(groups, count, weights)
+        origin = float(np.clip(0, *cells.span()))
+        functions = knots.quantile_knots(cells.storage, origin)
+        total = knots.add_up(functions, groups, count, shares, knots.LEVEL_TOLERANCE)
+        return self.from_knots(total, quantiles=True, origin=origin)
+
+    @classmethod
+    def from_knots(cls, functions: knots.Knots, quantiles: bool, origin: float = 0.0) -> Self:
+        offsets, edges, masses = knots.to_bins(functions, quantiles, origin)
+        ragged.scale_to_one(offsets, masses)
+        return cls.from_rows(offsets, edges, masses)
+
+    def cell_mean(self) -> np.ndarray:
+        out = np.empty(len(self))
+        run_rows(distributions.means, len(self), self.storage, out)
+        return out
+
+    def cell_shapes(self) -> np.ndarray:
+        """Four rows: mean, standard deviation, skewness and excess kurtosis."""
+        out = np.full((4, len(self)), np.nan)
+        run_rows(distributions.shapes, len(self), self.storage, out)
+        return out
+
+    def cell_std(self) -> np.ndarray:
+        return self.cell_shapes()[1]
+
+    def cell_bounds(self) -> np.ndarray:
+        """Two rows: where each cell's mass starts and where it ends."""
+        return self.quantiles_at(np.array([0.0, 1.0])).T
+
+    def quantiles_at(self, levels: np.ndarray) -> np.ndarray:
+        """A matrix of each cell's quantiles at rising levels."""
+        return self._per_cell(distributions.quantiles, len(levels), np.nan, levels)
+
+    def cdf_at(self, points: np.ndarray, inclusive: bool = True) -> np.ndarray:
+        """A matrix of each cell's mass up to rising points."""
+        return self._per_cell(distributions.cumulative, len(points), np.nan, points, inclusive)
+
+    def cell_quantile(self, p: float) -> np.ndarray:
+        return self.quantiles_at(check_levels(p))[:, 0]
+
+    def cell_cdf(self, x: float) -> np.ndarray:
+        if np.isnan(x):
+            return np.full(len(self), np.nan)
+        return self.cdf_at(np.array([x], np.float64))[:, 0]
+
+
+def _or_missing(present: np.ndarray) -> np.ndarray:
+    return np.where(present, np.arange(len(present)), -1)

@@ -1,0 +1,190 @@
+"""Columns of closed intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.arrays import ragged
+from pdsymbolic.arrays.base import SymbolicArray
+from pdsymbolic.arrays.cells import IntervalValue
+from pdsymbolic.arrays.dtypes import SymbolicDtype
+from pdsymbolic.arrays.elements import as_bounds, as_numbers, from_numbers
+from pdsymbolic.arrays.histogram import HistogramArray, check_levels
+from pdsymbolic.runtime.errors import reject_rows
+
+
+class Bounds(NamedTuple):
+    """Floats or times; both bounds of a missing cell are missing."""
+
+    lower: pd.Index
+    upper: pd.Index
+
+
+def interval_array(lower: Any, upper: Any) -> IntervalArray:
+    """Make a column of closed intervals.
+
+    Parameters
+    ----------
+    lower, upper : array-like
+        Numbers, datetimes or timedeltas. A row that lacks both is a missing cell.
+
+    Returns
+    -------
+    IntervalArray
+
+    Examples
+    --------
+    >>> pd.Series(pds.interval_array([23.7, None], [44.8, None]))
+    0    [23.7, 44.8]
+    1             NaN
+    dtype: symbolic[interval]
+    """
+    low, high = as_bounds(lower), as_bounds(upper)
+    if len(low) != len(high):
+        raise ValueError(f"{len(low)} lower bounds but {len(high)} upper; give one of each a row")
+    reject_rows(low.isna() != high.isna(), "only one bound", "give both, or neither for missing")
+    if low.dtype != high.dtype:
+        both = low.append(high)
+        if both.dtype == object:
+            raise TypeError(f"lower bounds are {low.dtype} but upper {high.dtype}; use one type")
+        low, high = both[: len(low)], both[len(low) :]
+    if low.dtype.kind == "f":
+        reject_rows(np.isinf(low) | np.isinf(high), "an infinite bound", "give a finite one")
+    reject_rows(low > high, "lower > upper", "swap or correct the bounds")
+    return IntervalArray(Bounds(low, high))
+
+
+def _bounds_of(cell: Any) -> tuple[Any, Any]:
+    if cell is None:
+        return None, None
+    if isinstance(cell, IntervalValue):
+        return cell.lower, cell.upper
+    if isinstance(cell, pd.Interval):
+        return cell.left, cell.right
+    if isinstance(cell, tuple | list | np.ndarray) and len(cell) == 2:
+        return cell[0], cell[1]
+    if pd.api.types.is_scalar(cell):
+        return cell, cell
+    raise TypeError(f"{cell!r} is not an interval; give an IntervalValue or a (lower, upper) pair")
+
+
+class IntervalArray(SymbolicArray):
+    """A column of intervals, each read as a uniform distribution. See `interval_array`."""
+
+    kind = "interval"
+    cell_type = IntervalValue
+    storage: Bounds
+
+    @classmethod
+    def from_cells(cls, cells: Sequence[Any]) -> Any:
+        pairs = [_bounds_of(cell) for cell in cells]
+        return interval_array([pair[0] for pair in pairs], [pair[1] for pair in pairs])
+
+    @classmethod
+    def from_numbers(cls, lower: np.ndarray, upper: np.ndarray, element: str) -> Self:
+        """The inverse of `numbers`, unchecked."""
+        return cls(Bounds(from_numbers(lower + 0.0, element), from_numbers(upper + 0.0, element)))
+
+    def numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """The bounds as floats; times count seconds."""
+        return as_numbers(self.storage.lower), as_numbers(self.storage.upper)
+
+    @property
+    def dtype(self) -> SymbolicDtype:
+        return SymbolicDtype("interval", str(self.storage.lower.dtype))
+
+    @property
+    def nbytes(self) -> int:
+        return self.storage.lower.nbytes + self.storage.upper.nbytes
+
+    def __len__(self) -> int:
+        return len(self.storage.lower)
+
+    def isna(self) -> np.ndarray:
+        return self.storage.lower.isna().copy()
+
+    def with_element(self, element: str) -> Self:
+        if element == self.dtype.element:
+            return self
+        if self.isna().all():
+            return self.from_numbers(*self.numbers(), element)
+        if element[:4] != self.dtype.element[:4]:
+            raise TypeError(f"cannot read {self.dtype.element} bounds as {element}")
+        return type(self)(Bounds(*(bounds.astype(element) for bounds in self.storage)))
+
+    def to_kind(self, kind: str) -> SymbolicArray:
+        if kind != "histogram":
+            return super().to_kind(kind)
+        if self.dtype.element != "float64":
+            raise TypeError("histograms hold numbers, not times; convert the bounds to numbers")
+        return self.as_histograms()
+
+    def as_histograms(self) -> HistogramArray:
+        """Each interval as a single bin over `numbers`."""
+        present = ~self.isna()
+        edges = np.column_stack(self.numbers())[present].ravel()
+        return HistogramArray.from_rows(ragged.offsets_of(present), edges, np.ones(len(edges) // 2))
+
+    @classmethod
+    def _join(cls, arrays: Sequence[Self]) -> Self:
+        sides = zip(*(array.storage for array in arrays), strict=True)
+        return cls(Bounds(*(side[0].append(list(side[1:])) for side in sides)))
+
+    def _select(self, rows: Any) -> Self:
+        if isinstance(rows, slice):
+            return type(self)(Bounds(*(bounds[rows] for bounds in self.storage)))
+        taken = (bounds.array.take(rows, allow_fill=True) for bounds in self.storage)
+        return type(self)(Bounds(*(pd.Index(bounds, copy=False) for bounds in taken)))
+
+    def _cells(self) -> list[Any]:
+        pairs = zip(*(bounds.tolist() for bounds in self.storage), strict=True)
+        return [IntervalValue._trusted(low, up) if low == low else np.nan for low, up in pairs]
+
+    def _digests(self) -> np.ndarray:
+        words = np.column_stack([bounds.values for bounds in self.storage]).ravel()
+        return ragged.digest(ragged.even_offsets(len(self), 2), words)
+
+    def span(self) -> tuple[float, float]:
+        """The lowest and highest of `numbers`; zeros if every cell is missing."""
+        lower, upper = self.numbers()
+        return (0.0, 0.0) if self.isna().all() else (np.nanmin(lower), np.nanmax(upper))
+
+    def pool(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+        cells, groups, _ = self._members(groups, count, weights)
+        lower, upper = (pd.Series(bounds).groupby(groups) for bounds in cells.storage)
+        hull = (side.reindex(range(count)) for side in (lower.min(), upper.max()))
+        return type(self)(Bounds(*map(as_bounds, hull)))
+
+    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+        cells, groups, shares = self._members(groups, count, weights)
+        origin = np.full(count, np.nan)
+        origin[groups] = cells.numbers()[0]
+        lower, upper = (
+            origin + np.bincount(groups, shares * (bounds - origin[groups]), count)
+            for bounds in cells.numbers()
+        )
+        return self.from_numbers(lower, upper, self.dtype.element)
+
+    def cell_bounds(self) -> Bounds:
+        return self.storage
+
+    def cell_mean(self) -> Any:
+        return self.cell_quantile(0.5)
+
+    def cell_std(self) -> Any:
+        return (self.storage.upper - self.storage.lower) / np.sqrt(12)
+
+    def cell_quantile(self, p: float) -> Any:
+        check_levels(p)
+        lower, upper = self.storage
+        return upper if p == 1 else lower + (upper - lower) * p
+
+    def cell_cdf(self, x: Any) -> np.ndarray:
+        lower, upper = self.storage
+        with np.errstate(invalid="ignore", divide="ignore"):
+            inside = np.asarray((x - lower) / (upper - lower), float)
+        return np.where(upper <= x, 1.0, np.where(lower > x, 0.0, inside))

@@ -1,0 +1,1 @@
+"""Parquet, text, other tools' formats, and wide and long tables."""
