@@ -1,0 +1,68 @@
+"""Cells to text."""
+
+from __future__ import annotations
+
+import datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pdsymbolic.arrays import ragged
+from pdsymbolic.arrays.notation.scalars import (
+    as_texts,
+    joined,
+    write_bound,
+    write_bounds,
+    write_category,
+)
+
+_WRITABLE = (str, int, float, datetime.date, datetime.timedelta, np.number, np.bool_)
+
+
+def format_cell(cell: Any) -> str:
+    """A cell in full. Plain Python: as a one-row column it would take far longer."""
+    if cell.kind == "interval":
+        return f"[{write_bound(cell.lower)}, {write_bound(cell.upper)}]"
+    if cell.kind == "histogram":
+        edges = [write_bound(edge) for edge in cell.edges.tolist()]
+        labels = [f"[{low}, {high})" for low, high in zip(edges, edges[1:], strict=False)]
+        labels[-1] = labels[-1][:-1] + "]"
+    else:
+        labels = [write_category(category) for category in cell.categories]
+    if cell.kind == "set":
+        return "{" + ", ".join(labels) + "}"
+    pairs = zip(labels, cell.probs.tolist(), strict=True)
+    return "{" + "; ".join(f"{label}, {write_bound(share)}" for label, share in pairs) + "}"
+
+
+def format_column(array: Any) -> pa.LargeStringArray:
+    """Every cell in full, with null for missing."""
+    if array.kind == "interval":
+        lower, upper = map(write_bounds, array.storage)
+        return joined("[", lower, ", ", upper, "]")
+    items = _bin_labels(array) if array.kind == "histogram" else _category_labels(array.compact())
+    if array.kind != "set":
+        items = joined(items, ", ", write_bounds(array.storage.probs))
+    rows = pa.LargeListArray.from_arrays(array.storage.offsets, items, mask=pa.array(array.isna()))
+    separator = pa.scalar(", " if array.kind == "set" else "; ", pa.large_string())
+    return joined("{", pc.binary_join(rows, separator), "}")
+
+
+def _bin_labels(array: Any) -> pa.Array:
+    bins = array.storage
+    edges = write_bounds(bins.edges)
+    closing = np.zeros(len(edges) + 1, np.int8)
+    closing[bins.grid_offsets] = 1
+    labels = joined("[", edges[:-1], ", ", edges[1:], as_texts([")", "]"]).take(closing[2:]))
+    shifts = bins.grid_offsets[bins.grid] - bins.offsets[:-1]
+    return labels.take(np.arange(len(bins.probs)) + shifts[ragged.row_of(bins.offsets)])
+
+
+def _category_labels(array: Any) -> pa.Array:
+    categories = array.storage.categories.tolist()
+    for category in categories:
+        if not isinstance(category, _WRITABLE):
+            raise TypeError(f"the category {category!r} has no notation; turn it into text first")
+    return as_texts([write_category(c) for c in categories]).take(array.storage.codes)

@@ -1,0 +1,231 @@
+"""Text to columns."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pdsymbolic.arrays import ragged
+from pdsymbolic.arrays.base import SymbolicArray
+from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
+from pdsymbolic.arrays.histogram import HistogramArray
+from pdsymbolic.arrays.interval import interval_array
+from pdsymbolic.arrays.notation.blame import blaming
+from pdsymbolic.arrays.notation.scalars import (
+    DATE,
+    DURATION,
+    NUMBER,
+    as_texts,
+    cleaned,
+    joined,
+    mask_of,
+    matches,
+    read_bounds,
+    read_categories,
+    read_numbers,
+)
+from pdsymbolic.arrays.notation.spans import Spans
+
+_EXAMPLES = {
+    "interval": "[23.7, 44.8]",
+    "histogram": "{[0, 4), 0.25; [4, 9], 0.75}",
+    "modal": "{owner, 0.6; renter, 0.4}",
+    "set": "{gas, oil}",
+}
+_RANGE = rf"[\[(]\s*{NUMBER}\s*[,;]\s*{NUMBER}\s*[\])]"
+_TIME_RANGE = rf"\[\s*(?:{DATE}|{DURATION})[^,;]*[,;][^,;]*\]"
+_PERCENT = rf"\(\s*({NUMBER})\s*%\s*\)"
+
+
+def parse_column(
+    texts: Any, dtype: SymbolicDtype, *, decimal: str | None = None, rows: Any = None
+) -> SymbolicArray:
+    """Read cells as `dtype`. One with the default element type takes that of the text.
+
+    Errors call rows by their names in `rows`, or else by position.
+    """
+    given, kind = as_texts(texts), dtype.cell_kind
+    cells = cleaned(given)
+    if kind == "histogram" and not _any_starts(cells, "{"):
+        kind = "interval"
+    elif kind in ("modal", "set") and not _any_starts(cells, "{"):
+        cells = _braced(cells, kind)
+    array = blaming(
+        lambda part: _parse(cells[part], kind, decimal).to_kind(dtype.cell_kind),
+        len(cells),
+        lambda row: given[row].as_py() or "",
+        rows,
+    )
+    return array if dtype.has_default_element else array.with_element(dtype.element)
+
+
+def guess_kind(texts: Any) -> str | None:
+    """The kind of cell in a column of text, or None if it holds none.
+
+    Most cells decide, so that a malformed one is reported instead of making the column text.
+    """
+    cells = cleaned(as_texts(texts)).drop_null()
+    sample = cells[:: max(len(cells) // 500, 1)]
+
+    def most(pattern: str) -> bool:
+        return 2 * np.count_nonzero(matches(sample, pattern)) >= max(len(sample), 1)
+
+    if most(r"[\[(].*") and matches(sample, f"{_RANGE}|{_TIME_RANGE}").any():
+        return "interval"
+    if most(rf"\[\s*{NUMBER}\s*[,;].*"):
+        return "interval"
+    if most(rf"{_PERCENT}.+"):
+        return "modal"
+    if not most(r"\{.*") or most(r'\{\s*"[^"]*"\s*:.*'):  # the second is JSON
+        return None
+    spans = Spans.of(cells)
+    bodies = Spans(spans.data, *(side[spans.enclosed(b"{", b"}")] for side in spans[1:])).inside()
+    try:
+        return _kind_in_braces(bodies)
+    except ValueError:  # parsing will name the row
+        return "modal" if most(".*;.*") else "set"
+
+
+def _kind_in_braces(bodies: Spans) -> str:
+    offsets, items = bodies.split(b";")
+    labels, masses = (half.texts() for half in items.halves())
+    sizes, weighed = np.diff(offsets), mask_of(pc.not_equal(masses, ""))
+    if not weighed.any():
+        return "set"
+    binned = np.count_nonzero(matches(distinct := pc.unique(labels), _RANGE))
+    if (sizes <= 1).all():
+        # {red, 1} or {1, 3}? One category alone has all the mass, and a set of integers is a set.
+        whole = matches(pc.unique(masses), r"1(?:[.,]0*)?|100(?:[.,]0*)?\s*%").all()
+        single = (sizes == 1).all() and (np.diff(bodies.split(b",")[0]) == 2).all()
+        numeric = matches(distinct, NUMBER).all() and matches(masses, "1").all()
+        if binned == len(distinct) and matches(masses, NUMBER).all():
+            return "histogram"
+        if not whole or not single or numeric:
+            return "set"
+    # Beside bins, any label in brackets is a bin, if a faulty one, unless it is open-ended.
+    closed = matches(distinct, r"[\[(].*") & ~matches(distinct, r"(?i).*(?:inf|∞).*|.*\+.?")
+    return "histogram" if binned and closed.all() else "modal"
+
+
+def _any_starts(cells: pa.Array, prefix: str) -> bool:
+    return bool(pc.any(pc.starts_with(cells, prefix)).as_py())
+
+
+def _braced(cells: pa.Array, kind: str) -> pa.Array:
+    """The usual notation for a column of `(50%)Public, (50%)Private`, or of plain labels."""
+    if kind == "modal" and matches(cells, rf"{_PERCENT}.+").any():
+        items = pc.replace_substring_regex(cells, rf",\s*({_PERCENT})", r";\1")
+        return joined("{", pc.replace_substring_regex(items, _PERCENT + "([^;]*)", r"\2, \1"), "}")
+    escaped = pc.replace_substring_regex(cells, r'["\\]', r"\\\0")
+    return joined('{"', escaped, '"}' if kind == "set" else '", 1}')
+
+
+def _malformed(kind: str) -> ValueError:
+    return ValueError(f"it is not in the notation of {kind} cells; write as in {_EXAMPLES[kind]}")
+
+
+def _parse(cells: pa.Array, kind: str, decimal: str | None) -> Any:
+    present = mask_of(cells.is_valid())
+    array = _parse_present(cells.drop_null(), kind, decimal)
+    if present.all():
+        return array
+    return array.take(np.where(present, np.cumsum(present) - 1, -1), allow_fill=True)
+
+
+def _parse_present(cells: pa.Array, kind: str, decimal: str | None) -> Any:
+    if not len(cells):
+        return ARRAY_TYPES[kind].from_cells([])
+    spans = Spans.of(cells)
+    if kind == "interval":
+        points = ~spans.enclosed(b"[(", b"])")
+        if points.any():
+            if not matches(cells.filter(points), rf"{NUMBER}|{DATE}[^,;\]]*|{DURATION}").all():
+                raise _malformed(kind)
+            spans = Spans.of(pc.if_else(points, joined("[", cells, ";", cells, "]"), cells))
+        return interval_array(*_bounds(spans, kind, decimal))
+    if not spans.enclosed(b"{", b"}").all():
+        raise _malformed(kind)
+    if kind == "set":
+        return _sets(spans.inside())
+    offsets, items = spans.inside().split(b";")
+    labels, shares = items.halves()
+    if (shares.starts == shares.stops).any():
+        raise _malformed(kind)
+    masses = _masses(shares, offsets, decimal)
+    if kind == "histogram":
+        return _histograms(offsets, *_bounds(labels, kind, decimal), masses)
+    return _categories(kind, offsets, labels, masses)
+
+
+def _bounds(ranges: Spans, kind: str, decimal: str | None) -> tuple[Any, Any]:
+    if not ranges.enclosed(b"[(", b"])").all():
+        raise _malformed(kind)
+    lower, upper = ranges.inside().halves()
+    if (upper.starts == upper.stops).any():
+        raise _malformed(kind)
+    texts = pa.concat_arrays([lower.texts(), upper.texts()])
+    if kind == "histogram":
+        values = read_numbers(texts, decimal)
+    else:
+        values = read_bounds(cleaned(texts), decimal)
+    return values[: len(texts) // 2], values[len(texts) // 2 :]
+
+
+def _masses(shares: Spans, offsets: np.ndarray, decimal: str | None) -> np.ndarray:
+    texts = shares.texts()
+    percent = shares.data[shares.stops - 1] == ord("%")
+    if percent.any():
+        if (ragged.any_in_row(offsets, percent) & ragged.any_in_row(offsets, ~percent)).any():
+            raise ValueError("only some masses are percentages; give all a % sign, or none")
+        texts = pc.utf8_rtrim(texts, "% \xa0")
+    return read_numbers(texts, decimal)
+
+
+def _histograms(
+    offsets: np.ndarray, lower: np.ndarray, upper: np.ndarray, masses: np.ndarray
+) -> HistogramArray:
+    last = np.zeros(len(lower), bool)
+    last[offsets[1:][np.diff(offsets) > 0] - 1] = True
+    following = np.where(last, upper, np.roll(lower, -1))
+    if (following < upper).any() or (upper < lower).any():
+        raise ValueError("bins overlap or fall; correct them, or read the column as modal")
+    gap = following != upper  # gets a bin with no mass
+    edges = np.insert(lower, np.flatnonzero(gap | last) + 1, upper[gap | last])
+    masses = np.insert(masses, np.flatnonzero(gap) + 1, np.where(np.isnan(masses[gap]), np.nan, 0))
+    edge_offsets = offsets + ragged.offsets_of(gap | last)[offsets]
+    offsets = offsets + ragged.offsets_of(gap)[offsets]
+    return HistogramArray.from_checked_rows(edge_offsets, edges, offsets, masses)
+
+
+def _sets(bodies: Spans) -> Any:
+    by_comma, by_semicolon = bodies.split(b","), bodies.split(b";")
+    commas, semicolons = (np.diff(split[0]) > 1 for split in (by_comma, by_semicolon))
+    if (commas & semicolons).any():
+        raise _malformed("set")
+    if commas.any() and semicolons.any():
+        raise ValueError("some sets are split by commas and some by semicolons; use commas")
+    return _categories("set", *(by_semicolon if semicolons.any() else by_comma), None)
+
+
+def _categories(kind: str, offsets: np.ndarray, labels: Spans, masses: np.ndarray | None) -> Any:
+    encoded = labels.texts().dictionary_encode()
+    # In {a,0,25} or {a, 0.2, b, 0.8}, the last comma is not where the category ends.
+    if matches(
+        encoded.dictionary, rf'(?:[^"(\[{{]*|[(\[{{].*[)\]}}]\s*),\s*{NUMBER}\s*(?:,.*)?'
+    ).any():
+        raise ValueError(
+            "a category runs into a number; put ', ' before each mass and ';' after it, "
+            'or the category in "quotes"'
+        )
+    categories = read_categories(encoded.dictionary.to_pylist())
+    array_type: Any = ARRAY_TYPES[kind]
+    codes = encoded.indices.to_numpy()
+    with contextlib.suppress(TypeError, OverflowError):
+        return array_type.from_entries(offsets, codes, categories, masses, ordered=False)
+    raise ValueError(
+        "the categories do not fit one column; put them in quotes to read them as text"
+    )
