@@ -1,5 +1,6 @@
 """Cells, dtypes, the four arrays, their Arrow types, and the mathematics of a cell."""
 
+from pdsymbolic.arrays import arrow  # noqa: F401  (registers the Arrow types)
 from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.categories import CategoryArray
 from pdsymbolic.arrays.cells import HistogramValue, IntervalValue, ModalValue, SetValue

@@ -60,3 +60,12 @@ def infer_array(values: Any, fallback: SymbolicDtype | None = None) -> Any:
     if len(kinds) == 1 and (kind := kinds.pop()):
         return to_array(values, SymbolicDtype(kind))
     return pd.Series(values, dtype=object).infer_objects()._values
+
+
+def infer_cells(column: pd.Series) -> Any:
+    """The column's array; a symbolic one if it is an object column of cells of one kind."""
+    if column.dtype == object:
+        first = next((value for value in column.to_numpy() if not is_missing(value)), None)
+        if isinstance(first, Cell) and isinstance(cells := infer_array(column), SymbolicArray):
+            return cells
+    return column.array

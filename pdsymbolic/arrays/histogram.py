@@ -201,6 +201,13 @@ class HistogramArray(SymbolicArray):
         bins = self.storage
         return ragged.take(bins.grid_offsets, bins.grid.astype(np.int64), bins.edges)
 
+    def bin_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper edge of every bin, in the order of the shares."""
+        bins = self.storage
+        shifts = np.repeat(bins.grid_offsets[bins.grid] - bins.offsets[:-1], np.diff(bins.offsets))
+        places = shifts + np.arange(len(shifts))
+        return bins.edges[places], bins.edges[1:][places]
+
     def _matrix(self) -> np.ndarray | None:
         """The shares as a matrix, without copying, if there is one grid and no missing cell."""
         bins = self.storage
