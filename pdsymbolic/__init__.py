@@ -16,6 +16,8 @@ from pdsymbolic.arrays import (
     modal_array,
     set_array,
 )
+from pdsymbolic.io.parquet import read_parquet
+from pdsymbolic.io.tables import from_bounds, from_long, from_wide
 
 __version__ = "0.1.0"
 
@@ -29,8 +31,12 @@ __all__ = [
     "SetArray",
     "SetValue",
     "SymbolicDtype",
+    "from_bounds",
+    "from_long",
+    "from_wide",
     "histogram_array",
     "interval_array",
     "modal_array",
+    "read_parquet",
     "set_array",
 ]

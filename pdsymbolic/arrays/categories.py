@@ -134,7 +134,7 @@ class CategoryArray(SymbolicArray):
     @classmethod
     def from_labels(cls, labels: Any) -> Self:
         """Cells of one category each."""
-        codes, categories = _factorize_labels(labels)
+        codes, categories = factorize_labels(labels)
         present = codes >= 0
         masses = np.ones(np.count_nonzero(present)) if cls.kind == "modal" else None
         offsets = ragged.offsets_of(present)
@@ -304,7 +304,7 @@ def _sorted(entries: Entries) -> Entries:
     )
 
 
-def _factorize_labels(labels: Any) -> tuple[np.ndarray, pd.Index]:
+def factorize_labels(labels: Any) -> tuple[np.ndarray, pd.Index]:
     labels = pd.Series(labels, copy=False)
     if isinstance(labels.dtype, pd.CategoricalDtype):
         return labels.array.codes, labels.array.categories

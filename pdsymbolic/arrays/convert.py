@@ -69,3 +69,12 @@ def infer_cells(column: pd.Series) -> Any:
         if isinstance(first, Cell) and isinstance(cells := infer_array(column), SymbolicArray):
             return cells
     return column.array
+
+
+def infer_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with `infer_cells` applied to each column. Other columns are not copied."""
+    frame = frame.copy(deep=False)
+    for place in np.flatnonzero(frame.dtypes == np.dtype(object)):
+        if isinstance(cells := infer_cells(frame.iloc[:, place]), SymbolicArray):
+            frame.isetitem(place, cells)
+    return frame
