@@ -16,8 +16,13 @@ from pdsymbolic.arrays import (
     modal_array,
     set_array,
 )
+from pdsymbolic.io.igap import from_igap
 from pdsymbolic.io.parquet import read_parquet
+from pdsymbolic.io.r import read_r
+from pdsymbolic.io.rsda import read_rsda
+from pdsymbolic.io.sodas import read_sodas
 from pdsymbolic.io.tables import from_bounds, from_long, from_wide
+from pdsymbolic.io.text import read_csv
 
 __version__ = "0.1.0"
 
@@ -32,11 +37,16 @@ __all__ = [
     "SetValue",
     "SymbolicDtype",
     "from_bounds",
+    "from_igap",
     "from_long",
     "from_wide",
     "histogram_array",
     "interval_array",
     "modal_array",
+    "read_csv",
     "read_parquet",
+    "read_r",
+    "read_rsda",
+    "read_sodas",
     "set_array",
 ]

@@ -21,13 +21,18 @@ def blaming(
     try:
         return build(slice(0, count))
     except ValueError as error:
-        cause = _cause(error)
+        cause = cause_of(error)
+    raise ValueError(describe(find_fault(build, count, cause), text, rows, cause))
+
+
+def find_fault(build: Callable[[slice], Any], count: int, cause: str) -> int:
+    """The position of a row that makes `build` fail for this cause."""
 
     def fails(start: int, stop: int) -> bool:
         try:
             build(slice(start, stop))
         except ValueError as error:
-            return _cause(error) == cause
+            return cause_of(error) == cause
         return False
 
     # Halving is cheap, but misses faults that need two rows; the shortest failing head has those.
@@ -40,11 +45,15 @@ def blaming(
         while stop - start > 1:
             middle = (start + stop) // 2
             start, stop = (start, middle) if fails(0, middle) else (middle, stop)
-    shown = text(start)
+    return start
+
+
+def describe(position: int, text: Callable[[int], str], rows: Any, cause: str) -> str:
+    shown = text(position)
     shown = shown if len(shown) <= _LONGEST else shown[:_LONGEST] + "…"
-    row = start if rows is None else rows[start : start + 1].tolist()[0]
-    raise ValueError(f"cannot read {shown!r} in row {row!r}: {cause}")
+    row = position if rows is None else rows[position : position + 1].tolist()[0]
+    return f"cannot read {shown!r} in row {row!r}: {cause}"
 
 
-def _cause(error: ValueError) -> str:
+def cause_of(error: ValueError) -> str:
     return _POSITIONS.sub("", str(error))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def format_cell(cell: Any) -> str:
         return f"[{write_bound(cell.lower)}, {write_bound(cell.upper)}]"
     if cell.kind == "histogram":
         edges = [write_bound(edge) for edge in cell.edges.tolist()]
-        labels = [f"[{low}, {high})" for low, high in zip(edges, edges[1:], strict=False)]
+        labels = [f"[{low}, {high})" for low, high in pairwise(edges)]
         labels[-1] = labels[-1][:-1] + "]"
     else:
         labels = [write_category(category) for category in cell.categories]
@@ -42,7 +43,11 @@ def format_column(array: Any) -> pa.LargeStringArray:
     if array.kind == "interval":
         lower, upper = map(write_bounds, array.storage)
         return joined("[", lower, ", ", upper, "]")
-    items = _bin_labels(array) if array.kind == "histogram" else _category_labels(array.compact())
+    if array.kind == "histogram":
+        items = _bin_labels(array)
+    else:
+        entries = array.compact().storage
+        items = format_categories(entries.categories.tolist()).take(entries.codes)
     if array.kind != "set":
         items = joined(items, ", ", write_bounds(array.storage.probs))
     rows = pa.LargeListArray.from_arrays(array.storage.offsets, items, mask=pa.array(array.isna()))
@@ -60,9 +65,9 @@ def _bin_labels(array: Any) -> pa.Array:
     return labels.take(np.arange(len(bins.probs)) + shifts[ragged.row_of(bins.offsets)])
 
 
-def _category_labels(array: Any) -> pa.Array:
-    categories = array.storage.categories.tolist()
+def format_categories(categories: list[Any]) -> pa.Array:
+    """Each category as it is spelled in a cell. One that would not read back is a TypeError."""
     for category in categories:
         if not isinstance(category, _WRITABLE):
             raise TypeError(f"the category {category!r} has no notation; turn it into text first")
-    return as_texts([write_category(c) for c in categories]).take(array.storage.codes)
+    return as_texts([write_category(c) for c in categories])

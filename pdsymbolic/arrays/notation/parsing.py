@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from pdsymbolic.arrays.notation.scalars import (
     joined,
     mask_of,
     matches,
+    mostly,
     read_bounds,
     read_categories,
     read_numbers,
@@ -50,12 +52,10 @@ def parse_column(
     """
     given, kind = as_texts(texts), dtype.cell_kind
     cells = cleaned(given)
-    if kind == "histogram" and not _any_starts(cells, "{"):
-        kind = "interval"
-    elif kind in ("modal", "set") and not _any_starts(cells, "{"):
+    if kind != "interval" and not _any_starts(cells, "{"):
         cells = _braced(cells, kind)
     array = blaming(
-        lambda part: _parse(cells[part], kind, decimal).to_kind(dtype.cell_kind),
+        lambda part: parse_cells(cells[part], kind, decimal),
         len(cells),
         lambda row: given[row].as_py() or "",
         rows,
@@ -70,9 +70,7 @@ def guess_kind(texts: Any) -> str | None:
     """
     cells = cleaned(as_texts(texts)).drop_null()
     sample = cells[:: max(len(cells) // 500, 1)]
-
-    def most(pattern: str) -> bool:
-        return 2 * np.count_nonzero(matches(sample, pattern)) >= max(len(sample), 1)
+    most = functools.partial(mostly, sample)
 
     if most(r"[\[(].*") and matches(sample, f"{_RANGE}|{_TIME_RANGE}").any():
         return "interval"
@@ -116,7 +114,9 @@ def _any_starts(cells: pa.Array, prefix: str) -> bool:
 
 
 def _braced(cells: pa.Array, kind: str) -> pa.Array:
-    """The usual notation for a column of `(50%)Public, (50%)Private`, or of plain labels."""
+    """The usual notation for a column of intervals, plain labels or `(50%)Public, (50%)Private`."""
+    if kind == "histogram":
+        return joined("{", cells, ", 1}")
     if kind == "modal" and matches(cells, rf"{_PERCENT}.+").any():
         items = pc.replace_substring_regex(cells, rf",\s*({_PERCENT})", r";\1")
         return joined("{", pc.replace_substring_regex(items, _PERCENT + "([^;]*)", r"\2, \1"), "}")
@@ -128,7 +128,8 @@ def _malformed(kind: str) -> ValueError:
     return ValueError(f"it is not in the notation of {kind} cells; write as in {_EXAMPLES[kind]}")
 
 
-def _parse(cells: pa.Array, kind: str, decimal: str | None) -> Any:
+def parse_cells(cells: pa.Array, kind: str, decimal: str | None) -> Any:
+    """Read trimmed texts, null for missing. Errors do not say which row is at fault."""
     present = mask_of(cells.is_valid())
     array = _parse_present(cells.drop_null(), kind, decimal)
     if present.all():
@@ -157,7 +158,7 @@ def _parse_present(cells: pa.Array, kind: str, decimal: str | None) -> Any:
         raise _malformed(kind)
     masses = _masses(shares, offsets, decimal)
     if kind == "histogram":
-        return _histograms(offsets, *_bounds(labels, kind, decimal), masses)
+        return histograms_from_bins(offsets, *_bounds(labels, kind, decimal), masses)
     return _categories(kind, offsets, labels, masses)
 
 
@@ -185,9 +186,10 @@ def _masses(shares: Spans, offsets: np.ndarray, decimal: str | None) -> np.ndarr
     return read_numbers(texts, decimal)
 
 
-def _histograms(
+def histograms_from_bins(
     offsets: np.ndarray, lower: np.ndarray, upper: np.ndarray, masses: np.ndarray
 ) -> HistogramArray:
+    """Rows of bins that each have their own two edges."""
     last = np.zeros(len(lower), bool)
     last[offsets[1:][np.diff(offsets) > 0] - 1] = True
     following = np.where(last, upper, np.roll(lower, -1))

@@ -19,8 +19,8 @@ NUMBER = r"[-+−]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?"
 DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 DATETIME = DATE + r"[ T][0-9]{2}:[0-9]{2}[0-9:.]*(?:Z|[-+][0-9:]+)?"
 DURATION = r"-?[0-9]+ days(?: \+?[0-9:.]+)?"
-
-_THOUSANDS = r"[-+]?[1-9][0-9]?[0-9]?[{}][0-9][0-9][0-9]"
+#: With a mark filled in, numbers in which it may as well set off thousands as decimals.
+THOUSANDS = r"[-+]?[1-9][0-9]?[0-9]?[{}][0-9][0-9][0-9]"
 _NUMERAL = re.compile(rf"{NUMBER}|-?inf")
 _TYPED = [
     (re.compile("True|False"), lambda text: text == "True"),
@@ -46,6 +46,11 @@ def mask_of(flags: pa.BooleanArray) -> np.ndarray:
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:
     """Which texts match a pattern in full."""
     return mask_of(pc.match_substring_regex(texts, f"(?s)^(?:{pattern})$"))
+
+
+def mostly(texts: pa.Array, pattern: str) -> bool:
+    """Whether at least half of the texts, and at least one, match."""
+    return 2 * int(matches(texts, pattern).sum()) >= max(len(texts), 1)
 
 
 def cleaned(texts: pa.Array) -> pa.Array:
@@ -76,13 +81,14 @@ def read_numbers(texts: pa.Array, decimal: str | None = None) -> np.ndarray:
         example = repr(commas[0].as_py())
         if decimal == "." or pc.any(pc.match_substring(texts, ".")).as_py():
             raise ValueError(f"{example} has a comma among numbers with a decimal point; remove it")
-        if matches(commas, _THOUSANDS.format(",")).all():
+        if matches(commas, THOUSANDS.format(",")).all():
             raise ValueError(
                 f"the comma in {example} may mark decimals or thousands; "
                 "remove it, or give the file's reader decimal=','"
             )
-    if decimal == "," and len(grouped := texts.filter(matches(texts, _THOUSANDS.format(".")))):
-        raise ValueError(f"the point in {grouped[0].as_py()!r} may mark thousands; remove it")
+    points = texts.filter(pc.match_substring(texts, "."))
+    if decimal == "," and len(points) and matches(points, THOUSANDS.format(".")).all():
+        raise ValueError(f"the point in {points[0].as_py()!r} may mark thousands; remove it")
     return np.array(pc.replace_substring(texts, ",", ".").cast(pa.float64()))
 
 
@@ -109,9 +115,9 @@ def read_bounds(texts: pa.Array, decimal: str | None = None) -> Any:
 def write_bound(value: Any) -> str:
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
-    if isinstance(value, datetime.datetime) and (offset := value.utcoffset()):
-        if offset.seconds % 60:  # local mean time, which ISO 8601 cannot express
-            value = value.astimezone(datetime.UTC)
+    offset = value.utcoffset() if isinstance(value, datetime.datetime) else None
+    if offset and offset.seconds % 60:  # local mean time, which ISO 8601 cannot express
+        value = value.astimezone(datetime.UTC)
     return str(value)
 
 

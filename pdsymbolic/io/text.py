@@ -1,0 +1,149 @@
+"""CSV files with cells in the textbook notation."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pdsymbolic.arrays.notation import guess_kind
+from pdsymbolic.arrays.notation.scalars import as_texts, matches
+from pdsymbolic.io.delimited import Sheet, Source, check_marks, read_sheet, write_sheet
+from pdsymbolic.io.fields import (
+    Heading,
+    chosen_types,
+    evident_type,
+    frame_of,
+    has_labels,
+    read_fields,
+    write_fields,
+)
+from pdsymbolic.runtime.errors import about_column, require_columns
+
+IndexColumns = int | str | Sequence[int | str] | None
+
+
+def read_csv(
+    source: Source,
+    *,
+    kinds: Mapping[str, Any] | None = None,
+    index_col: IndexColumns = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+    skiprows: int = 0,
+) -> pd.DataFrame:
+    """Read a delimited file whose cells are in the textbook notation.
+
+    Titles above the header and blank rows are passed over.
+
+    Parameters
+    ----------
+    source : path or file
+        A name that ends in `.gz`, `.bz2` or `.zst` is decompressed.
+    kinds : dict, optional
+        "interval", "histogram", "modal", "set", "text" or a symbolic dtype for some columns. By
+        default each column's cells decide.
+    index_col : int, str, list or False, optional
+        The columns of row labels. By default, a first column with no name, or the columns that
+        `df.sym.to_csv` marked.
+    sep : str, optional
+        By default, whichever of comma, semicolon, tab and bar fits.
+    decimal : {".", ","}, optional
+        Needed only where the numbers leave it open, as `1,250` does.
+    encoding : str, default "utf-8"
+    skiprows : int, default 0
+        Lines to pass over, for a title that looks like a header.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> import io
+    >>> pds.read_csv(io.StringIO(";income;fuel\\nnorth;[23.7, 44.8];{gas, oil}"))
+                 income        fuel
+    north  [23.7, 44.8]  {gas, oil}
+    """
+    sheet = read_sheet(source, sep, decimal, encoding, skiprows)
+    headings = headings_of(sheet, index_col)
+    chosen = chosen_types(kinds, [heading.name for heading in headings])
+    return read_table(sheet, [h._replace(type=chosen.get(h.name, h.type)) for h in headings])
+
+
+def headings_of(sheet: Sheet, index_col: IndexColumns) -> list[Heading]:
+    """A heading for every column, with those of the row labels marked."""
+    header = [""] * (len(sheet.columns) - len(sheet.header)) + sheet.header
+    lone = (len(sheet.header), len(header), sheet.sep, index_col) == (1, 2, ",", None)
+    if lone and all(matches(column, "-?[0-9]+").all() for column in sheet.columns):
+        raise ValueError(
+            "the commas may mark decimals or set off row labels; give sep=';' or index_col=0"
+        )
+    for text, column in zip(header, sheet.columns, strict=True):
+        if text.strip()[-1:] in tuple("]}") and guess_kind(as_texts([text])) and guess_kind(column):
+            raise ValueError(f"the header has the cell {text!r}; add a row of column names")
+    headings = [Heading.read(text) for text in header]
+    names = [heading.name for heading in headings]
+    if index_col is None:
+        labels = [k for k, h in enumerate(headings) if h.labels or (k, h.name) == (0, None)]
+    elif index_col is False:
+        labels = []
+    else:
+        keys = [index_col] if isinstance(index_col, int | str) else index_col
+        require_columns(keys, [*names, *range(len(names))], "index_col")
+        labels = [key if isinstance(key, int) else names.index(key) for key in keys]
+    return [
+        h._replace(labels=True)
+        if k in labels
+        else Heading(f"Unnamed: {k}" if h.name is None else h.name, False, h.type)
+        for k, h in enumerate(headings)
+    ]
+
+
+def read_table(sheet: Sheet, headings: list[Heading]) -> pd.DataFrame:
+    def read(k: int, rows: pd.Index | None) -> Any:
+        fields, (name, _, type) = sheet.columns[k], headings[k]
+        type = type or evident_type(fields)
+        with about_column(name):
+            # Between commas, "1,5" is as likely to be a pair of bounds or a list.
+            unsure = (type, sheet.sep, sheet.decimal) == ("float64", ",", None)
+            if unsure and len(doubtful := fields.filter(matches(fields, ".*,.*"))):
+                raise ValueError(
+                    f"the comma in {doubtful[0].as_py()!r} may mark decimals, thousands or "
+                    "two bounds; give decimal=',' or kinds=, or use from_igap"
+                )
+            return read_fields(fields, type, sheet.decimal, rows)
+
+    levels = []
+    for k, heading in enumerate(headings):
+        if heading.labels:
+            values = read(k, None)
+            levels.append(pd.Index(values, dtype=values.dtype, name=heading.name))
+    if len(levels) > 1:
+        index = pd.MultiIndex.from_arrays(levels)
+    else:
+        index = levels[0] if levels else pd.RangeIndex(len(sheet.columns[0]))
+    places = [k for k, heading in enumerate(headings) if not heading.labels]
+    names: list[Hashable] = [headings[k].name for k in places]
+    return frame_of(names, [read(k, index) for k in places], index)
+
+
+def write_csv(
+    frame: pd.DataFrame, path: str | os.PathLike[str], sep: str, index: bool | None
+) -> None:
+    check_marks(sep, None)
+    if frame.columns.nlevels > 1:
+        raise ValueError("the columns have several levels; give each column one name first")
+    labelled = has_labels(frame) if index is None else index or not frame.shape[1]
+    levels = [frame.index.get_level_values(k) for k in range(frame.index.nlevels * labelled)]
+    header, columns = [], []
+    for k, values in enumerate([*levels, *(column for _, column in frame.items())]):
+        with about_column(values.name):
+            heading, fields = write_fields(values, labels=k < len(levels))
+        evident = heading == Heading(None, True) and len(levels) == 1 and frame.shape[1]
+        header.append("" if evident else str(heading))
+        columns.append(fields)
+    write_sheet(path, header, columns, sep)

@@ -1,0 +1,184 @@
+import csv
+import datetime
+import io
+import random
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pdsymbolic as pds
+from tests import tables
+from tests.io import cells
+from tests.io.cells import assert_same
+
+ROWS = [
+    ["", "size", "income", "age", "sex", "fuel"],
+    [
+        "north",
+        "1.5",
+        "[23.7, 44.8]",
+        "{[0, 4), .25; [4, 9.5], .75}",
+        "{m, .5; f, .5}",
+        "{gas, oil}",
+    ],
+    ["sør", "2.125", "[-1, 2]", "", "{f, 1}", "{}"],
+]
+TABLE = pd.DataFrame(
+    {
+        "size": [1.5, 2.125],
+        "income": pds.interval_array([23.7, -1], [44.8, 2]),
+        "age": pds.histogram_array([0, 4, 9.5], [[1, 3], None]),
+        "sex": pds.modal_array([{"m": 1, "f": 1}, {"f": 1}]),
+        "fuel": pds.set_array([["gas", "oil"], []]),
+    },
+    index=["north", "sør"],
+)
+
+
+def saved(rows=ROWS, sep=",", end="\n", **options):
+    text = io.StringIO()
+    csv.writer(text, delimiter=sep, lineterminator=end, **options).writerows(rows)
+    return text.getvalue()
+
+
+def read(text, **options):
+    return pds.read_csv(io.BytesIO(text.encode()), **options)
+
+
+@pytest.mark.parametrize("sep", ",;\t|")
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda sep: saved(sep=sep),
+        lambda sep: "\ufeff" + saved(sep=sep, end="\r\n"),
+        lambda sep: saved(sep=sep, end="\r"),
+        lambda sep: saved(sep=sep, quoting=csv.QUOTE_ALL).rstrip(),
+        lambda sep: saved([[], ROWS[0], [""] * 6, ROWS[1], [" "], ROWS[2], [""] * 6], sep),
+        lambda sep: "Areas, by region; 2020\n\n" + saved(sep=sep),
+        lambda sep: saved([["Areas"] + [""] * 5, *ROWS], sep),
+        lambda sep: f"sep={sep}\n" + saved(sep=sep),
+        lambda sep: saved([["", *row, ""] for row in ROWS], sep),
+        lambda sep: saved([ROWS[0][1:], *ROWS[1:]], sep),
+        lambda sep: saved([[f" {field} " for field in row] for row in ROWS], sep),
+    ],
+)
+def test_however_it_was_saved(save, sep):
+    assert_same(read(save(sep)), TABLE)
+
+
+def test_decimal_commas():
+    rows = [[field.replace(".", ",") for field in row] for row in ROWS]
+    assert_same(read(saved(rows, ";")), TABLE)
+    assert_same(read(saved(rows), decimal=","), TABLE)
+    with pytest.raises(ValueError, match=r"'size'.*decimal=','"):
+        read(saved(rows))
+    assert read("a;b\n1,250;2", decimal=",")["a"][0] == 1.25
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a;b\n1,250;2\n", "decimals or thousands"),
+        ("a;b\n1.250;2,5\n", "thousands"),
+        ("a\n1,5\n2,5\n", "decimals or set off row labels"),
+        ("a,b\n[1, 2],[3, 4]\n", "not in quotes"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "'4,5' has 2 fields"),
+        ("a,b\n1,2,3,4\n5,6,7,8\n", "has 4 fields"),
+        ('a,b\n1,"x\n2,y\n', "quote"),
+        ("[1, 2];[3, 4]\n[1, 2];[3, 4]\n", "column names"),
+        (";a\nx;[1, 2]\ny;[3; 2\n", "quote|fields"),
+        (";a\nx;[1, 2]\ny;[3, 2]\n", r"column 'a': cannot read '\[3, 2\]' in row 'y': lower >"),
+        ("a <int64>\n1.5\n", "not int64"),
+        ("\n \n", "empty"),
+    ],
+)
+def test_a_doubtful_file_is_refused(text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+def test_a_title_over_one_or_two_columns():
+    assert list(read("Pulse\nname;rate\nx;[1, 2]\ny;[3, 4]\n")) == ["name", "rate"]
+    assert read("Pulse\nrate\n[1, 2]\n", skiprows=1)["rate"][0] == pds.IntervalValue(1, 2)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_are_asked_for(encoding):
+    with pytest.raises(ValueError, match="encoding="):
+        pds.read_csv(io.BytesIO(saved().encode(encoding)))
+    assert_same(pds.read_csv(io.BytesIO(saved().encode(encoding)), encoding=encoding), TABLE)
+
+
+def test_kinds_and_index_col():
+    text = "zip;x;Length <m>\n01001;{1, 3};[1, 2]\n"
+    assert read(text).iloc[0].tolist()[:2] == ["01001", pds.SetValue([1, 3])]
+    frame = read(text, kinds={"x": "modal", "Length <m>": "text"}, index_col="zip")
+    assert frame.loc["01001"].tolist() == [pds.ModalValue({1: 1}), "[1, 2]"]
+    assert read(saved(), index_col=False).columns[0] == "Unnamed: 0"
+    with pytest.raises(KeyError, match="kinds names 'y'"):
+        read(text, kinds={"y": "set"})
+
+
+@settings(max_examples=120)
+@given(cells.frames(lambda n: cells.symbolic(n) | cells.plain(n)), st.sampled_from(",;\t|"))
+def test_write_then_read_is_the_identity(tmp_path, frame, sep):
+    frame.sym.to_csv(tmp_path / "t.csv", sep=sep)
+    assert_same(pds.read_csv(tmp_path / "t.csv"), frame)
+
+
+def test_levels_objects_repeats_and_compression(tmp_path):
+    frame = TABLE.assign(day=[datetime.date(2020, 1, 1), "1"], small=pd.array([1, 2], "float32"))
+    frame.index = pd.MultiIndex.from_arrays([["a", "b"], [1, 2]], names=["state", None])
+    frame = frame.rename(columns={"age": "sex"})
+    frame.sym.to_csv(tmp_path / "t.csv.gz")
+    assert (tmp_path / "t.csv.gz").read_bytes()[:2] == b"\x1f\x8b"
+    assert_same(pds.read_csv(tmp_path / "t.csv.gz"), frame)
+
+
+def test_a_huge_cell(tmp_path):
+    frame = pd.DataFrame({"h": pds.histogram_array(range(50_001), [[1] * 50_000]), "n": [1]})
+    frame.sym.to_csv(tmp_path / "t.csv")
+    assert_same(pds.read_csv(tmp_path / "t.csv"), frame)
+
+
+def test_an_ordinary_table_has_plain_headings_that_pandas_reads(tmp_path):
+    frame = tables.mixed(missing=0.2).assign(n=1, x=2.0, name="a")
+    frame.sym.to_csv(tmp_path / "t.csv")
+    assert_same(pd.read_csv(tmp_path / "t.csv", dtype=frame.dtypes[:4].to_dict()), frame)
+
+
+@pytest.mark.parametrize("writer", ["csv", "rsda"])
+def test_no_label_is_a_formula(tmp_path, writer):
+    labels = ["=1+1", "+a", "-a", "@a", "\t=a"]
+    frame = pd.DataFrame({"=b": pds.set_array([[label] for label in labels])}, index=labels)
+    getattr(frame.sym, f"to_{writer}")(tmp_path / "t.csv", sep=";")
+    rows = csv.reader((tmp_path / "t.csv").read_text().splitlines(), delimiter=";")
+    assert not [field for row in rows for field in row if field.startswith(tuple("=+-@\t"))]
+    assert_same(getattr(pds, f"read_{writer}")(tmp_path / "t.csv"), frame)
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    (tmp_path / "t.csv").write_text("old")
+    with pytest.raises(ValueError, match="NUL"):
+        pd.DataFrame({"a": ["x\0"]}).sym.to_csv(tmp_path / "t.csv")
+    with pytest.raises(TypeError, match=r"column 'a'.*no notation"):
+        pd.DataFrame({"a": pds.set_array([[(1, 2)]])}).sym.to_csv(tmp_path / "t.csv")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("writer", ["csv", "rsda"])
+def test_damaged_files_raise_only_value_errors(tmp_path, writer):
+    getattr(TABLE.assign(n=1).sym, f"to_{writer}")(tmp_path / "t.csv")
+    rng, outcomes = random.Random(0), set()
+    junk = [*'{}[];,"\t|.-9 \n\r$', "", "", "NA", "$I", "$H", " <int8>", " <index>", "9" * 30]
+    for _ in range(200):
+        letters = list((tmp_path / "t.csv").read_text("utf-8"))
+        for _ in range(rng.randint(1, 3)):
+            letters[rng.randrange(len(letters))] = rng.choice(junk)
+        try:
+            outcomes.add(type(getattr(pds, f"read_{writer}")(io.StringIO("".join(letters)))))
+        except ValueError as error:
+            outcomes.add(type(error))
+    assert outcomes == {pd.DataFrame, ValueError}
