@@ -45,8 +45,7 @@ class SeriesAccessor:
             yield cells
 
     def _wrap(self, values: Any) -> pd.Series:
-        # An Index may be the column's own bounds.
-        shared = isinstance(values, pd.Index)
+        shared = isinstance(values, pd.Index)  # it may be the column's own bounds
         return pd.Series(values, index=self._series.index, name=self._series.name, copy=shared)
 
     def _ask(self, method: str, kinds: tuple[str, ...], answer: Callable[[Any], Any]) -> pd.Series:
@@ -259,9 +258,7 @@ class SeriesAccessor:
         return self._ask("mode()", ("modal", "histogram"), questions.modes)
 
     def entropy(self, base: float | None = None) -> pd.Series:
-        """The Shannon entropy of each cell's shares, over its own categories or bins.
-
-        The members of a set have equal shares.
+        """The Shannon entropy of each cell's shares of its own categories, members or bins.
 
         Parameters
         ----------
@@ -429,9 +426,7 @@ class SeriesAccessor:
         return self._summarise("pool", weights)
 
     def barycenter(self, weights: Any = None) -> Any:
-        """The average shape: of bounds, of quantile functions, or of shares.
-
-        The barycentre of sets is a modal cell.
+        """The average shape: of bounds, quantile functions or shares. Sets give a modal cell.
 
         Parameters
         ----------

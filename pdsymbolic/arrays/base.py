@@ -5,6 +5,7 @@ An array's `storage` is immutable. Copies share it, and setting a cell swaps it 
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
@@ -14,9 +15,10 @@ from pandas.api.extensions import ExtensionArray
 from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer, is_list_like, is_scalar, pandas_dtype
 
-from pdsymbolic.arrays.cells import Cell
+from pdsymbolic.arrays.cells import NO_ORDER, Cell
 from pdsymbolic.arrays.display import short_form
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
+from pdsymbolic.arrays.elements import is_temporal
 from pdsymbolic.runtime.threads import spans
 
 _CELLS_PER_BATCH = 10_000
@@ -103,7 +105,16 @@ class SymbolicArray(ExtensionArray):
     def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> Any:
         from pdsymbolic.arrays.convert import to_array
 
-        return to_array(scalars, SymbolicDtype(cls.kind) if dtype is None else pandas_dtype(dtype))
+        if dtype is not None:
+            return to_array(scalars, pandas_dtype(dtype))
+        # Strict, or the numbers that `agg`, `map` and `combine` return would turn into cells.
+        for value in () if isinstance(scalars, cls) else scalars:
+            if not (isinstance(value, cls.cell_type) or is_missing(value)):
+                raise TypeError(
+                    f"a {cls.kind} column holds {cls.cell_type.__name__} cells, not {value!r}; "
+                    f"make one with pds.{cls.cell_type.__name__}, or use None for missing"
+                )
+        return to_array(scalars, SymbolicDtype(cls.kind))
 
     @classmethod
     def _from_sequence_of_strings(cls, strings: Any, *, dtype: Any, copy: bool = False) -> Any:
@@ -111,10 +122,18 @@ class SymbolicArray(ExtensionArray):
 
     @classmethod
     def _from_scalars(cls, scalars: Any, *, dtype: Any) -> Any:
-        # Strict, or the numbers that `agg` and `map` return would turn into cells.
-        if not all(isinstance(value, cls.cell_type) or is_missing(value) for value in scalars):
-            raise TypeError(f"expected {cls.cell_type.__name__} cells")
-        return cls._from_sequence(scalars, dtype=dtype)
+        return cls._from_sequence(scalars)._like(dtype)
+
+    def _like(self, dtype: SymbolicDtype) -> Any:
+        """Cells from a function, in its input's dtype if they differ at most in time unit."""
+        if self.kind == dtype.cell_kind and (self._is_untyped() or is_temporal(dtype.element)):
+            with contextlib.suppress(TypeError):
+                return self._from_sequence([], dtype=dtype)._fitted(self)
+        return self
+
+    def _is_untyped(self) -> bool:
+        """Whether the cells hold no bound or category, and so fit any element type."""
+        return bool(self.isna().all())
 
     def _cast_pointwise_result(self, values: Any) -> Any:
         from pdsymbolic.arrays.convert import infer_array
@@ -123,8 +142,7 @@ class SymbolicArray(ExtensionArray):
 
     @classmethod
     def _concat_same_type(cls, to_concat: Sequence[Self]) -> Self:
-        # A column with no cells has no element type to insist on.
-        typed = [array for array in to_concat if not array.isna().all()] or [to_concat[0]]
+        typed = [array for array in to_concat if not array._is_untyped()] or [to_concat[0]]
         dtype = typed[0].dtype._get_common_dtype([array.dtype for array in typed])
         if dtype is None:
             names = sorted({array.dtype.name for array in typed})
@@ -214,13 +232,27 @@ class SymbolicArray(ExtensionArray):
             value = value.array
         if isinstance(value, type(self)):
             return value
-        return self._from_scalars(value if is_list_like(value) else [value], dtype=None)
+        return self._from_sequence(value if is_list_like(value) else [value])
+
+    def _fitted(self, value: Any) -> Self:
+        """`_coerce` to this very dtype, which pandas caches, if that loses nothing."""
+        cells, element = self._coerce(value), self.dtype.element
+        if cells.dtype == self.dtype or cells._is_untyped() or element == "object":
+            return cells.with_element(element)
+        common = self.dtype._get_common_dtype([self.dtype, cells.dtype])
+        if common is not None and common.element != "object":
+            fitted = cells.with_element(element)
+            if (fitted == cells)[~cells.isna()].all():
+                return fitted
+        raise TypeError(
+            f"cannot set {cells.dtype} cells in a {self.dtype} column; convert one with astype"
+        )
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if self._readonly:
             raise ValueError("Cannot modify read-only array")
         key = self._checked_key(key)
-        rows, cells = self._positions(key), self._coerce(value)
+        rows, cells = self._positions(key), self._fitted(value)
         if is_integer(key) and is_list_like(value) and len(cells) != 1:
             raise ValueError("setting an array element with a sequence")
         if len(cells) not in (1, len(rows)):
@@ -239,6 +271,22 @@ class SymbolicArray(ExtensionArray):
             raise ValueError("Unable to avoid copy while creating an array as requested.")
         cells = np.fromiter(self, object, len(self))
         return cells if dtype is None else cells.astype(dtype, copy=False)
+
+    def to_numpy(self, *args: Any, **options: Any) -> np.ndarray:
+        # The cells are always made afresh, so they need not inherit being read-only.
+        return ExtensionArray.to_numpy(self.copy(), *args, **options)
+
+    def map(self, mapper: Any, na_action: Any = None) -> Any:
+        from pdsymbolic.arrays.convert import infer_cells
+
+        results = super().map(mapper, na_action=na_action)
+        if isinstance(results, np.ndarray) and results.dtype == object:
+            cells = infer_cells(pd.Series(results, dtype=object))
+            return cells._like(self.dtype) if isinstance(cells, SymbolicArray) else results
+        return results
+
+    def _values_for_json(self) -> np.ndarray:
+        return np.array([None if is_missing(cell) else str(cell) for cell in self], object)
 
     def __arrow_array__(self, type: Any = None) -> Any:
         from pdsymbolic.arrays.arrow import to_arrow
@@ -276,6 +324,10 @@ class SymbolicArray(ExtensionArray):
             return np.array(equal, bool) if equal else np.zeros(len(self), bool)
         return prints[0] == prints[1]
 
+    def __ne__(self, other: Any) -> Any:
+        equal = self.__eq__(other)
+        return equal if equal is NotImplemented else ~equal
+
     def _joint_fingerprints(self, other: Self) -> tuple[np.ndarray, np.ndarray]:
         if other.dtype == self.dtype:
             return self.fingerprints(), other.fingerprints()
@@ -302,6 +354,15 @@ class SymbolicArray(ExtensionArray):
         counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
         return pd.Series(counts, index=pd.Index(distinct), name="count")
 
+    def _mode(self, dropna: bool = True) -> Self:
+        counts = self.value_counts(dropna)
+        return counts.index.array[(counts == counts.max()).to_numpy()]
+
+    def _values_for_argsort(self) -> np.ndarray:
+        if np.count_nonzero(~self.isna()) > 1:
+            raise TypeError(NO_ORDER)
+        return np.zeros(len(self))
+
     def isin(self, values: Any) -> np.ndarray:
         if not isinstance(values, type(self)):
             values = [v for v in values if isinstance(v, self.cell_type) or is_missing(v)]
@@ -311,8 +372,11 @@ class SymbolicArray(ExtensionArray):
     # Reductions.
 
     def _reduce(self, name: str, *, skipna: bool = True, keepdims: bool = False, **_: Any) -> Any:
+        if name == "count":
+            count = np.count_nonzero(~self.isna())
+            return np.array([count]) if keepdims else count
         if name != "mean":
-            raise self._unsupported(name)
+            raise self._unsupported(f"operation '{name}'")
         mean = self._grouped_mean(np.zeros(len(self), np.int64), 1, skipna)
         return mean if keepdims else mean[0]
 
@@ -323,7 +387,7 @@ class SymbolicArray(ExtensionArray):
         if how == "mean":
             return self._grouped_mean(ids, ngroups, skipna)
         if how not in ("first", "last"):
-            raise self._unsupported(how)
+            raise self._unsupported(f"{how} operations")
         rows = np.flatnonzero((ids >= 0) & ~(self.isna() & skipna))
         rows = rows[::-1] if how == "first" else rows
         chosen = np.full(ngroups, -1)
@@ -336,8 +400,8 @@ class SymbolicArray(ExtensionArray):
             groups = np.where(np.isin(groups, groups[self.isna()]), -1, groups)
         return self.barycenter(groups, count, np.ones(len(self)))
 
-    def _unsupported(self, name: str) -> TypeError:
+    def _unsupported(self, what: str) -> TypeError:
         return TypeError(
-            f"dtype '{self.dtype}' does not support operation '{name}'; use mean() or sym.pool() "
+            f"dtype '{self.dtype}' does not support {what}; use mean() or sym.pool() "
             "for the column, or take numbers from the cells first, as with sym.mean()"
         )

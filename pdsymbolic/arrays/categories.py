@@ -13,7 +13,7 @@ import pandas as pd
 from pdsymbolic.arrays import ragged
 from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
-from pdsymbolic.arrays.elements import as_categories, cast_categories
+from pdsymbolic.arrays.elements import as_categories, as_words, cast_categories
 from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.memory import require_memory
 
@@ -111,7 +111,7 @@ class CategoryArray(SymbolicArray):
             missing = np.zeros(len(offsets) - 1, bool)
         elif missing.any():
             offsets, codes = ragged.keep(offsets, ~np.repeat(missing, np.diff(offsets)), codes)
-        codes = np.require(codes, np.int32, "CW")
+        codes = np.require(codes, np.int32, ["C", "W"])
         return cls(_sorted(Entries(offsets, codes, masses, missing, categories, element)))
 
     @classmethod
@@ -164,6 +164,9 @@ class CategoryArray(SymbolicArray):
 
     def isna(self) -> np.ndarray:
         return self.storage.missing.copy()
+
+    def _is_untyped(self) -> bool:
+        return not len(self.storage.codes)
 
     def with_element(self, element: str) -> Self:
         if element == self.storage.element:
@@ -268,7 +271,7 @@ class CategoryArray(SymbolicArray):
             names = pd.Index([repr(name) for name in names.tolist()], dtype=object)
         elif entries.element == "float64":
             names = names + 0.0
-        keys = pd.util.hash_array(names.values, categorize=False)[entries.codes]
+        keys = pd.util.hash_array(as_words(names), categorize=False)[entries.codes]
         return ragged.digest(entries.offsets, self.shares(), keys)
 
     def _average(self, kind: str, groups: np.ndarray, count: int, weights: np.ndarray) -> Any:
@@ -308,4 +311,4 @@ def factorize_labels(labels: Any) -> tuple[np.ndarray, pd.Index]:
     labels = pd.Series(labels, copy=False)
     if isinstance(labels.dtype, pd.CategoricalDtype):
         return labels.array.codes, labels.array.categories
-    return labels.factorize()
+    return labels.factorize(sort=labels.dtype.kind in "iufbmM")

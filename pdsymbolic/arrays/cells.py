@@ -14,6 +14,11 @@ from numpy.typing import ArrayLike
 
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 
+NO_ORDER = (
+    "symbolic cells have no order; sort by a number, as with key=lambda s: s.sym.mean(), "
+    "and group by them with sort=False"
+)
+
 
 class Cell:
     """What the four kinds of cell share. A cell is checked and measured as a one-row column."""
@@ -45,6 +50,11 @@ class Cell:
         if type(other) is not type(self):
             return NotImplemented
         return self._key() == other._key()
+
+    def __lt__(self, other: object) -> bool:
+        raise TypeError(NO_ORDER)
+
+    __le__ = __gt__ = __ge__ = __lt__
 
     def __hash__(self) -> int:
         return hash(self._key())

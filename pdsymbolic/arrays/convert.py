@@ -22,24 +22,29 @@ def to_array(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
     if isinstance(values, pd.Series | pd.Index):
         values = values.array
     array = _read(values, dtype).to_kind(dtype.cell_kind)
-    return array if dtype.has_default_element else array.with_element(dtype.element)
+    return array.with_element(dtype.element) if dtype.names_element else array
 
 
 def _read(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
     if isinstance(values, SymbolicArray):
         return values
+    array_type: Any = ARRAY_TYPES[dtype.cell_kind]
     if isinstance(values, pd.Categorical) and values.categories.dtype == "interval":
+        if dtype.cell_kind in ("modal", "set"):
+            return array_type.from_labels(values)
         values = values.categories.array.take(values.codes, allow_fill=True)
     if isinstance(values, pd.arrays.IntervalArray):
         return interval_array(values.left, values.right)
-    array_type: Any = ARRAY_TYPES[dtype.cell_kind]
     if getattr(values, "dtype", np.dtype(object)).kind in "iufbmM":
         if dtype.cell_kind in ("modal", "set"):
             return array_type.from_labels(values)
         return interval_array(values, values)
     if not hasattr(values, "dtype"):
         values = np.fromiter(values, object)
-    if infer_dtype(values, skipna=True) == "string":
+    content = infer_dtype(np.asarray(values), skipna=True)
+    if dtype.cell_kind == "histogram" and content in ("integer", "floating", "mixed-integer-float"):
+        return interval_array(values, values)
+    if content == "string":
         from pdsymbolic.arrays.notation import parse_column
 
         return parse_column(values, dtype)

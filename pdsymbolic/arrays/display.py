@@ -21,7 +21,7 @@ def short_number(value: Any, digits: int = 4) -> str:
         return str(value).removesuffix(" 00:00:00")
     if not isinstance(value, float | int | np.number):
         return str(value)
-    if 1e4 <= abs(value) < 1e12 and digits <= 5:
+    if 1e4 <= abs(float(value)) < 1e12 and digits <= 5:
         return f"{value:.0f}"
     return f"{value:.{digits}g}"
 

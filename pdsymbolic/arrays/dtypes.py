@@ -51,6 +51,7 @@ class SymbolicDtype(ExtensionDtype):
         self.cell_kind = choose("kind", cell_kind, KINDS)
         default = DEFAULT_ELEMENTS[self.cell_kind]
         self.element = default if element is None else element_name(str(element))
+        self.names_element = element is not None  # if not, converting keeps the values' own type
         times = self.cell_kind == "interval" and is_temporal(self.element)
         if default == "float64" and self.element != default and not times:
             raise TypeError(

@@ -44,6 +44,8 @@ def element_name(text: str) -> str:
 
 def as_index(values: Any) -> pd.Index:
     """A flat index of numpy-backed values, or of text, whatever held them."""
+    if getattr(values, "dtype", None) == np.dtype(object):
+        values = np.asarray(values)  # pandas 2 warns when it infers times from its own containers
     index = pd.Index(values, tupleize_cols=False)
     if isinstance(index, pd.CategoricalIndex):
         index = pd.Index(np.asarray(index), tupleize_cols=False)
@@ -98,10 +100,15 @@ def as_bounds(values: Any) -> pd.Index:
         index = pd.DatetimeIndex(index)
     if index.dtype.kind in "mM":
         return type(index)(index.array.copy(), freq=None)
-    if index.dtype.kind == "c" or infer_dtype(index, skipna=True) in ("string", "bytes"):
-        if index.notna().any():
-            raise TypeError("bounds must be numbers, datetimes or timedeltas; convert them first")
+    unusable = index.dtype.kind == "c" or infer_dtype(index, skipna=True) in ("string", "bytes")
+    if unusable and index.notna().any():
+        raise TypeError("bounds must be numbers, datetimes or timedeltas; convert them first")
     return pd.Index(index.to_numpy(np.float64, na_value=np.nan) + 0.0, copy=False)
+
+
+def as_words(values: pd.Index) -> np.ndarray:
+    """Numbers as they are, and times as integers."""
+    return values.asi8 if values.dtype.kind in "mM" else values.to_numpy()
 
 
 def as_numbers(bounds: pd.Index) -> np.ndarray:

@@ -12,7 +12,7 @@ from pdsymbolic.arrays import ragged
 from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.cells import IntervalValue
 from pdsymbolic.arrays.dtypes import SymbolicDtype
-from pdsymbolic.arrays.elements import as_bounds, as_numbers, from_numbers
+from pdsymbolic.arrays.elements import as_bounds, as_numbers, as_words, from_numbers
 from pdsymbolic.arrays.histogram import HistogramArray, check_levels
 from pdsymbolic.runtime.errors import reject_rows
 
@@ -123,6 +123,14 @@ class IntervalArray(SymbolicArray):
             raise TypeError("histograms hold numbers, not times; convert the bounds to numbers")
         return self.as_histograms()
 
+    def astype(self, dtype: Any, copy: bool = True) -> Any:
+        dtype = pd.api.types.pandas_dtype(dtype)
+        if isinstance(dtype, pd.IntervalDtype):
+            closed = dtype.closed or "both"
+            own = pd.arrays.IntervalArray.from_arrays(*self.storage, closed, copy=True)
+            return own if dtype.subtype is None else own.astype(dtype)
+        return super().astype(dtype, copy)
+
     def as_histograms(self) -> HistogramArray:
         """Each interval as a single bin over `numbers`."""
         present = ~self.isna()
@@ -145,7 +153,7 @@ class IntervalArray(SymbolicArray):
         return [IntervalValue._trusted(low, up) if low == low else np.nan for low, up in pairs]
 
     def _digests(self) -> np.ndarray:
-        words = np.column_stack([bounds.values for bounds in self.storage]).ravel()
+        words = np.column_stack([as_words(bounds) for bounds in self.storage]).ravel()
         return ragged.digest(ragged.even_offsets(len(self), 2), words)
 
     def span(self) -> tuple[float, float]:

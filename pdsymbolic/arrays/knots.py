@@ -26,7 +26,7 @@ _KNOTS_PER_TASK = 1 << 18
 
 
 class Knots(NamedTuple):
-    """Function `i` has the rows `starts[i]:stops[i]` of `table`, whose columns are AT, JUMP, RATE."""
+    """Function `i` has the rows `starts[i]:stops[i]` of `table`, with columns AT, JUMP, RATE."""
 
     starts: np.ndarray
     stops: np.ndarray

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -80,5 +81,6 @@ def to_categories(values: Any, kind: str) -> SymbolicArray:
         return values.to_kind(kind)
     known = values[~pd.isna(values)]
     if len(known) and is_list_like(known[0]):
-        return to_array(np.fromiter(values, object), SymbolicDtype(kind))
+        given = SymbolicDtype("modal" if isinstance(known[0], Mapping) else "set")
+        return to_array(np.fromiter(values, object), given).to_kind(kind)
     return array_type.from_labels(values)

@@ -120,13 +120,22 @@ def grid_of(labels: Sequence[Any], ends: Ends) -> tuple[np.ndarray, np.ndarray]:
 
 
 def histograms_of_bins(
-    rows: np.ndarray, count: int, lower: np.ndarray, upper: np.ndarray, masses: np.ndarray
+    rows: np.ndarray,
+    count: int,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    masses: np.ndarray,
+    merge_points: bool,
 ) -> HistogramArray:
-    """`count` histograms from their bins in any order. Repeats add up; gaps become empty bins."""
+    """`count` histograms from their bins in any order.
+
+    Gaps become empty bins. Repeated bins add up; repeated point masses only with `merge_points`.
+    """
     order = np.lexsort((upper, lower, rows))
     rows, lower, upper, masses = rows[order], lower[order], upper[order], masses[order]
     first = np.diff(rows, prepend=-1) > 0
     new = first | (lower != np.roll(lower, 1)) | (upper != np.roll(upper, 1))
+    new |= (lower == upper) & (not merge_points)
     masses = np.bincount(np.cumsum(new) - 1, masses)
     rows, lower, upper, first = rows[new], lower[new], upper[new], first[new]
     overlapping = np.zeros(len(order), bool)

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays import HistogramArray, SymbolicArray, interval_array, ragged
+from pdsymbolic.arrays import (
+    HistogramArray,
+    ModalArray,
+    SetArray,
+    SymbolicArray,
+    interval_array,
+    ragged,
+)
 from pdsymbolic.arrays.categories import factorize_labels
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
@@ -40,11 +47,19 @@ def _masses(counts: pd.Series | None, labelled: np.ndarray) -> np.ndarray:
     return masses
 
 
-def _from_bins(rows: np.ndarray, size: int, bounds: pd.DataFrame, counts: Any, ends: Ends) -> Any:
+def _from_bins(
+    rows: np.ndarray,
+    size: int,
+    bounds: pd.DataFrame,
+    counts: Any,
+    ends: Ends,
+    merge_points: bool = True,
+) -> Any:
     labelled = bounds.notna().any(axis=1).to_numpy()
     masses = np.nan_to_num(_masses(counts, labelled))
-    lower, upper = close_ends(*(_floats(side)[labelled] for _, side in bounds.items()), ends)
-    return histograms_of_bins(rows[labelled], size, lower, upper, masses[labelled])
+    lower, upper = (_floats(side)[labelled] for _, side in bounds.items())
+    lower, upper = close_ends(lower, upper, ends)
+    return histograms_of_bins(rows[labelled], size, lower, upper, masses[labelled], merge_points)
 
 
 def _from_labels(
@@ -57,18 +72,20 @@ def _from_labels(
     if kind is None:
         kind = "histogram" if ends.edges is not None or are_bins(names) else "modal"
     if kind != "histogram":
-        order, array_type = np.argsort(rows, kind="stable"), ARRAY_TYPES[kind]
-        return array_type.from_entries(  # type: ignore[attr-defined]
+        order = np.argsort(rows, kind="stable")
+        return (ModalArray if kind == "modal" else SetArray).from_entries(
             ragged.offsets_of(np.bincount(rows, minlength=size)),
             codes[order],
             names,
             masses[order] if kind == "modal" else None,
             missing,
-            ordered=isinstance(labels.dtype, pd.CategoricalDtype),
+            ordered=labels.dtype == "category" or labels.dtype.kind != "O",
         )
-    if names.dtype.kind in "iuf":
-        codes, names = np.argsort(names.argsort())[codes], names.sort_values()
-    elif labels.dtype != "category" and not all(map(parse_bracket, names)):
+    if (
+        labels.dtype != "category"
+        and names.dtype.kind == "O"
+        and not all(map(parse_bracket, names))
+    ):
         raise ValueError(
             f"the order of the bins {listed(names)} is unknown; make the column a Categorical "
             "with the bins in order, and give edges="
@@ -83,7 +100,7 @@ def _from_labels(
 def _from_layout(rows: np.ndarray, size: int, lines: pd.DataFrame, ends: Ends) -> SymbolicArray:
     kind = choose("kind", lines["kind"].iloc[0], ARRAY_TYPES)
     if kind == "histogram":
-        return _from_bins(rows, size, lines[["lower", "upper"]], lines["share"], ends)
+        return _from_bins(rows, size, lines[["lower", "upper"]], lines["share"], ends, False)
     if kind != "interval":
         return _from_labels(
             rows, size, lines["category"].astype(object), lines["share"], kind, ends
@@ -191,7 +208,7 @@ def _lines(cells: Any) -> tuple[np.ndarray, dict[str, Any]]:
         return rows, {n: np.append(v, np.nan)[entries] for n, v in zip(names, values, strict=True)}
     shares = np.append(cells.shares(), 0.0)[entries]
     shares[cells.isna()[rows]] = np.nan
-    categories = np.append(parts.categories.astype(object), None)
+    categories = np.append(parts.categories.astype(object), np.nan)
     return rows, {"category": categories[np.append(parts.codes, -1)[entries]], "share": shares}
 
 

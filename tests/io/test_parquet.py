@@ -1,0 +1,204 @@
+"""Parquet and Feather: round trips, other tools, old and new versions, and damaged files."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pandas.testing import assert_frame_equal
+
+import pdsymbolic as pds
+from pdsymbolic.arrays.arrow import arrow_type
+from pdsymbolic.io.parquet import restore_columns
+from tests import tables
+from tests.arrays.columns import MAKERS, column
+
+ROUTES = {
+    "pandas": (pd.DataFrame.to_parquet, pd.read_parquet),
+    "ours": (lambda frame, path: frame.sym.to_parquet(path, row_group_size=5), pds.read_parquet),
+    "ours to pandas": (lambda frame, path: frame.sym.to_parquet(path), pd.read_parquet),
+    "pandas to ours": (pd.DataFrame.to_parquet, pds.read_parquet),
+    "feather": (pd.DataFrame.to_feather, pd.read_feather),
+}
+every_route = pytest.mark.parametrize("route", ROUTES)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "table.parquet"
+
+
+def everything():
+    return pd.DataFrame({name: column(name) for name in MAKERS})
+
+
+def version_1():
+    """What `data/version_1.parquet` holds. Neither may ever change."""
+    days = pd.to_datetime(["2020-01-01", None, "2020-03-01"]).as_unit("s")
+    columns = {
+        "interval": pds.interval_array([1.5, None, -2], [3, None, -2]),
+        "period": pds.interval_array(days, days + np.timedelta64(1, "D")),
+        "histogram": pds.histogram_array([[0, 1, 5], None, [2, 2]], [[3, 1], None, [1]]),
+        "modal": pds.modal_array([{"owner": 3, "renter": 1}, None, {"renter": 1}]),
+        "set": pds.set_array([[1, 2], None, []]),
+    }
+    return pd.DataFrame(columns, index=pd.Index(["a", "b", "c"], name="area"))
+
+
+@every_route
+@pytest.mark.parametrize("rows", [slice(None), slice(3, 9), slice(0), slice(1), [-1, -2]])
+def test_round_trip(route, rows, path):
+    frame = everything()
+    frame = frame[rows] if isinstance(rows, slice) else frame.reindex(rows)
+    frame = frame.reset_index(drop=True)
+    frame["empty sets"] = pds.set_array([[]] * len(frame))
+    write, read = ROUTES[route]
+    write(frame, path)
+    assert_frame_equal(read(path), frame)
+
+
+@every_route
+def test_labels_and_category_order_survive(route, path):
+    frame = tables.mixed(4).assign(m=pds.modal_array(pd.DataFrame(1, range(4), list("zab"))), n=1)
+    frame.index = pd.MultiIndex.from_arrays([list("aabb"), [1, 1, 2, 3]], names=["k", None])
+    frame.columns = pd.MultiIndex.from_product([["top"], frame.columns])
+    write, read = ROUTES[route]
+    write(frame, path)
+    assert_frame_equal(read(path), frame)
+    assert read(path)["top", "m"].iloc[0].categories == ("z", "a", "b")
+
+
+def test_numbered_columns_attrs_and_selection(path):
+    frame = tables.mixed(6).set_axis(list("uvwxyz")).assign(n=range(6))
+    frame.attrs = {"source": "survey"}
+    frame.sym.to_parquet(path)
+    part = pds.read_parquet(path, ["s", "i"], filters=[("n", ">", 3)])
+    assert_frame_equal(part, frame.loc["y":, ["s", "i"]])
+    assert part.attrs == pd.read_parquet(path).attrs == frame.attrs
+    with pytest.raises(KeyError, match="'absent'"):
+        pds.read_parquet(path, ["absent"])
+    frame.columns = [5, 4, 3, 2, 1]
+    frame.sym.to_parquet(path)
+    assert_frame_equal(pds.read_parquet(path), frame)
+
+
+def test_cells_in_the_index_and_in_object_columns(path):
+    frame = tables.mixed(5).set_index("i")
+    frame.astype(object).sym.to_parquet(path)
+    assert_frame_equal(pds.read_parquet(path), frame)
+
+
+@pytest.mark.parametrize("read", [pd.read_parquet, pds.read_parquet])
+def test_folder_with_a_missing_first_file_and_different_edges(read, tmp_path):
+    parts = [tables.mixed(4, seed) for seed in range(3)]
+    parts[0] = parts[0].reindex([-1, -2])
+    for number, part in enumerate(parts):
+        part.to_parquet(tmp_path / f"{number}.parquet", index=False)
+    assert_frame_equal(read(tmp_path), pd.concat(parts, ignore_index=True))
+
+
+def test_sliced_and_chunked_tables():
+    frame = everything()
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    restored = restore_columns(pa.concat_tables([table.slice(7), table[:0], table.slice(2, 3)]))
+    assert_frame_equal(restored, pd.concat([frame[7:], frame[2:5]], ignore_index=True))
+
+
+def test_opens_without_this_library(path):
+    version_1().sym.to_parquet(path)
+    # pyarrow 17's reading threads can abort a program that ends at once.
+    read = "pandas.read_parquet(sys.argv[1], use_threads=False, pre_buffer=False)"
+    code = f"import sys, pandas; print({read}.loc['a', 'interval'])"
+    printed = subprocess.check_output([sys.executable, "-c", code, path], text=True)
+    assert printed.strip() == "{'lower': 1.5, 'upper': 3.0}"
+
+
+def test_duckdb_reads_and_rewrites(path, tmp_path):
+    frame = everything().drop(columns=["timedelta", "zoned", "seconds"])
+    frame.sym.to_parquet(path)
+    rewritten = tmp_path / "rewritten.parquet"
+    with duckdb.connect() as database:
+        lowest = database.sql(f"""select min("interval".lower) from '{path}'""").fetchall()
+        database.sql(f"copy (select * from '{path}') to '{rewritten}'")
+    assert lowest == [(frame["interval"].sym.lower.min(),)]
+    assert_frame_equal(pds.read_parquet(rewritten), frame)
+
+
+@pytest.mark.filterwarnings("ignore:Extension type 'pdsymbolic")
+def test_polars_reads_and_rewrites(path, tmp_path):
+    frame = tables.mixed(missing=0.2)
+    frame.sym.to_parquet(path)
+    pl.read_parquet(path).write_parquet(tmp_path / "rewritten.parquet")
+    assert_frame_equal(pds.read_parquet(tmp_path / "rewritten.parquet"), frame)
+
+
+def test_only_our_structs_are_taken():
+    others = [{"lower": "a", "upper": "b"}, {"items": 3}, {"lower": 1, "upper": 2, "n": 3}]
+    table = pa.table({f"c{k}": [value] for k, value in enumerate(others)})
+    assert restore_columns(table).iloc[0].tolist() == others
+    counts = pa.table({"h": [{"probs": [3, 1], "edges": [0, 1, 5]}]})
+    assert restore_columns(counts)["h"][0] == pds.HistogramValue([0, 1, 5], [3, 1])
+
+
+@pytest.mark.parametrize("read", [pd.read_parquet, pds.read_parquet])
+def test_version_1_still_reads(read):
+    assert_frame_equal(read(Path(__file__).with_name("data") / "version_1.parquet"), version_1())
+
+
+@pytest.mark.parametrize("read", [pd.read_parquet, pds.read_parquet])
+@pytest.mark.parametrize(
+    ("metadata", "message"), [({"version": 2}, "version 2.*upgrade"), ({}, "damaged")]
+)
+def test_newer_and_damaged_descriptions(read, metadata, message, path):
+    storage = pa.array([{"other": 1}])
+    newer = type(arrow_type(pds.SymbolicDtype("set")))(storage.type, metadata)
+    pq.write_table(pa.table({"x": pa.ExtensionArray.from_storage(newer, storage), "n": [1]}), path)
+    with pytest.raises(ValueError, match=message):
+        read(path)
+    assert read(path, columns=["n"])["n"].tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "cell"),
+    [
+        ("interval", {"lower": 2, "upper": 1}),
+        ("interval", {"lower": None, "upper": 1}),
+        ("interval", {"lower": 0, "upper": np.inf}),
+        ("histogram", {"edges": [0, 1], "probs": [0.5, 0.5]}),
+        ("histogram", {"edges": [0, 1], "probs": []}),
+        ("histogram", {"edges": None, "probs": [1]}),
+        ("histogram", {"edges": [1, 0], "probs": [1]}),
+        ("histogram", {"edges": [0, None], "probs": [1]}),
+        ("histogram", {"edges": [0, 1, 2], "probs": [2, -1]}),
+        ("histogram", {"edges": [0, 1, 2], "probs": [1, None]}),
+        ("modal", {"categories": ["a"], "probs": [0.5, 0.5]}),
+        ("modal", {"categories": [None], "probs": [1]}),
+        ("modal", {"categories": ["a"], "probs": [np.inf]}),
+        ("set", {"items": ["a", None]}),
+    ],
+)
+def test_a_corrupt_cell_is_an_error(kind, cell, path):
+    own = arrow_type(pds.SymbolicDtype(kind))
+    cells = pa.ExtensionArray.from_storage(own, pa.array([None, cell], own.storage_type))
+    pq.write_table(pa.table({"x": cells}), path)
+    with pytest.raises(ValueError, match=r"column 'x'.* in row 1"):
+        pds.read_parquet(path)
+    with pytest.raises(ValueError, match="in row 1"):
+        pd.read_parquet(path)
+
+
+def test_a_failed_write_keeps_the_old_file(path):
+    frame = tables.mixed(3)
+    frame.sym.to_parquet(path)
+    with pytest.raises(TypeError, match=r"column 's'.*mixed.*astype"):
+        frame.assign(s=pds.set_array([[1, "a"]] * 3)).sym.to_parquet(path)
+    with pytest.raises(pa.ArrowException, match="nonsense"):
+        frame[:1].sym.to_parquet(path, compression="nonsense")
+    assert list(path.parent.iterdir()) == [path]
+    assert_frame_equal(pds.read_parquet(path), frame)
