@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from pdsymbolic.arrays.arrow import SymbolicType, from_arrow
 from pdsymbolic.arrays.base import SymbolicArray, is_missing
 from pdsymbolic.arrays.cells import Cell
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
@@ -68,7 +69,9 @@ def infer_array(values: Any, fallback: SymbolicDtype | None = None) -> Any:
 
 
 def infer_cells(column: pd.Series) -> Any:
-    """The column's array; a symbolic one if it is an object column of cells of one kind."""
+    """The column's array; a symbolic one for objects that are cells of one kind, or our Arrow."""
+    if isinstance(stored := getattr(column.dtype, "pyarrow_dtype", None), SymbolicType):
+        return from_arrow(column.array.__arrow_array__(), stored.dtype())
     if column.dtype == object:
         first = next((value for value in column.to_numpy() if not is_missing(value)), None)
         if isinstance(first, Cell) and isinstance(cells := infer_array(column), SymbolicArray):
@@ -79,7 +82,7 @@ def infer_cells(column: pd.Series) -> Any:
 def infer_frame(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with `infer_cells` applied to each column. Other columns are not copied."""
     frame = frame.copy(deep=False)
-    for place in np.flatnonzero(frame.dtypes == np.dtype(object)):
-        if isinstance(cells := infer_cells(frame.iloc[:, place]), SymbolicArray):
+    for place, (_, column) in enumerate(list(frame.items())):
+        if isinstance(cells := infer_cells(column), SymbolicArray) and cells is not column.array:
             frame.isetitem(place, cells)
     return frame

@@ -103,6 +103,12 @@ def test_folder_with_a_missing_first_file_and_different_edges(read, tmp_path):
     assert_frame_equal(read(tmp_path), pd.concat(parts, ignore_index=True))
 
 
+def test_the_pyarrow_backend_has_a_way_back(path):
+    frame = tables.mixed(5, missing=0.3)
+    frame.to_parquet(path)
+    assert_frame_equal(pd.read_parquet(path, dtype_backend="pyarrow").sym.infer_cells(), frame)
+
+
 def test_sliced_and_chunked_tables():
     frame = everything()
     table = pa.Table.from_pandas(frame, preserve_index=False)
