@@ -47,7 +47,7 @@ class _Layout(NamedTuple):
     """How a separator splits the first rows. Of two layouts, the lesser is likelier."""
 
     cuts_cells: bool
-    splits_few_rows: bool
+    unlikely: bool
     titles: int
     misfits: int
     narrowness: int
@@ -148,7 +148,8 @@ def _layout(lines: list[str], bare: str, sep: str) -> _Layout:
     rows = [split[k] for k in places]
     counts = Counter(map(len, rows[1:] or rows))
     width = max(counts, key=lambda count: (counts[count], count))
-    few = width == 1
+    # Most rows lack this separator, or quotes open after another one.
+    unlikely = width == 1 or any(f'{other}"' in bare for other in _SEPARATORS if other != sep)
     reach = max(_extent(row) for row in rows if len(row) == width)
     titles = 0
     while titles < len(rows) - 1 and _is_title(rows[titles:], reach):
@@ -160,7 +161,7 @@ def _layout(lines: list[str], bare: str, sep: str) -> _Layout:
         width = len(rows[0])
     misfits = sum(len(row) != width for row in rows)
     body = sum(map(len, lines[: places[titles] + 1]))
-    return _Layout(bool(re.search(cut, bare)), few, titles, misfits, -width, sep, rows, body)
+    return _Layout(bool(re.search(cut, bare)), unlikely, titles, misfits, -width, sep, rows, body)
 
 
 def _fields(line: str, sep: str) -> list[str]:
@@ -259,19 +260,19 @@ def write_sheet(
     marks = {*'"\r\n{', *_SEPARATORS, sep}
     special = "[" + "".join(rf"\x{ord(mark):02x}" for mark in marks) + "]"
 
-    def quoted(texts: pa.Array) -> pa.Array:
+    def quoted(texts: pa.Array, bare_numbers: bool = decimal == ",") -> pa.Array:
         texts = texts.fill_null("NA")
         if pc.any(pc.match_substring(texts, "\0")).as_py():
             raise ValueError("a text has a NUL character; remove it, or write Parquet")
         needed = pc.match_substring_regex(texts, special)
-        if decimal == "," and pc.any(needed).as_py():  # R reads no quoted numbers
+        if bare_numbers and pc.any(needed).as_py():  # R reads no quoted numbers
             needed = pc.and_not(needed, pa.array(matches(texts, NUMBER)))
         if not pc.any(needed).as_py():
             return texts
         return pc.if_else(needed, joined('"', pc.replace_substring(texts, '"', '""'), '"'), texts)
 
     with replacing(path) as scratch, pa.output_stream(str(scratch)) as stream:
-        stream.write((sep.join(quoted(as_texts(header)).to_pylist()) + "\n").encode())
+        stream.write((sep.join(quoted(as_texts(header), False).to_pylist()) + "\n").encode())
         for start in range(0, len(columns[0]), _ROWS_PER_WRITE):
             fields = [quoted(c[start : start + _ROWS_PER_WRITE]) for c in columns]
             lines = joined(*[part for field in fields for part in (sep, field)][1:], "\n")

@@ -44,6 +44,10 @@ _SPACE = r"\pZ\x09-\x0d\x1c-\x1f\x85"
 _FRAGILE = rf"'*(?:[=+\-@{_SPACE}].*|.*[{_SPACE}]|(?i:{'|'.join(MISSING)}))"
 _NOTE = re.compile(r"(?s)(?:(.*) )?<(?:(index)(?:, |(?=>)))?([^<]*)>")
 _LEVELS = re.compile(r"(?s)(category|ordered) (\{.*\})")
+_DRESSED = (
+    r"[-+]?[0-9]+(?:[\pZ,.'][0-9]{3})+(?:[.,][0-9]+)?"  # 1 234,5
+    rf"|\({NUMBER}\)|{NUMBER}-|[-.．０-９]*[０-９]|#[A-Z/0]+[!?]"  # (5), 5-, wide digits, #DIV/0!
+)
 _INTEGER = r"[-+]?[0-9]+"
 
 
@@ -155,7 +159,11 @@ def evident_type(fields: pa.Array) -> str:
         return "float64"
     if every("(?i:true|false)"):
         return "boolean" if texts.null_count else "bool"
-    if not every(rf"{NUMBER}|(?i:[-+]?inf)") or matches(known, "0[0-9]+").any():
+    if not every(rf"{NUMBER}|(?i:[-+]?inf)"):
+        # As text, numbers in a spreadsheet's display format would pass for labels unnoticed.
+        dressed = every(rf"{NUMBER}|{_DRESSED}") and matches(known, NUMBER).any()
+        return "float64" if dressed else "str"
+    if matches(known, "0[0-9]+").any():
         return "str"  # codes such as 01001 keep their zeros
     if not every(_INTEGER):
         return "float64"

@@ -12,9 +12,10 @@ from pandas.api.types import infer_dtype
 from pdsymbolic.arrays.notation.blame import blaming
 from pdsymbolic.arrays.notation.parsing import parse_cells
 from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, cleaned, joined, matches, mostly
-from pdsymbolic.io.delimited import Source, read_sheet
+from pdsymbolic.io.delimited import Sheet, Source, read_sheet
+from pdsymbolic.io.fields import Heading
 from pdsymbolic.io.text import IndexColumns, headings_of, read_table
-from pdsymbolic.runtime.errors import about_column, require_columns
+from pdsymbolic.runtime.errors import about_column, listed, require_columns
 
 _BOUND = NUMBER.replace(",", "")
 _PAIR = rf"{_BOUND}\s*,\s*{_BOUND}"
@@ -51,11 +52,10 @@ def from_igap(
     0  [0.13, 0.99]   F
     1       [-1, 3]   M
     """
+    columns = [columns] if isinstance(columns, str) else columns
     if not isinstance(data, pd.DataFrame):
         sheet = read_sheet(data, sep, None, encoding, skiprows)
-        pairs = zip(headings_of(sheet, index_col), sheet.columns, strict=True)
-        data = read_table(sheet, [h._replace(type="str") if has_pairs(c) else h for h, c in pairs])
-    columns = [columns] if isinstance(columns, str) else columns
+        data = read_table(sheet, _pairs_as_text(sheet, headings_of(sheet, index_col), columns))
     require_columns(() if columns is None else columns, data.columns, "columns")
     result, found = data.copy(), False
     for place, (name, values) in enumerate(data.items()):
@@ -67,6 +67,22 @@ def from_igap(
     if not found and columns is None:
         raise ValueError("no column has cells such as '155.0,157.5'; for '[1, 2]', use read_csv")
     return result
+
+
+def _pairs_as_text(
+    sheet: Sheet, headings: list[Heading], wanted: Sequence[Hashable] | None
+) -> list[Heading]:
+    """The headings, with the columns of pairs kept from being read as decimal numbers."""
+    fields = {h.name: cleaned(c).drop_null() for h, c in zip(headings, sheet.columns, strict=True)}
+    if wanted is None:
+        wanted = [name for name, texts in fields.items() if has_pairs(texts)]
+        unsure = [name for name in wanted if matches(fields[name], NUMBER).all()]
+        if sheet.sep != "," and 0 < len(unsure) < len(wanted):
+            raise ValueError(
+                f"the commas in {listed(unsure)} may mark decimals; "
+                "name the columns of pairs with columns="
+            )
+    return [h._replace(type="str") if h.name in wanted else h for h in headings]
 
 
 def has_pairs(texts: Any) -> bool:

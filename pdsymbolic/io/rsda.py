@@ -21,6 +21,7 @@ from pdsymbolic.arrays import (
     interval_array,
     ragged,
 )
+from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.notation.blame import blaming
 from pdsymbolic.arrays.notation.formatting import format_categories
 from pdsymbolic.arrays.notation.parsing import histograms_from_bins
@@ -120,6 +121,18 @@ def _require(texts: pa.Array, pattern: str, cause: str, rows: pd.Index) -> None:
     blaming(check, len(texts), lambda row: texts[row].as_py(), rows)
 
 
+def _count(texts: pa.Array, rows: pd.Index) -> int:
+    """The number of categories or bins, which every row repeats."""
+
+    def read(part: slice) -> int:
+        first, *others = np.unique(read_numbers(cleaned(pc.unique(texts[part]))))
+        if others or not (first >= 0 and first.is_integer()):
+            raise ValueError("every row needs the same count of categories or bins; correct it")
+        return int(first)
+
+    return blaming(read, len(texts), lambda row: texts[row].as_py(), rows)
+
+
 def _block_at(
     header: list[str], columns: list[pa.Array], start: int, rows: pd.Index
 ) -> tuple[str, int]:
@@ -135,11 +148,7 @@ def _block_at(
     if marker in ("$C", "$I"):
         count = int(marker == "$I")
     elif len(rows):
-        counts = columns[start + 1]
-        first = re.fullmatch(r"\s*([0-9]{1,9})(?:[.,]0*)?\s*", counts[0].as_py())
-        count = int(first[1]) if first else 0
-        cause = "every row needs the same count of categories or bins here; correct it"
-        _require(counts, rf"\s*0*{count}(?:[.,]0*)?\s*", cause, rows)
+        count = _count(columns[start + 1], rows)
     else:
         later = [bool(re.fullmatch(_MARKER, text)) for text in header[start + 2 :]]
         count = [*later, True].index(True)
@@ -226,7 +235,7 @@ def write_rsda(frame: pd.DataFrame, path: str | os.PathLike[str], sep: str, deci
         elif heading.name is not None or not len(frame):
             header.append(str(heading._replace(labels=heading.name is None)))
         columns.append(labels)
-    for name, values in frame.items():
+    for name, values in infer_frame(frame).items():
         with about_column(name):
             names, constants, numbers = _write_block(values)
         header += names

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.notation import guess_kind
 from pdsymbolic.arrays.notation.scalars import as_texts, matches
 from pdsymbolic.io.delimited import Sheet, Source, check_marks, read_sheet, write_sheet
@@ -137,13 +138,14 @@ def write_csv(
     check_marks(sep, None)
     if frame.columns.nlevels > 1:
         raise ValueError("the columns have several levels; give each column one name first")
+    frame = infer_frame(frame)
     labelled = has_labels(frame) if index is None else index or not frame.shape[1]
     levels = [frame.index.get_level_values(k) for k in range(frame.index.nlevels * labelled)]
     header, columns = [], []
     for k, values in enumerate([*levels, *(column for _, column in frame.items())]):
         with about_column(values.name):
             heading, fields = write_fields(values, labels=k < len(levels))
-        evident = heading == Heading(None, True) and len(levels) == 1 and frame.shape[1]
+        evident = heading == Heading(None, True) and len(levels) == 1 and not frame.empty
         header.append("" if evident else str(heading))
         columns.append(fields)
     write_sheet(path, header, columns, sep)

@@ -25,7 +25,7 @@ category_types = st.sampled_from(
         st.integers(-(2**63), 2**63 - 1),
         numbers,
         st.booleans(),
-        st.dates(),
+        times.map(datetime.datetime.date),
         times,
         durations,
         st.sampled_from([1, "1", 2.5, "a", False, "False"]),

@@ -26,6 +26,16 @@ def test_a_malformed_cell_is_named(bad):
         pds.from_igap(pd.DataFrame({"a": ["1,2", "1,2", bad]}, index=list("xyz")))
 
 
+def test_decimal_commas_beside_pairs():
+    text = "a;n\n1.5,2.5;1,5\n"
+    with pytest.raises(ValueError, match="'n' may mark decimals"):
+        pds.from_igap(io.StringIO(text))
+    assert pds.from_igap(io.StringIO(text), ["a"]).iloc[0].tolist() == [
+        pds.IntervalValue(1.5, 2.5),
+        1.5,
+    ]
+
+
 def test_a_table_without_pairs_is_refused():
     with pytest.raises(ValueError, match="no column"):
         pds.from_igap(pd.DataFrame({"a": ["[1, 2]"], "b": [1]}))

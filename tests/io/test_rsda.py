@@ -100,6 +100,13 @@ def test_what_is_written(tmp_path):
     assert (tmp_path / "t.csv").read_text() == TEXT.replace("0.49", "0.5")
 
 
+def test_a_comma_in_a_name_beside_decimal_commas(tmp_path):
+    frame = pd.DataFrame({"1,5": [0.5]})
+    for part in (frame, frame[:0]):
+        part.sym.to_rsda(tmp_path / "t.csv", decimal=",")
+        assert_same(pds.read_rsda(tmp_path / "t.csv"), part)
+
+
 def _columns(n):
     return cells.intervals(n) | cells.histograms(n, True) | cells.categorised(n) | cells.numeric(n)
 

@@ -82,6 +82,7 @@ def test_decimal_commas():
     [
         ("a;b\n1,250;2\n", "decimals or thousands"),
         ("a;b\n1.250;2,5\n", "thousands"),
+        ("a;b\n1 250;2\n3;4\n", "column 'a'.*'1 250' is not a number"),
         ("a\n1,5\n2,5\n", "decimals or set off row labels"),
         ("a,b\n[1, 2],[3, 4]\n", "not in quotes"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "'4,5' has 2 fields"),
@@ -135,6 +136,14 @@ def test_levels_objects_repeats_and_compression(tmp_path):
     frame.sym.to_csv(tmp_path / "t.csv.gz")
     assert (tmp_path / "t.csv.gz").read_bytes()[:2] == b"\x1f\x8b"
     assert_same(pds.read_csv(tmp_path / "t.csv.gz"), frame)
+
+
+def test_cells_held_as_objects_and_empty_tables(tmp_path):
+    TABLE.astype({"age": object}).sym.to_csv(tmp_path / "t.csv")
+    assert_same(pds.read_csv(tmp_path / "t.csv"), TABLE)
+    for frame in (TABLE.set_index("size").rename_axis(None).iloc[:0], TABLE.iloc[:0]):
+        frame.sym.to_csv(tmp_path / "t.csv")
+        assert_same(pds.read_csv(tmp_path / "t.csv"), frame)
 
 
 def test_a_huge_cell(tmp_path):

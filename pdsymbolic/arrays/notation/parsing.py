@@ -80,7 +80,8 @@ def guess_kind(texts: Any) -> str | None:
         return "modal"
     if not most(r"\{.*") or most(r'\{\s*"[^"]*"\s*:.*'):  # the second is JSON
         return None
-    spans = Spans.of(cells)
+    # Without a semicolon in the sample, one anywhere else may still turn sets into modal cells.
+    spans = Spans.of(sample if matches(sample, r'[^"]*;.*').any() else cells)
     bodies = Spans(spans.data, *(side[spans.enclosed(b"{", b"}")] for side in spans[1:])).inside()
     try:
         return _kind_in_braces(bodies)

@@ -75,7 +75,7 @@ def read_numbers(texts: pa.Array, decimal: str | None = None) -> np.ndarray:
     texts = pc.replace_substring(texts, "−", "-")
     wrong = texts.filter(~matches(texts, rf"{NUMBER}|(?i:[-+]?inf|nan)")).drop_null()
     if len(wrong):
-        raise ValueError(f"{wrong[0].as_py()!r} is not a number; correct it")
+        raise ValueError(f"{wrong[0].as_py()!r} is not a number; write it as in -1234.5, or as NA")
     commas = texts.filter(pc.match_substring(texts, ","))
     if len(commas) and decimal != ",":
         example = repr(commas[0].as_py())
