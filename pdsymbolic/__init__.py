@@ -1,6 +1,10 @@
 """Symbolic data analysis for pandas: interval, histogram, modal and set columns."""
 
-from pdsymbolic import accessor  # noqa: F401  (registers `.sym`)
+from pdsymbolic import (
+    accessor,  # noqa: F401  (registers `.sym`)
+    datasets,
+)
+from pdsymbolic.aggregate import as_histogram, as_interval, as_modal, as_set, to_symbolic
 from pdsymbolic.arrays import (
     HistogramArray,
     HistogramValue,
@@ -16,6 +20,14 @@ from pdsymbolic.arrays import (
     modal_array,
     set_array,
 )
+from pdsymbolic.cluster import Clustering, Tree
+from pdsymbolic.dissimilarity import (
+    Dissimilarity,
+    DissimilarityMatrix,
+    Measure,
+    measures,
+    register_measure,
+)
 from pdsymbolic.io.igap import from_igap
 from pdsymbolic.io.parquet import read_parquet
 from pdsymbolic.io.r import read_r
@@ -27,26 +39,39 @@ from pdsymbolic.io.text import read_csv
 __version__ = "0.1.0"
 
 __all__ = [
+    "Clustering",
+    "Dissimilarity",
+    "DissimilarityMatrix",
     "HistogramArray",
     "HistogramValue",
     "IntervalArray",
     "IntervalValue",
+    "Measure",
     "ModalArray",
     "ModalValue",
     "SetArray",
     "SetValue",
     "SymbolicDtype",
+    "Tree",
+    "as_histogram",
+    "as_interval",
+    "as_modal",
+    "as_set",
+    "datasets",
     "from_bounds",
     "from_igap",
     "from_long",
     "from_wide",
     "histogram_array",
     "interval_array",
+    "measures",
     "modal_array",
     "read_csv",
     "read_parquet",
     "read_r",
     "read_rsda",
     "read_sodas",
+    "register_measure",
     "set_array",
+    "to_symbolic",
 ]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import pandas as pd
 
+from pdsymbolic.accessor.comparing import ComparingMethods
 from pdsymbolic.accessor.formats import FormatMethods
 from pdsymbolic.accessor.tables import TableMethods
 
 
 @pd.api.extensions.register_dataframe_accessor("sym")
-class FrameAccessor(TableMethods, FormatMethods):
+class FrameAccessor(ComparingMethods, TableMethods, FormatMethods):
     """Compare, cluster, summarise, plot and store the rows of a frame."""

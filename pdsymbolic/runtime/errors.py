@@ -72,3 +72,12 @@ def check_weights(weights: np.ndarray) -> None:
             f"{count:,} of the weights are negative, missing or infinite; "
             "correct them, or set them to 0 to leave those rows out"
         )
+
+
+def check_count(option: str, value: Any, most: float = np.inf, meaning: str = "") -> int:
+    """A whole number from 1 to `most`, where `meaning` says what `most` counts."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
+        raise ValueError(f"{option} must be a whole number, 1 or more; got {value!r}")
+    if value > most:
+        raise ValueError(f"{option}={value} is more than {meaning}, {max(most, 0):,}; lower it")
+    return int(value)

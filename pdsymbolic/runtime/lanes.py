@@ -27,6 +27,11 @@ def load(array: np.ndarray, position: int) -> Real:
     return array.reshape(-1)[position : position + LANES]
 
 
+def load_one(array: np.ndarray, position: int) -> float:
+    """Read one number from a flat position of a contiguous array."""
+    return array.reshape(-1)[position]
+
+
 def store(array: np.ndarray, position: int, value: Real) -> None:
     """Write lanes at a flat position of a contiguous array, converting to its type."""
     array.reshape(-1)[position : position + LANES] = value
@@ -44,6 +49,11 @@ def load_word(octets: np.ndarray, position: int) -> Any:
 def smallest(value: Real) -> float:
     """The least of the lanes."""
     return value.min()
+
+
+def total_of(value: Real) -> float:
+    """The sum of the lanes."""
+    return value.sum()
 
 
 def minimum(a: Real, b: Real) -> Real:

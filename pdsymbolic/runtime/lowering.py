@@ -40,9 +40,9 @@ def _broadcast(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(INT32, LANES), None))
 
 
-def _call(builder: Any, name: str, *args: Any, returns: Any = None) -> Any:
+def _call(builder: Any, name: str, *args: Any) -> Any:
     suffix = f"v{LANES}f64" if args[0].type == VECTOR else "f64"
-    signature = ir.FunctionType(returns or args[0].type, [arg.type for arg in args])
+    signature = ir.FunctionType(args[0].type, [arg.type for arg in args])
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
     return builder.call(function, args)
 
@@ -143,7 +143,9 @@ _elementwise(lanes.two_to, 1, _two_to)
 
 type_callable(lanes.splat)(lambda context: lambda value: NUMBERS)
 type_callable(lanes.smallest)(lambda context: lambda value: types.float64)
+type_callable(lanes.total_of)(lambda context: lambda value: types.float64)
 type_callable(lanes.load)(lambda context: lambda array, position: NUMBERS)
+type_callable(lanes.load_one)(lambda context: lambda array, position: array.dtype)
 type_callable(lanes.load_word)(lambda context: lambda array, position: types.uint64)
 type_callable(lanes.store)(lambda context: lambda array, position, value: types.none)
 type_callable(lanes.prefetch)(lambda context: lambda array, position: types.none)
@@ -170,9 +172,23 @@ def _splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return _broadcast(builder, context.cast(builder, args[0], signature.args[0], types.float64))
 
 
-@lower_builtin(lanes.smallest, LanesType)
-def _smallest(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return _call(builder, "vector.reduce.fmin", args[0], returns=DOUBLE)
+def _reduction(function: Any, combine: Callable[..., Any]) -> None:
+    """Register a function that combines the two halves of the lanes until one is left."""
+
+    @lower_builtin(function, LanesType)
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[0]
+        while (half := value.type.count // 2) > 0:
+            lanes_of = ir.VectorType(INT32, half)
+            picks = (ir.Constant(lanes_of, list(range(k, k + half))) for k in (0, half))
+            value = combine(
+                builder, *(builder.shuffle_vector(value, value, pick) for pick in picks)
+            )
+        return builder.extract_element(value, INT32(0))
+
+
+_reduction(lanes.smallest, _choice("<"))
+_reduction(lanes.total_of, _instruction("fadd"))
 
 
 @lower_builtin(lanes.load, types.Array, types.Integer)
@@ -181,6 +197,11 @@ def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     address = _address(context, builder, signature, args, LANES)
     value = builder.load(builder.bitcast(address, stored.as_pointer()), align=1)
     return value if stored == VECTOR else builder.fpext(value, VECTOR)
+
+
+@lower_builtin(lanes.load_one, types.Array, types.Integer)
+def _load_one(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_address(context, builder, signature, args, 1))
 
 
 @lower_builtin(lanes.load_word, types.Array, types.Integer)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_SECONDS_BEFORE_BAR = 3.0
+_PATIENCE = 3.0  # seconds
 _ROWS_PER_TASK = 1 << 16
 
 
@@ -26,18 +27,34 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def with_progress(
-    items: Iterable[Task], progress: bool | None, label: str, total: int | None = None
-) -> Iterable[Task]:
+    items: Iterable[Task],
+    progress: bool | None,
+    label: str,
+    total: int | None,
+    size: Callable[[Task], int] = lambda item: 1,
+) -> Iterator[Task]:
     """Show a bar: always for True, never for False, and for None once the work proves long."""
-    if progress is False:
-        return items
+    started, done, bar = time.monotonic(), 0, None
+    try:
+        for item in items:
+            yield item
+            done += size(item)
+            if bar is not None:
+                bar.update(size(item))
+            elif progress or (progress is None and time.monotonic() > started + _PATIENCE):
+                bar = _bar(desc=label, total=total, initial=done, leave=bool(progress))
+    finally:
+        if bar is not None:
+            bar.close()
+
+
+def _bar(**options: Any) -> Any:
     from tqdm import tqdm
 
     class Bar(tqdm):
         monitor_interval = 0  # the monitor is a lasting thread, which makes forking unsafe
 
-    delay = 0 if progress else _SECONDS_BEFORE_BAR
-    return Bar(items, desc=label, total=total, delay=delay, leave=bool(progress))
+    return Bar(unit="", unit_scale=True, **options)
 
 
 def run_tasks(
@@ -49,8 +66,6 @@ def run_tasks(
 ) -> list[Result]:
     """Apply `work` to each task, in order of results. Ctrl-C waits only for running tasks."""
     threads = min(thread_count(n_jobs), len(tasks))
-    if len(tasks) <= 1 and not progress:
-        return [work(task) for task in tasks]
     if threads <= 1:
         return list(with_progress(map(work, tasks), progress, label, len(tasks)))
     pool = ThreadPoolExecutor(threads)

@@ -1,0 +1,1 @@
+"""Where records come from: a pandas groupby, files or an Arrow stream, or Dask."""

@@ -1,0 +1,126 @@
+"""Aggregate a pandas groupby, with the index and order that its own `sum` would have."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.typing import DataFrameGroupBy, Resampler
+
+from pdsymbolic.aggregate.edges import with_fixed_edges
+from pdsymbolic.aggregate.labels import encode_rows
+from pdsymbolic.aggregate.plan import make_plan
+from pdsymbolic.aggregate.records import Records
+from pdsymbolic.aggregate.summary import Summary
+
+_WORTH_OWN_CODING = 20_000
+
+
+def aggregate_groupby(
+    grouped: Any, specs: Any, weights: Hashable, size: Hashable, n_jobs: int | None
+) -> pd.DataFrame:
+    frame = grouped.obj.to_frame() if grouped.obj.ndim == 1 else grouped.obj
+    if grouped.obj.ndim == 1 and weights is not None:
+        raise ValueError(
+            "a grouped Series has no weights column; select a list of columns, as in [['income']]"
+        )
+    plan = make_plan(frame, _offered(grouped, frame), specs, weights, size)
+    groups, index = _groups(grouped, n_jobs)
+    records = Records.weighted(groups, len(index), frame, weights, n_jobs)
+
+    def scan(new_accumulator: Callable[[], Any]) -> Any:
+        accumulator = new_accumulator()
+        accumulator.add(frame, records)
+        return accumulator
+
+    plan = with_fixed_edges(plan, scan)
+    result = scan(lambda: Summary(plan)).finish(index, records.n_jobs)
+    return (
+        result
+        if isinstance(grouped, Resampler) or grouped.as_index
+        else _unindexed(grouped, result)
+    )
+
+
+def _offered(grouped: Any, frame: pd.DataFrame) -> list[Hashable]:
+    """The columns that the groupby's own methods would aggregate."""
+    if grouped.obj.ndim == 1:
+        return list(frame.columns)
+    if grouped._selection is not None:
+        return list(frame[grouped._selection].columns)
+    return [name for name in frame.columns if name not in grouped.exclusions]
+
+
+def _unindexed(grouped: Any, result: pd.DataFrame) -> pd.DataFrame:
+    """Keys become leading columns, unless an output has their name."""
+    clashing = [name for name in result.index.names if name in result.columns]
+    if len(clashing) == result.index.nlevels:
+        return result.reset_index(drop=True)
+    return result.droplevel(clashing).reset_index() if clashing else result.reset_index()
+
+
+def _groups(grouped: Any, n_jobs: int | None) -> tuple[np.ndarray, pd.Index]:
+    """Each record's position in the result, or -1, and the result's index."""
+    if isinstance(grouped, Resampler):
+        return _resampled_groups(grouped)
+    keys = _key_columns(grouped)
+    if keys is None or len(grouped.obj) < _WORTH_OWN_CODING:
+        return _pandas_groups(grouped)
+    # Our coding is several times faster; pandas then orders one record from each group.
+    coded = encode_rows([grouped.obj[key] for key in keys], n_jobs)
+    firsts = coded.first_rows()
+    slots = np.flatnonzero(firsts >= 0)
+    if not grouped.sort:
+        slots = slots[np.argsort(firsts[slots])]
+    leaders = pd.DataFrame(
+        {key: grouped.obj[key].take(firsts[slots]).reset_index(drop=True) for key in keys}
+    )
+    options = {name: getattr(grouped, name) for name in ("sort", "observed", "dropna")}
+    lookup = np.full(coded.slots, -1)
+    lookup[slots], index = _pandas_groups(leaders.groupby(keys, **options))
+    return coded.translate(lookup, n_jobs), index
+
+
+def _key_columns(grouped: Any) -> list[Hashable] | None:
+    """The keys, if they are simply names of columns."""
+    if not isinstance(grouped, DataFrameGroupBy) or grouped.level is not None:
+        return None
+    keys = grouped.keys if isinstance(grouped.keys, list) else [grouped.keys]
+    named = all(isinstance(key, str | int) and key in grouped.exclusions for key in keys)
+    return keys if named and len(keys) == len(grouped.exclusions) else None
+
+
+def _pandas_groups(grouped: Any) -> tuple[np.ndarray, pd.Index]:
+    sizes = grouped.size()
+    if sizes.ndim == 2:  # as_index=False
+        sizes = sizes.set_index(list(sizes.columns[:-1])).iloc[:, 0]
+    index = sizes.index
+    if pd.__version__ < "3" and index.nlevels > 1 and not (grouped.sort or grouped.observed):
+        _refuse_unobserved(index)
+    # `ngroup` may skip empty groups, but it keeps the order of the others.
+    numbered = grouped.ngroup().to_numpy(np.int64, na_value=-1) + 1
+    lookup = np.full(numbered.max(initial=0) + 1, -1, np.int32)
+    lookup[1:][np.bincount(numbered, minlength=1)[1:] > 0] = np.flatnonzero(sizes.to_numpy())
+    return lookup[numbered], index
+
+
+def _refuse_unobserved(index: pd.MultiIndex) -> None:
+    if any(isinstance(level, pd.CategoricalIndex) for level in index.levels):
+        raise ValueError(
+            "pandas 2 misnumbers groups of several keys with a categorical when sort=False and "
+            "observed=False; pass observed=True or sort=True"
+        )
+
+
+def _resampled_groups(resampler: Any) -> tuple[np.ndarray, pd.Index]:
+    if hasattr(type(resampler), "_groupby") or "_groupby" in vars(resampler):
+        raise TypeError(
+            "groupby(...).resample(...) is not supported; group by "
+            "[key, pd.Grouper(key=time, freq=...)] instead"
+        )
+    sizes = resampler.size()
+    # The resampler holds its records in order of time, after those that have none.
+    timed = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes.to_numpy(np.int64))
+    return np.pad(timed, (len(resampler.obj) - len(timed), 0), constant_values=-1), sizes.index

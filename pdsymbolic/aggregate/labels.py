@@ -1,0 +1,128 @@
+"""Number the distinct values of a column, or the distinct rows of several."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pdsymbolic.aggregate.records import arrow_type
+from pdsymbolic.aggregate.strings import number_strings
+from pdsymbolic.arrays.elements import as_index
+from pdsymbolic.arrays.ragged import read_only
+from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.threads import run_tasks, spans
+
+_ROWS_PER_TASK = 1 << 20
+
+
+class Coded(NamedTuple):
+    """Equal values have equal `codes - low`, their slot. Missing values share a slot too."""
+
+    codes: np.ndarray
+    low: int
+    slots: int
+    #: The value of each slot after the first, if the column lists its categories.
+    categories: pd.Index | None = None
+
+    def first_rows(self) -> np.ndarray:
+        """The first row in each slot, or -1."""
+        firsts = np.full(self.slots, -1)
+        _find_firsts(self.codes, self.low, firsts)
+        return firsts
+
+    def translate(self, lookup: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        """What `lookup` holds for each row's slot."""
+        out, lookup = np.empty(len(self.codes), np.int32), lookup.astype(np.int32)
+        rows = [slice(*span) for span in spans(len(out), _ROWS_PER_TASK)]
+        run_tasks(lambda r: _look_up(self.codes[r], self.low, lookup, out[r]), rows, n_jobs)
+        return out
+
+
+@kernel
+def _find_firsts(codes: np.ndarray, low: int, firsts: np.ndarray) -> None:
+    unseen = len(firsts)
+    for row in range(len(codes)):
+        slot = np.uint64(codes[row] - low)
+        if firsts[slot] < 0:
+            firsts[slot] = row
+            unseen -= 1
+            if not unseen:
+                return
+
+
+@kernel
+def _look_up(codes: np.ndarray, low: int, lookup: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(codes)):
+        out[row] = lookup[np.uint64(codes[row] - low)]
+
+
+def _coded(codes: np.ndarray, low: int, slots: int, categories: Any = None) -> Coded:
+    return Coded(read_only(np.ascontiguousarray(codes)), low, slots, categories)
+
+
+def encode(column: pd.Series, n_jobs: int | None = 1) -> Coded:
+    """Code a column by the cheapest means that its type allows."""
+    values, stored = column.array, arrow_type(column.dtype)
+    if isinstance(values, pd.Categorical):
+        return _coded(values.codes, -1, len(values.categories) + 1, values.categories)
+    if pa.types.is_dictionary(stored):
+        whole = values.__arrow_array__().combine_chunks()
+        codes = whole.indices.cast(pa.int32())
+        codes = (codes.fill_null(-1) if codes.null_count else codes).to_numpy()
+        return _coded(codes, -1, len(whole.dictionary) + 1, as_index(whole.dictionary.to_pandas()))
+    if stored in (pa.string(), pa.large_string()) or (
+        isinstance(column.dtype, pd.StringDtype) and column.dtype.storage != "python"
+    ):
+        codes, count = number_strings(values.__arrow_array__(), n_jobs)
+        return _coded(codes, -1, count + 1)
+    if column.dtype.kind in "iub" and len(column) and not column.hasnans:
+        plain = getattr(column.dtype, "numpy_dtype", column.dtype)
+        integers = (
+            column.to_numpy(plain).view(np.int8) if plain.kind == "b" else column.to_numpy(plain)
+        )
+        low, high = int(integers.min()), int(integers.max())
+        if high - low <= 2 * len(integers) + 1024 and plain != np.uint64:
+            return _coded(integers, low, high - low + 1)
+    try:
+        codes, distinct = column.factorize()
+    except TypeError as error:
+        raise TypeError(f"{error}; values must be labels, so explode lists into rows") from None
+    return _coded(codes, -1, len(distinct) + 1)
+
+
+def encode_rows(keys: Sequence[pd.Series], n_jobs: int | None) -> Coded:
+    """Code the combinations of several columns."""
+    coded = encode(keys[0], n_jobs)
+    for key in keys[1:]:
+        more = encode(key, n_jobs)
+        pairs = np.subtract(coded.codes, coded.low, dtype=np.int64)
+        pairs *= more.slots
+        pairs += np.subtract(more.codes, more.low, dtype=np.int64)
+        coded = encode(pd.Series(pairs, copy=False))
+    return coded
+
+
+def plain_values(column: pd.Series, rows: np.ndarray) -> pd.Index:
+    """Some values of a column, none missing, with no categorical or Arrow wrapping."""
+    values = column.array.take(rows)
+    if isinstance(column.dtype, pd.ArrowDtype):
+        values = values.__arrow_array__().to_pandas().array
+    if isinstance(values, pd.Categorical):
+        values = values.categories.take(values.codes)
+    return pd.Index(values, tupleize_cols=False)
+
+
+def extend(known: pd.Index | None, values: pd.Index) -> tuple[pd.Index, np.ndarray]:
+    """Append to `known` the distinct `values` that it lacks, and give the position of each."""
+    if known is None or not len(known):
+        return values, np.arange(len(values))
+    positions = known.get_indexer(values)
+    new = positions < 0
+    if new.any():
+        positions[new] = len(known) + np.arange(np.count_nonzero(new))
+        known = known.append(values[new])
+    return known, positions

@@ -1,0 +1,97 @@
+"""A batch of records, and its columns as plain numbers whatever holds them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pdsymbolic.arrays import SymbolicArray
+from pdsymbolic.arrays.elements import as_bounds, as_numbers
+from pdsymbolic.arrays.ragged import read_only
+from pdsymbolic.runtime.errors import about_column, check_weights
+from pdsymbolic.runtime.threads import spans
+
+#: Records a kernel takes at once: few enough for their conversion to stay in cache.
+CHUNK = 1 << 18
+
+_WORTH_THREADS = 50_000
+
+NO_WEIGHTS = read_only(np.empty(0))
+
+
+class Records(NamedTuple):
+    """The group of each record, -1 to leave it out, and its weight unless all weigh one."""
+
+    groups: np.ndarray
+    group_count: int
+    weights: np.ndarray
+    n_jobs: int | None
+
+    @classmethod
+    def weighted(
+        cls, groups: np.ndarray, count: int, frame: pd.DataFrame, name: Any, n_jobs: int | None
+    ) -> Records:
+        """Records weighted by the column `name`, if any. Those of zero weight are left out."""
+        weights = NO_WEIGHTS
+        if name is not None:
+            with about_column(name):
+                weights = numbers(frame[name])
+                if groups.min(initial=0) < 0:
+                    weights = read_only(np.where(groups < 0, 0.0, weights))
+                check_weights(weights)
+            if weights.min(initial=1) == 0:
+                groups = np.where(weights > 0, groups, np.int32(-1))
+        return cls(groups, count, weights, 1 if len(groups) < _WORTH_THREADS else n_jobs)
+
+    def all_weights(self) -> np.ndarray:
+        return self.weights if len(self.weights) else np.ones(len(self.groups))
+
+    def chunks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """The rows, groups and weights of each chunk."""
+        for start, stop in spans(len(self.groups), CHUNK):
+            yield slice(start, stop), self.groups[start:stop], self.weights[start:stop]
+
+
+def arrow_type(dtype: Any) -> pa.DataType:
+    """The Arrow type behind a dtype, or the null type."""
+    return dtype.pyarrow_dtype if isinstance(dtype, pd.ArrowDtype) else pa.null()
+
+
+def is_categorical(dtype: Any) -> bool:
+    return isinstance(dtype, pd.CategoricalDtype) or pa.types.is_dictionary(arrow_type(dtype))
+
+
+def time_element(column: pd.Series) -> str:
+    return str(as_bounds(column.dropna() if column.dtype == object else column.iloc[:0]).dtype)
+
+
+def numbers(column: pd.Series, rows: slice = slice(None)) -> np.ndarray:
+    """Read-only contiguous floats with NaN for missing. Times count seconds; cells give means."""
+    values = column.array[rows]
+    if isinstance(values, pd.arrays.IntervalArray):
+        floats = np.asarray(values.mid)
+    elif isinstance(values, SymbolicArray):
+        floats = np.asarray(values.cell_mean())  # type: ignore[attr-defined]
+    elif column.dtype.kind in "mM" or column.dtype == object:
+        floats = as_numbers(as_bounds(values))
+    elif isinstance(column.dtype, np.dtype):
+        floats = np.asarray(values)
+    elif isinstance(column.dtype, pd.ArrowDtype):
+        floats = values.__arrow_array__().cast(pa.float64(), safe=False)
+        floats = (floats.chunk(0) if floats.num_chunks == 1 else floats).to_numpy(False)
+    elif isinstance(values, pd.Categorical):
+        floats = np.append(values.categories.to_numpy(np.float64), np.nan)[values.codes]
+    else:
+        floats = values.to_numpy(np.float64, na_value=np.nan)
+    return read_only(np.ascontiguousarray(floats, np.float64))
+
+
+def infinite_values() -> ValueError:
+    return ValueError(
+        "some values are infinite or too large to add up; "
+        "replace them with NaN to skip them, or clip them"
+    )

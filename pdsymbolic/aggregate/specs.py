@@ -1,0 +1,130 @@
+"""What to make of a column of records."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pandas.api.types import is_integer
+
+from pdsymbolic.arrays.histogram import check_edges, check_levels
+from pdsymbolic.runtime.errors import choose
+
+NAMES = ("histogram", "interval", "modal", "set", "mean", "sum")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """One of `NAMES`, with its options. `levels` are quantiles to take in each group."""
+
+    kind: str
+    bins: str | int | tuple[float, ...] = "auto"
+    levels: tuple[float, ...] | None = None
+    outside: str = "raise"
+
+
+def as_histogram(bins: Any = "auto", *, quantiles: Any = None, outside: str = "raise") -> Spec:
+    """Summarise a numeric column as histograms.
+
+    Parameters
+    ----------
+    bins : "auto", int or sequence of float
+        Bins that all groups share: at most 32 that follow the distribution, a number of bins of
+        equal width, or their edges. An infinite outer edge is closed at the column's extreme.
+    quantiles : int or sequence of float, optional
+        Give each group its own edges instead: 10 for its deciles, or levels from 0 to 1.
+    outside : {"raise", "clip", "drop"}
+        What becomes of a value outside given edges; "clip" counts it in the nearest bin.
+
+    Returns
+    -------
+    Spec
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"town": ["a", "a", "b"], "age": [10, 40, 70]})
+    >>> specs = {"age": pds.as_histogram(bins=[0, 18, 65, 120])}
+    >>> pds.to_symbolic(people.groupby("town"), specs).loc["a", "age"].probs
+    array([0.5, 0.5, 0. ])
+    """
+    outside = choose("outside", outside, ("raise", "clip", "drop"))
+    if isinstance(bins, str):
+        bins = choose("bins", bins, ("auto",))
+    elif is_integer(bins):
+        bins = _count("bins", bins)
+    else:
+        bins = tuple(check_edges(bins, open_ends=True).tolist())
+    if quantiles is None:
+        return Spec("histogram", bins, outside=outside)
+    if bins != "auto":
+        raise ValueError("give bins= for shared bins or quantiles= for each group's own, not both")
+    if is_integer(quantiles):
+        quantiles = np.arange(_count("quantiles", quantiles) + 1) / quantiles
+    levels = check_levels(quantiles)
+    if len(levels) < 2 or levels[0] != 0 or levels[-1] != 1 or (np.diff(levels) <= 0).any():
+        raise ValueError(f"quantiles must rise from 0 to 1, or be a count; got {quantiles!r}")
+    return Spec("histogram", levels=tuple(levels.tolist()))
+
+
+def _count(option: str, value: int) -> int:
+    if not 1 <= value <= 10_000_000:
+        raise ValueError(f"{option} must be between 1 and 10,000,000; got {value}")
+    return int(value)
+
+
+def as_interval(quantiles: tuple[float, float] | None = None) -> Spec:
+    """Summarise a column of numbers or times as intervals.
+
+    Parameters
+    ----------
+    quantiles : pair of float, optional
+        The quantiles that bound the interval. By default, the minimum and maximum.
+
+    Returns
+    -------
+    Spec
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"town": "a", "age": [10, 20, 30, 40, 50]})
+    >>> specs = {"age": pds.as_interval(quantiles=(0.25, 0.75))}
+    >>> pds.to_symbolic(people.groupby("town"), specs).loc["a", "age"]
+    IntervalValue(20.0, 40.0)
+    """
+    levels = check_levels((0, 1) if quantiles is None else quantiles).tolist()
+    if len(levels) != 2 or levels[0] > levels[1]:
+        raise ValueError(f"quantiles must be a (lower, upper) pair; got {quantiles!r}")
+    return Spec("interval", levels=None if levels == [0, 1] else tuple(levels))
+
+
+def as_modal() -> Spec:
+    """Summarise a column as the share of each category; the same as the spec `"modal"`.
+
+    Returns
+    -------
+    Spec
+
+    Examples
+    --------
+    >>> homes = pd.DataFrame({"town": "a", "rooms": [2, 3, 3, 3]})
+    >>> pds.to_symbolic(homes.groupby("town"), {"rooms": pds.as_modal()}).loc["a", "rooms"]
+    ModalValue({2: 0.25, 3: 0.75})
+    """
+    return Spec("modal")
+
+
+def as_set() -> Spec:
+    """Summarise a column as the categories that occur; the same as the spec `"set"`.
+
+    Returns
+    -------
+    Spec
+
+    Examples
+    --------
+    >>> homes = pd.DataFrame({"town": "a", "fuel": ["oil", "gas", "oil"]})
+    >>> pds.to_symbolic(homes.groupby("town"), {"fuel": pds.as_set()}).loc["a", "fuel"]
+    SetValue(['gas', 'oil'])
+    """
+    return Spec("set")

@@ -1,0 +1,54 @@
+"""The interface of a state, and the usual kind: a table with a row for each group."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.aggregate.records import Records
+from pdsymbolic.runtime.memory import require_memory
+
+
+class State(ABC):
+    """What one output column knows of the records so far. Groups may appear at any time."""
+
+    @abstractmethod
+    def add(self, column: pd.Series, records: Records) -> None:
+        """Take a batch of records."""
+
+    @abstractmethod
+    def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
+        """Take over another state, whose group `g` is `groups[g]` of the `count` here."""
+
+    @abstractmethod
+    def finish(self, count: int) -> Any:
+        """The column, for `count` groups. The state is spent."""
+
+
+class TableState(State):
+    """A state of `width` numbers a group, which start at `empty` and merge by `combine`."""
+
+    combine: np.ufunc = np.add
+
+    def __init__(self, width: int, empty: Any = 0.0) -> None:
+        self.table, self._empty = np.full((0, width), empty), empty
+
+    def rows(self, count: int) -> np.ndarray:
+        """The table for `count` groups. It grows in steps, so that batches seldom copy it."""
+        known, width = self.table.shape
+        if count > known:
+            what = f"a table of {count:,} groups by {width:,} bins"
+            require_memory(8 * count * width, what, "use fewer bins or fewer groups")
+            grown = np.zeros((max(count, known * 5 // 4), width), self.table.dtype)
+            grown[:known] = self.table
+            if np.any(self._empty):
+                grown[known:] = self._empty
+            self.table = grown
+        return self.table[:count]
+
+    def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
+        table = self.rows(count)
+        table[groups] = self.combine(table[groups], other.rows(len(groups)))

@@ -1,0 +1,74 @@
+"""Weights by group and shared bin."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.aggregate.records import CHUNK, Records, numbers
+from pdsymbolic.aggregate.states.base import TableState
+from pdsymbolic.aggregate.states.counting import count_slots
+from pdsymbolic.arrays import HistogramArray
+from pdsymbolic.arrays.ragged import read_only
+from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.lanes import LANES, load, splat, store, where
+
+_MOST_COMPARED = 80
+
+
+class BinCounts(TableState):
+    def __init__(self, edges: np.ndarray, outside: str) -> None:
+        bins = len(edges) - 1
+        super().__init__(bins)
+        self._edges, self._refused = edges, 0
+        # A value's slot is the number of thresholds at or below it. The last bin and point masses
+        # are closed, so the threshold after each of them lies just past its edge.
+        closed = np.append(False, edges[1:] == edges[:-1])
+        closed[-1] = True
+        self._thresholds = np.where(closed, np.nextafter(edges, np.inf), edges)
+        below, above = {"raise": (-2, -2), "drop": (-1, -1), "clip": (0, bins - 1)}[outside]
+        self._columns = np.concatenate([[-1, below], np.arange(bins), [above]]).astype(np.int32)
+
+    def add(self, column: pd.Series, records: Records) -> None:
+        table = self.rows(records.group_count)
+        buffer = np.empty(min(len(column), CHUNK), np.int32)
+        for rows, groups, weights in records.chunks():
+            slots = buffer[: len(groups)]
+            _find_slots(numbers(column, rows), self._thresholds, slots)
+            self._refused += count_slots(
+                read_only(slots), -1, self._columns, groups, weights, table
+            )
+
+    def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
+        super().merge(other, groups, count)
+        self._refused += other._refused
+
+    def finish(self, count: int) -> HistogramArray:
+        if self._refused:
+            raise ValueError(
+                f"{self._refused:,} {'value lies' if self._refused == 1 else 'values lie'} outside "
+                f"the edges [{self._edges[0]:g}, {self._edges[-1]:g}]; widen them, end them with "
+                'inf, or pass outside="clip" or outside="drop" to as_histogram'
+            )
+        return HistogramArray.on_grid(self._edges, self.rows(count))
+
+
+@kernel
+def _find_slots(values: np.ndarray, thresholds: np.ndarray, slots: np.ndarray) -> None:
+    """Count the thresholds at or below each value; NaN gets -1."""
+    # Comparing lanes with every threshold beats a search until there are many.
+    compared = len(values) // LANES * LANES if len(thresholds) <= _MOST_COMPARED else 0
+    for row in range(0, compared, LANES):
+        x, below = load(values, row), splat(0.0)
+        for k in range(len(thresholds)):
+            below = where(x >= thresholds[k], below + 1.0, below)
+        store(slots, row, where(x == x, below, -1.0))
+    for row in range(compared, len(values)):
+        value, first, size = values[row], 0, len(thresholds)
+        while size > 1:
+            half = size >> 1
+            first += half * (thresholds[np.uint64(first + half - 1)] <= value)
+            size -= half
+        slots[row] = first + (thresholds[np.uint64(first)] <= value) if value == value else -1

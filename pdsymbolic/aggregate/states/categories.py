@@ -1,0 +1,107 @@
+"""Weights by group and category: a dense table while that is small, then a sparse one."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.aggregate.labels import Coded, encode, extend, plain_values
+from pdsymbolic.aggregate.records import Records
+from pdsymbolic.aggregate.states.base import State
+from pdsymbolic.aggregate.states.counting import count_slots
+from pdsymbolic.arrays.dtypes import ARRAY_TYPES
+
+_DENSE_CELLS = 1 << 22
+_DENSE_WIDTH = 16
+
+
+class CategoryCounts(State):
+    """Categories keep the source's order if it has one, and are sorted otherwise."""
+
+    def __init__(self, kind: str, keeps_order: bool, element: str) -> None:
+        self._kind, self._keeps_order, self._element = kind, keeps_order, element
+        self._categories: Any = None
+        self._table: Any = np.zeros((0, 0))
+
+    def _make_room(self, count: int, records: int = 0) -> None:
+        known, width = self._table.shape, len(self._categories)
+        if count <= known[0] and width <= known[1]:
+            return
+        shape = (known[0] if count <= known[0] else max(count, known[0] * 5 // 4)), width
+        small = width <= _DENSE_WIDTH or count * width <= max(_DENSE_CELLS, 2 * records)
+        if small and isinstance(self._table, np.ndarray):
+            grown = np.zeros(shape)
+            grown[: known[0], : known[1]] = self._table
+            self._table = grown
+        else:
+            self._table = _sparse(self._table)
+            self._table.resize(shape)
+
+    def _columns_of(self, column: pd.Series, coded: Coded) -> np.ndarray:
+        """The table's column for each slot, or -1."""
+        if coded.categories is not None:
+            slots, names = np.arange(1, coded.slots), coded.categories
+        else:
+            firsts = coded.first_rows()
+            slots = np.flatnonzero(firsts >= 0)
+            slots = slots[~pd.isna(column.array.take(firsts[slots]))]
+            names = plain_values(column, firsts[slots])
+        columns = np.full(coded.slots, -1, np.int32)
+        named = names.notna()
+        self._categories, columns[slots[named]] = extend(self._categories, names[named])
+        return columns
+
+    def add(self, column: pd.Series, records: Records) -> None:
+        coded = encode(column)
+        columns = self._columns_of(column, coded)
+        self._make_room(records.group_count, len(column))
+        if isinstance(self._table, np.ndarray):
+            for rows, groups, weights in records.chunks():
+                count_slots(coded.codes[rows], coded.low, columns, groups, weights, self._table)
+        else:
+            found = coded.translate(columns, 1)
+            counted = (records.groups | found) >= 0
+            self._add_entries(
+                records.groups[counted], found[counted], records.all_weights()[counted]
+            )
+
+    def _add_entries(self, groups: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> None:
+        self._table = self._table + _sparse((weights, (groups, columns)), shape=self._table.shape)
+
+    def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
+        if other._categories is None:
+            return
+        self._categories, columns = extend(self._categories, other._categories)
+        self._make_room(count)
+        if isinstance(self._table, np.ndarray) and isinstance(other._table, np.ndarray):
+            self._table[np.ix_(groups, columns)] += other._table[: len(groups)]
+        else:
+            self._table, entries = _sparse(self._table), _sparse(other._table).tocoo()
+            self._add_entries(groups[entries.row], columns[entries.col], entries.data)
+
+    def finish(self, count: int) -> Any:
+        array_type: Any = ARRAY_TYPES[self._kind]
+        if self._categories is None or not len(self._categories):
+            return array_type.from_cells([None] * count).with_element(self._element)
+        table, categories = self._table[:count], self._categories
+        if not self._keeps_order:
+            order = _ascending(categories)
+            if (np.diff(order) != 1).any():
+                table, categories = table[:, order], categories[order]
+        missing = np.asarray(table.sum(axis=1)) == 0 if self._kind == "set" else None
+        return array_type.from_matrix(table, categories, missing).compact()
+
+
+def _sparse(*args: Any, **options: Any) -> Any:
+    from scipy.sparse import csr_array
+
+    return csr_array(*args, **options)
+
+
+def _ascending(categories: pd.Index) -> np.ndarray:
+    try:
+        return categories.argsort()
+    except TypeError:  # a mixture of types
+        return categories.map(repr).argsort()

@@ -1,0 +1,48 @@
+"""Symbolic cells pooled by group, as counties are into states."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.aggregate.records import Records
+from pdsymbolic.aggregate.specs import Spec
+from pdsymbolic.aggregate.states.base import State
+from pdsymbolic.aggregate.states.quantiles import from_quantiles
+from pdsymbolic.arrays import SymbolicDtype
+from pdsymbolic.arrays.convert import to_array
+from pdsymbolic.arrays.recast import to_histogram
+
+
+class Pooled(State):
+    """One pooled cell a group, and the weight behind it."""
+
+    def __init__(self, spec: Spec, source: SymbolicDtype) -> None:
+        self._spec = spec
+        kind = "histogram" if spec.levels else spec.kind
+        self._dtype = SymbolicDtype(kind, source.element)
+        self._cells, self._weights = to_array([], self._dtype), np.zeros(0)
+
+    def _pool(self, cells: Any, groups: np.ndarray, count: int, weights: np.ndarray) -> None:
+        if len(self._cells):
+            cells = cells._concat_same_type([self._cells, cells])
+            groups = np.append(np.arange(len(self._cells)), groups)
+            weights = np.append(self._weights, weights)
+        self._cells = cells.pool(groups, count, weights)
+        self._weights = np.bincount(groups + 1, weights * ~cells.isna(), count + 1)[1:]
+
+    def add(self, column: pd.Series, records: Records) -> None:
+        cells = to_array(column, self._dtype)
+        self._pool(cells, records.groups, records.group_count, records.all_weights())
+
+    def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
+        self._pool(other._cells, groups, count, other._weights)
+
+    def finish(self, count: int) -> Any:
+        spec, cells = self._spec, self._cells
+        if spec.levels:
+            levels = np.array(spec.levels)
+            return from_quantiles(cells.quantiles_at(levels), levels, spec.kind, "float64")
+        return cells if spec.bins == "auto" else to_histogram(cells, spec.bins, spec.outside)

@@ -1,0 +1,141 @@
+"""Exact quantiles of each group, from a batch that holds the whole group.
+
+Without weights they are pandas' own: linear between the sorted values. A weight is a number of
+repeats, so that whole weights give what repeated records give; where a group's least weight is below
+one, that weight counts as one record.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.aggregate.records import Records, infinite_values, numbers
+from pdsymbolic.aggregate.specs import Spec
+from pdsymbolic.aggregate.states.base import TableState
+from pdsymbolic.arrays import HistogramArray, IntervalArray, ragged
+from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.threads import run_tasks, spans
+
+_SORTED_AT_ONCE = 1 << 16
+
+
+class Quantiles(TableState):
+    combine = np.fmin  # a group lies in one state only, and is NaN in the others
+
+    def __init__(self, spec: Spec, element: str) -> None:
+        self._levels, self._kind, self._element = np.array(spec.levels), spec.kind, element
+        super().__init__(len(self._levels), np.nan)
+
+    def add(self, column: pd.Series, records: Records) -> None:
+        values, table = numbers(column), self.rows(records.group_count)
+        sizes = np.zeros(records.group_count, np.int64)
+        if _count_values(values, records.groups, sizes):
+            raise infinite_values()
+        # Groups of like size are padded into the rows of a matrix, which numpy sorts with SIMD.
+        step = 1 << np.maximum(np.frexp(sizes)[1] - 4, 0).astype(np.int64)
+        widths = -(-sizes // step) * step
+        order = np.argsort(widths, kind="stable")
+        order, widths = order[sizes[order] > 0], widths[order][sizes[order] > 0]
+        starts = ragged.offsets_of(widths)
+        cursors = np.zeros(len(sizes), np.int64)
+        cursors[order] = starts[:-1]
+        laid = np.full(starts[-1], np.inf)
+        laid_weights = np.zeros(starts[-1] if len(records.weights) else 0)
+        for rows, groups, weights in records.chunks():
+            _lay_out(values[rows], groups, weights, cursors, laid, laid_weights)
+
+        def measure(span: tuple[int, int]) -> None:
+            members, rows = order[slice(*span)], slice(starts[span[0]], starts[span[1]])
+            matrix = laid[rows].reshape(len(members), -1)
+            weights = laid_weights[rows].reshape(len(members), -1)
+            if weights.size:
+                weights = np.take_along_axis(weights, matrix.argsort(), axis=1)
+            matrix.sort()
+            _read_quantiles(matrix, weights, members, sizes, self._levels, table)
+
+        classes = np.flatnonzero(np.diff(widths, prepend=0, append=0)).tolist()
+        tasks = [
+            (first + start, first + stop)
+            for first, end in zip(classes, classes[1:], strict=False)
+            for start, stop in spans(end - first, max(1, _SORTED_AT_ONCE // widths[first]))
+        ]
+        run_tasks(measure, tasks, records.n_jobs)
+
+    def finish(self, count: int) -> Any:
+        return from_quantiles(self.rows(count), self._levels, self._kind, self._element)
+
+
+def from_quantiles(table: np.ndarray, levels: np.ndarray, kind: str, element: str) -> Any:
+    """Intervals or histograms whose edges are the rows of `table`; a row of NaN is missing."""
+    if kind == "interval":
+        return IntervalArray.from_numbers(table[:, 0], table[:, 1], element)
+    present = ~np.isnan(table[:, 0])
+    masses = np.tile(np.round(np.diff(levels), 15), np.count_nonzero(present))
+    offsets = ragged.offsets_of(present * (len(levels) - 1))
+    ragged.scale_to_one(offsets, masses)
+    return HistogramArray.from_rows(offsets, table[present].ravel(), masses)
+
+
+@kernel
+def _count_values(values: np.ndarray, groups: np.ndarray, sizes: np.ndarray) -> bool:
+    """Count each group's values, and tell whether any is infinite."""
+    infinite = False
+    for row in range(len(values)):
+        if groups[row] >= 0 and values[row] == values[row]:
+            sizes[np.uint64(groups[row])] += 1
+            infinite |= abs(values[row]) == np.inf
+    return infinite
+
+
+@kernel
+def _lay_out(
+    values: np.ndarray,
+    groups: np.ndarray,
+    weights: np.ndarray,
+    cursors: np.ndarray,
+    laid: np.ndarray,
+    laid_weights: np.ndarray,
+) -> None:
+    for row in range(len(values)):
+        if groups[row] >= 0 and values[row] == values[row]:
+            group = np.uint64(groups[row])
+            place = np.uint64(cursors[group])
+            cursors[group] += 1
+            laid[place] = values[row]
+            if len(weights):
+                laid_weights[place] = weights[row]
+
+
+@kernel
+def _read_quantiles(
+    matrix: np.ndarray,
+    weights: np.ndarray,
+    members: np.ndarray,
+    sizes: np.ndarray,
+    levels: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """Average the sorted values over a window one record wide that starts at each level."""
+    weighted = weights.shape[1] > 0
+    for row in range(len(members)):
+        values, last = matrix[row], sizes[members[row]] - 1
+        total, record = 0.0 if weighted else last + 1.0, 1.0
+        for k in range(last + 1 if weighted else 0):
+            total += weights[row, k]
+            record = weights[row, k] if weights[row, k] < record else record
+        k, end = 0, weights[row, 0] if weighted else 1.0
+        for column in range(len(levels)):
+            start = levels[column] * (total - record)
+            if not weighted:
+                k, end = int(start), int(start) + 1.0
+            while k < last and (end <= start or levels[column] == 1):
+                k += 1
+                end += weights[row, k]
+            value, beyond = values[k], 1 - (end - start) / record
+            if k < last and beyond > 0:
+                value += (values[k + 1] - value) * beyond
+                value = value if value < values[k + 1] else values[k + 1]
+            table[members[row], column] = value

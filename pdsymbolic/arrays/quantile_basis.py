@@ -1,0 +1,133 @@
+"""Quantile functions as vectors: the Euclidean form of the Wasserstein distance.
+
+Rising `levels` cut [0, 1] into pieces. On each piece a function has two coordinates, for its mean
+and its slope. Distances are exact if the levels include every cell's cumulative masses, and
+otherwise those of the best piecewise-linear approximation.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pdsymbolic.arrays.histogram import Bins, HistogramArray
+from pdsymbolic.arrays.knots import LEVEL_TOLERANCE
+from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.threads import run_rows
+
+_SAMPLE = 400
+
+
+def shared_masses(cells: HistogramArray) -> np.ndarray | None:
+    """The masses that all cells have, as when each has its own deciles."""
+    probs, rows = cells.storage.probs, np.count_nonzero(~cells.isna())
+    width = np.diff(cells.storage.offsets).max(initial=0)
+    if not rows or len(probs) != rows * width:
+        return None
+    matrix = probs.reshape(rows, width)
+    same = (matrix[:100] == matrix[0]).all() and np.array_equal(probs[width:], probs[:-width])
+    return matrix[0] if same else None
+
+
+def _distinct_levels(levels: np.ndarray) -> np.ndarray:
+    inner = np.unique(levels)
+    inner = inner[(np.diff(inner, prepend=0) > LEVEL_TOLERANCE) & (inner < 1 - LEVEL_TOLERANCE)]
+    return np.concatenate([[0.0], inner, [1.0]])
+
+
+def _levels_of(cells: HistogramArray) -> np.ndarray:
+    if (masses := shared_masses(cells)) is not None:
+        return np.cumsum(masses)[:-1]
+    levels = np.zeros(len(cells.storage.probs))
+    run_rows(_inner_levels, len(cells), cells.storage, levels)
+    return levels
+
+
+def exact_levels(columns: Sequence[HistogramArray], most_pieces: int) -> np.ndarray | None:
+    """The levels that make these columns exact, unless they cut too many pieces."""
+    for rows in slice(most_pieces + 100), slice(None):  # a few rows usually show that they do
+        levels = _distinct_levels(np.concatenate([_levels_of(cells[rows]) for cells in columns]))
+        if len(levels) > most_pieces + 1:
+            return None
+    return levels
+
+
+@kernel
+def _inner_levels(start: int, stop: int, bins: Bins, levels: np.ndarray) -> None:
+    for row in range(start, stop):
+        total = 0.0
+        for entry in range(bins.offsets[row], bins.offsets[row + 1] - 1):
+            total += bins.probs[entry]
+            levels[entry] = total
+
+
+def fitted_levels(cells: HistogramArray, pieces: int) -> np.ndarray:
+    """Levels made by halving, again and again, the pieces that hide the most variation."""
+    rows = np.flatnonzero(~cells.isna())
+    rows = rows[np.argsort(cells.cell_std()[rows], kind="stable")]
+    sample = cells[rows[np.linspace(0, len(rows) - 1, min(_SAMPLE, len(rows))).astype(int)]]
+    low, high = sample.span()
+    sample = sample.rescaled(low, high - low or 1.0)
+
+    def variation(levels: np.ndarray, per_piece: int) -> np.ndarray:
+        return coordinates(sample, levels).var(axis=0).reshape(-1, 2 * per_piece).sum(axis=1)
+
+    levels = np.linspace(0, 1, 5)
+    while len(levels) <= pieces:
+        finer = np.interp(np.arange(8 * len(levels) - 7) / 8, np.arange(len(levels)), levels)
+        hidden = (variation(finer, 8) - variation(levels, 1)) * (np.diff(levels) > 1e-9)
+        worst = np.argsort(-hidden)[: min(max(1, len(levels) // 6), pieces + 1 - len(levels))]
+        levels = np.sort(np.append(levels, (levels[worst] + levels[worst + 1]) / 2))
+    return levels
+
+
+def coordinates(cells: HistogramArray, levels: np.ndarray) -> np.ndarray:
+    """Two coordinates a piece for each cell; zeros for a missing one."""
+    out = np.zeros((len(cells), 2 * len(levels) - 2))
+    run_rows(project, len(cells), cells.storage, levels, 0.0, norms(levels), out, 0, 0)
+    return out
+
+
+def norms(levels: np.ndarray) -> np.ndarray:
+    """What turns the two integrals over each piece into coordinates."""
+    widths = np.diff(levels)
+    return np.column_stack([widths**-0.5, (widths**3 / 12) ** -0.5]).ravel()
+
+
+@kernel
+def project(
+    start: int,
+    stop: int,
+    bins: Bins,
+    levels: np.ndarray,
+    origin: float,
+    factors: np.ndarray,
+    out: np.ndarray,
+    first_row: int,
+    first_column: int,
+) -> None:
+    """Write `factors` times the integrals of `Q - origin` at `[row - first_row, first_column:]`."""
+    for row in range(start, stop):
+        probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
+        if not len(probs):
+            continue
+        edges, target = bins.edges[bins.grid_offsets[bins.grid[row]] :], out[row - first_row]
+        k, below, last = np.uint64(0), 0.0, np.uint64(len(probs) - 1)
+        for piece in range(len(levels) - 1):
+            at, end = levels[piece], levels[piece + 1]
+            middle, mean, slope = (at + end) * 0.5, 0.0, 0.0
+            while at < end:
+                above = below + probs[k]
+                if k < last and above <= at + LEVEL_TOLERANCE:
+                    k, below = k + np.uint64(1), above
+                    continue
+                reach = above if k < last and above < end - LEVEL_TOLERANCE else end
+                width, centre = reach - at, (reach + at) * 0.5
+                rate = (edges[k + np.uint64(1)] - edges[k]) / max(probs[k], LEVEL_TOLERANCE)
+                value = edges[k] - origin + (centre - below) * rate
+                mean += width * value
+                slope += width * (value * (centre - middle) + rate * width * width * (1 / 12))
+                at = reach
+            target[np.uint64(first_column + 2 * piece)] = mean * factors[2 * piece]
+            target[np.uint64(first_column + 2 * piece + 1)] = slope * factors[2 * piece + 1]

@@ -1,0 +1,213 @@
+"""All eight linkages, by Lance-Williams updates in place on the condensed matrix.
+
+Each row remembers a lower bound on its distance to later rows, and is searched again only when that
+bound is the least of all and proves stale (the generic algorithm of Müllner, 2011). Rows are thus
+only ever searched along memory; the one strided walk, the update, is prefetched.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from pdsymbolic.cluster.space import Space
+from pdsymbolic.cluster.tree import GEOMETRIC, Tree
+from pdsymbolic.dissimilarity.engine import row_start
+from pdsymbolic.dissimilarity.matrix import matrix_bytes
+from pdsymbolic.runtime.kernels import inlined, kernel
+from pdsymbolic.runtime.lanes import (
+    LANES,
+    Real,
+    load,
+    load_one,
+    maximum,
+    minimum,
+    prefetch,
+    smallest,
+    splat,
+)
+from pdsymbolic.runtime.memory import require_memory
+from pdsymbolic.runtime.threads import run_tasks, spans
+
+LINKAGES = ("single", "complete", "average", "weighted", "centroid", "median", "ward", "flexible")
+_SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, _CENTROID, _MEDIAN, _WARD, _FLEXIBLE = range(8)
+
+_LOOKAHEAD = 24
+_STRETCH = 8 * LANES
+_UPDATES_PER_CALL = 1 << 22
+
+
+class _State(NamedTuple):
+    """A cluster lives in the row of its last member."""
+
+    matrix: np.ndarray
+    bound: np.ndarray
+    nearest: np.ndarray
+    penalty: np.ndarray  # infinity once a row has merged into a later one
+    mass: np.ndarray
+    node: np.ndarray
+    alive: np.ndarray  # the rows still in use, rising
+    merges: np.ndarray
+
+
+class AgglomerativeTree(Tree):
+    def __init__(self, space: Space, method: str, beta: float = -0.25) -> None:
+        super().__init__(space, method)
+        if not -1 <= beta < 1:
+            raise ValueError(f"beta must be at least -1 and below 1; got {beta!r}")
+        if method in GEOMETRIC and space.source.is_euclidean is False:
+            warnings.warn(
+                f"{method} linkage assumes Euclidean distances, which these are not; use "
+                "measure='wasserstein' with q=2, or method='average' or 'flexible'",
+                stacklevel=5,
+            )
+        given = space.frame is None
+        dtype = space.source.condensed().dtype if given else space.source.dtype
+        require_memory(
+            matrix_bytes(len(space), dtype) * (1 + given),
+            f"a tree of {len(space):,} rows",
+            "cluster with method='kmeans', 'kmedoids' or 'monothetic', or pass dtype='float32'",
+        )
+        values = space.matrix().condensed()
+        scratch = np.empty_like(values) if given else values
+        self._linkage = _link(values, scratch, space, method, beta)
+
+    def _merges(self) -> np.ndarray:
+        return self._linkage
+
+
+def _link(
+    values: np.ndarray, scratch: np.ndarray, space: Space, method: str, beta: float
+) -> np.ndarray:
+    size, code = len(space), LINKAGES.index(method)
+    rows = np.arange(size)
+    merges = np.zeros((size - 1, 4))
+    state = _State(
+        scratch,
+        np.full(size, np.inf),
+        rows.copy(),
+        np.zeros(size),
+        space.weights.copy(),
+        rows.copy(),
+        rows,
+        merges,
+    )
+    # Squares are taken in a power of two near the distances, so that they stay in range.
+    unit = math.ldexp(1.0, math.frexp(values[: size - 1].max(initial=0))[1])
+    bands = spans(size - 1, max(1, _UPDATES_PER_CALL // size))
+    run_tasks(lambda band: _start(*band, values, 1 / unit, code, state), bands, space.n_jobs)
+    for start, stop in bands:
+        _merge(start, stop, code, float(beta), state)
+    if method in GEOMETRIC:
+        merges[:, 2] = np.sqrt(merges[:, 2]) * unit
+    return merges
+
+
+@inlined
+def _least(values: np.ndarray, base: int, penalty: np.ndarray, start: int) -> tuple[float, int]:
+    """The least of `values[base + k] + penalty[k]` from `start` on, and its first place."""
+    stop, best, stretch, first = len(penalty), np.inf, start, start
+    while first + _STRETCH <= stop:
+        lanes = splat(np.inf)
+        for k in range(first, first + _STRETCH, LANES):
+            lanes = minimum(load(values, base + k) + load(penalty, k), lanes)
+        if smallest(lanes) < best:
+            best, stretch = smallest(lanes), first
+        first += _STRETCH
+    place = -1
+    for k in range(first, stop):
+        if load_one(values, base + k) + load_one(penalty, k) < best:
+            best, place = load_one(values, base + k) + load_one(penalty, k), k
+    if place < 0:
+        place = stretch
+        while (
+            place + 1 < stop and load_one(values, base + place) + load_one(penalty, place) != best
+        ):
+            place += 1
+    return best, place
+
+
+@kernel
+def _start(
+    start: int, stop: int, values: np.ndarray, scale: float, method: int, state: _State
+) -> None:
+    size, mass = len(state.mass), state.mass
+    for row in range(start, stop):
+        base = row_start(row, size)
+        given, own = (
+            values[base + row + 1 : base + size],
+            state.matrix[base + row + 1 : base + size],
+        )
+        later = mass[row + 1 :]
+        for k in range(len(own)):
+            value = given[k]
+            if _CENTROID <= method <= _WARD:
+                value = (value * scale) ** 2
+            own[k] = (
+                value * (2 * mass[row] * later[k] / (mass[row] + later[k]))
+                if method == _WARD
+                else value
+            )
+        state.bound[row], state.nearest[row] = _least(state.matrix, base, state.penalty, row + 1)
+
+
+@inlined
+def _updated(
+    method: int, to_a: Real, to_b: Real, height: float, a: float, b: float, other: Real, beta: float
+) -> Real:
+    """The distance from the union of clusters of mass `a` and `b` to one of mass `other`."""
+    if method == _SINGLE:
+        return minimum(to_a, to_b)
+    if method == _COMPLETE:
+        return maximum(to_a, to_b)
+    if method == _WARD:
+        return ((a + other) * to_a + (b + other) * to_b - other * height) / (a + b + other)
+    share = b / (a + b) if method == _AVERAGE or method == _CENTROID else 0.5
+    mean = to_a + share * (to_b - to_a)
+    if method == _FLEXIBLE:
+        return mean + beta * (height - mean)
+    if method >= _CENTROID:
+        return maximum(mean - share * (1 - share) * height, 0.0)
+    return mean
+
+
+@kernel
+def _merge(start: int, stop: int, method: int, beta: float, state: _State) -> None:
+    matrix, bound, nearest, penalty, mass, node, alive, merges = state
+    size = len(mass)
+    for step in range(start, stop):
+        while True:
+            height, a = _least(bound, 0, penalty, 0)
+            b = nearest[a]
+            if matrix[row_start(a, size) + b] + penalty[b] == height:
+                break
+            bound[a], nearest[a] = _least(matrix, row_start(a, size), penalty, a + 1)
+        merges[step, 0], merges[step, 1] = min(node[a], node[b]), max(node[a], node[b])
+        merges[step, 2] = height
+        for child in node[a], node[b]:
+            merges[step, 3] += merges[child - size, 3] if child >= size else 1
+        penalty[a], node[b] = np.inf, size + step
+        from_a, from_b, mass_a, mass_b = row_start(a, size), row_start(b, size), mass[a], mass[b]
+        count, kept = size - step, 0
+        for place in range(count):
+            if place + _LOOKAHEAD < count and (ahead := load_one(alive, place + _LOOKAHEAD)) < b:
+                prefetch(matrix, row_start(ahead, size) + b)
+                if ahead < a:
+                    prefetch(matrix, row_start(ahead, size) + a)
+            other = load_one(alive, place)
+            alive[np.uint64(kept)], kept = other, kept + (other != a)
+            if other == a or other == b:
+                continue
+            own, k = row_start(other, size), np.uint64(other)
+            target = np.uint64(own + b if other < b else from_b + other)
+            to_a = load_one(matrix, own + a if other < a else from_a + other)
+            matrix[target] = _updated(
+                method, to_a, matrix[target], height, mass_a, mass_b, mass[k], beta
+            )
+            if other < b and matrix[target] <= bound[k]:
+                bound[k], nearest[k] = matrix[target], b
+        mass[b] += mass_a
+        bound[b], nearest[b] = _least(matrix, from_b, penalty, b + 1)

@@ -1,0 +1,184 @@
+"""What k-means and fuzzy clustering share: starts, adaptive column weights, and the result."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.cluster.explain import barycenters
+from pdsymbolic.cluster.points import Geometry, Points, relevance
+from pdsymbolic.cluster.result import Clustering
+from pdsymbolic.cluster.seeding import spread_out
+from pdsymbolic.cluster.space import Space
+from pdsymbolic.cluster.validity import column_inertias
+from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.runtime.errors import check_count, choose
+
+#: With more rows, the starts compete on a sample of this size, and the winner runs on all.
+_SAMPLE = 50_000
+#: No column's spread counts as less than this share of the largest, or its weight would be infinite.
+_LEAST_SPREAD = 1e-6
+
+
+class Run(NamedTuple):
+    """Where one start ended. `emphasis` holds adaptive weights, clusters by columns."""
+
+    loss: float
+    centres: np.ndarray
+    emphasis: np.ndarray | None
+    labels: np.ndarray
+    iterations: int
+
+
+class DynamicClusterer:
+    """Alternates between assigning rows and placing prototypes, from several starts."""
+
+    def __init__(
+        self,
+        space: Space,
+        method: str,
+        random_state: Any = 0,
+        n_init: int | None = None,
+        init: pd.DataFrame | None = None,
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        adaptive: bool | str = False,
+    ) -> None:
+        model = space.model(method)
+        self._space, self._seed, self._tol = space, random_state, tol
+        self._starts = check_count(
+            "n_init", (50 if len(space) <= 200 else 10) if n_init is None else n_init
+        )
+        self._most_iterations = check_count("max_iter", max_iter)
+        if adaptive:
+            adaptive = (
+                "overall"
+                if adaptive is True
+                else choose("adaptive", adaptive, ("overall", "cluster"))
+            )
+        self._adaptive = adaptive
+        self._geometry = Geometry(model, method)
+        self._points = self._geometry.points(model, space.weights)
+        self._init = None if init is None else self._geometry.points(model.on(init))
+        self._varying = np.array([term.gain > 0 for term in model.terms])
+
+    def _iterate(self, points: Points, centres: np.ndarray, emphasis: np.ndarray | None) -> Run:
+        raise NotImplementedError
+
+    def _best_run(self, k: int) -> Run:
+        """The best run, with clusters numbered by first appearance."""
+        k, points = self._space.check_k(k), self._points
+        if self._init is None:
+            run = self._compete(k, np.random.default_rng(self._seed))
+        elif len(self._init) != k:
+            raise ValueError(f"init has {len(self._init)} rows but k is {k}; give one a cluster")
+        else:
+            run = self._iterate(
+                points, points.centres(*self._init.rows(np.arange(k)), divide=False), None
+            )
+        labels, order = pd.factorize(run.labels)
+        emphasis = None if run.emphasis is None else run.emphasis[order]
+        return run._replace(centres=run.centres[order], emphasis=emphasis, labels=labels)
+
+    def _compete(self, k: int, rng: np.random.Generator) -> Run:
+        points = sample = self._points
+        if len(points) > (size := max(_SAMPLE, 100 * k)):
+            # The seeds of a first start join the sample, so that a rare, remote group is not missed.
+            rows = np.union1d(rng.choice(len(points), size, replace=False), _seeds(points, k, rng))
+            sample = points.take(rows)
+        starts = (sample.centres_at(_seeds(sample, k, rng)) for _ in range(self._starts))
+        best = min(
+            (self._iterate(sample, centres, None) for centres in starts), key=lambda run: run.loss
+        )
+        return best if sample is points else self._iterate(points, best.centres, best.emphasis)
+
+    def _emphasis(
+        self, points: Points, centres: np.ndarray, shares: np.ndarray
+    ) -> np.ndarray | None:
+        """Weights of product one that favour the columns in which clusters are tight."""
+        if not self._adaptive or not self._varying.any():
+            return None
+        k, columns = len(centres), len(self._varying)
+        spreads = np.column_stack(
+            [
+                (points.costs(centres, np.tile(only, (k, 1))) * shares) @ points.weights
+                for only in np.eye(columns)[self._varying]
+            ]
+        )
+        if self._adaptive == "overall":
+            spreads = np.tile(spreads.sum(axis=0), (k, 1))
+        largest = spreads.max(axis=1, keepdims=True)
+        logs = np.log(np.maximum(spreads / np.where(largest > 0, largest, 1), _LEAST_SPREAD))
+        emphasis = np.ones((k, columns))
+        emphasis[:, self._varying] = np.exp(logs.mean(axis=1, keepdims=True) - logs)
+        return emphasis
+
+
+def _seeds(points: Points, k: int, rng: np.random.Generator) -> np.ndarray:
+    return spread_out(lambda rows: points.costs(points.centres_at(rows)), points.weights, k, rng)
+
+
+def fill_empty(labels: np.ndarray, costs: np.ndarray, k: int) -> bool:
+    """Give each empty cluster the worst-served row that another can spare; tell if any was."""
+    sizes = np.bincount(labels, minlength=k)
+    empty = np.flatnonzero(sizes == 0)
+    for cluster in empty:
+        row = np.where(sizes[labels] > 1, costs, -1).argmax()
+        sizes[labels[row]] -= 1
+        labels[row], costs[row], sizes[cluster] = cluster, 0, 1
+    return len(empty) > 0
+
+
+class DynamicClustering(Clustering):
+    """Clusters around prototypes.
+
+    Attributes
+    ----------
+    n_iter : int
+        The iterations of the best start.
+    """
+
+    def __init__(self, space: Space, method: str, geometry: Geometry, run: Run) -> None:
+        super().__init__(space, method, run.labels)
+        self._geometry, self._run, self.n_iter = geometry, run, run.iterations
+
+    @property
+    def _emphasis(self) -> np.ndarray:
+        return (
+            np.ones((self.k, self._space.frame.shape[1]))
+            if self._run.emphasis is None
+            else self._run.emphasis
+        )
+
+    @property
+    def column_weights(self) -> pd.DataFrame:
+        """The adaptive weight of each column in each cluster; all 1 unless `adaptive` was set."""
+        return pd.DataFrame(self._emphasis.copy(), self._clusters, self._space.frame.columns)
+
+    def _members(self, cluster: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows behind a prototype, and how much each counts."""
+        rows = np.flatnonzero(self._labels == cluster)
+        return rows, self._space.weights[rows]
+
+    def _criterion(self) -> float:
+        """Exact, even where the iterations ran on an approximate basis."""
+        model, total = self._space.source, 0.0
+        for cluster in range(self.k):
+            rows, weights = self._members(cluster)
+            members = model.take(rows)
+            total += self._emphasis[cluster] @ column_inertias(
+                members, relevance(members) * weights[:, None]
+            )
+        return total
+
+    def _prototypes(self, model: Dissimilarity) -> dict[Any, Any]:
+        members = [self._members(cluster) for cluster in range(self.k)]
+        rows, weights = map(np.concatenate, zip(*members, strict=True))
+        groups = np.repeat(np.arange(self.k), [len(own) for own, _ in members])
+        weights = weights * relevance(model).max(axis=1)[rows]
+        return barycenters(model.take(rows), self._space.frame.take(rows), groups, self.k, weights)
+
+    def _assign(self, new: Dissimilarity) -> np.ndarray:
+        return self._geometry.points(new).assign(self._run.centres, self._run.emphasis)[0]

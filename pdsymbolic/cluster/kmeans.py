@@ -1,0 +1,108 @@
+"""Dynamic clustering (k-means): barycentres under Wasserstein, medians under Hausdorff."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pdsymbolic.arrays import IntervalArray
+from pdsymbolic.cluster.dynamic import DynamicClusterer, DynamicClustering, Run, fill_empty
+from pdsymbolic.cluster.points import Points
+from pdsymbolic.cluster.result import Clustering
+from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.runtime.kernels import kernel
+
+
+class KMeans(DynamicClusterer):
+    def cluster(self, k: int) -> Clustering:
+        result = MedianClustering if self._geometry.city_block else DynamicClustering
+        return result(self._space, "kmeans", self._geometry, self._best_run(k))
+
+    def _iterate(self, points: Points, centres: np.ndarray, emphasis: np.ndarray | None) -> Run:
+        k, place = len(centres), _Medians(points) if points.city_block else _Means(points)
+        before, previous = np.full(len(points), -1, np.int32), np.inf
+        for iteration in range(self._most_iterations + 1):
+            labels, costs = points.assign(centres, emphasis)
+            refilled = fill_empty(labels, costs, k)
+            loss = float(np.einsum("i,i", costs, points.weights))
+            stalled = not refilled and previous - loss <= self._tol * loss
+            if stalled or iteration == self._most_iterations or np.array_equal(labels, before):
+                break
+            centres = place(before, labels, k)
+            if self._adaptive:
+                emphasis = self._emphasis(points, centres, labels == np.arange(k)[:, None])
+            before, previous = labels, loss
+        return Run(loss, centres, emphasis, labels, iteration)
+
+
+class _Means:
+    """Running sums, which only the rows that change cluster have to touch."""
+
+    def __init__(self, points: Points) -> None:
+        self._points = points
+        self._sums: Any = 0.0
+        self._masses: Any = 0.0
+
+    def __call__(self, before: np.ndarray, after: np.ndarray, k: int) -> np.ndarray:
+        sums, masses = self._points.moved_sums(before, after, k)
+        self._sums, self._masses = self._sums + sums, self._masses + masses
+        return self._points.centres(self._sums, self._masses)
+
+
+class _Medians:
+    """Each coordinate is sorted once; a median is then one walk along it."""
+
+    def __init__(self, points: Points) -> None:
+        values, relevance = (part.T for part in points.rows(np.arange(len(points))))
+        self._points, self._orders = points, np.ascontiguousarray(np.argsort(values, axis=1))
+        self._values = np.take_along_axis(values, self._orders, axis=1)
+        self._weights = np.take_along_axis(
+            relevance[points.owners] * points.weights, self._orders, axis=1
+        )
+
+    def __call__(self, before: np.ndarray, after: np.ndarray, k: int) -> np.ndarray:
+        medians = np.full((len(self._values), k), np.nan)
+        for order, values, weights, out in zip(
+            self._orders, self._values, self._weights, medians, strict=True
+        ):
+            groups = after[order]
+            _weighted_medians(values, weights, groups, np.bincount(groups, weights, k) / 2, out)
+        return np.where(np.isnan(medians.T), self._points.overall, medians.T)
+
+
+@kernel
+def _weighted_medians(
+    values: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    remaining: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`values` rise, and `remaining` starts as half of each group's weight."""
+    for k in range(len(values)):
+        group = groups[k]
+        if weights[k] > 0 and remaining[group] >= 0:
+            # Exactly half the weight below: the median lies midway to the next value.
+            out[group] = values[k] if remaining[group] > 0 else (out[group] + values[k]) / 2
+            remaining[group] -= weights[k]
+
+
+class MedianClustering(DynamicClustering):
+    """Clusters around intervals of median centre and median half-width."""
+
+    def _criterion(self) -> float:
+        return self._run.loss
+
+    def _prototypes(self, model: Dissimilarity) -> dict[Any, Any]:
+        columns = super()._prototypes(model)  # right for constant and ordered columns
+        for term, own in zip(
+            model.terms, np.split(self._run.centres, len(model.terms), axis=1), strict=True
+        ):
+            column = term.column
+            if term.gain and column.levels is None:
+                centre, half = own.T / (term.weight * term.gain)
+                bounds = column.origin + centre - half, column.origin + centre + half
+                cells = IntervalArray.from_numbers(*bounds, column.cells.dtype.element)
+                columns[column.name] = cells.storage.lower.array if column.plain else cells
+        return columns

@@ -1,0 +1,152 @@
+"""Divisive clustering by yes/no questions (Chavent, 1998). The tree reads as rules."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.cluster.divisive import DivisiveTree, Made, Split
+from pdsymbolic.cluster.gains import CoordinateScorer, MatrixScorer
+from pdsymbolic.cluster.result import Clustering
+from pdsymbolic.cluster.space import Space
+from pdsymbolic.cluster.traits import Trait, traits_of
+from pdsymbolic.cluster.tree import TreeClustering
+from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity.embedding import is_wasserstein
+from pdsymbolic.runtime.errors import check_count
+from pdsymbolic.runtime.threads import run_tasks
+
+_WORTH_THREADS = 2_000
+
+
+class Question(NamedTuple):
+    """Is the trait above the threshold? `met_missing` tells whether a training row lacked it."""
+
+    trait: Trait
+    threshold: float
+    missing_is_above: bool
+    met_missing: bool
+
+    def answers(self, values: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(values), self.missing_is_above, values > self.threshold)
+
+    def text(self, above: bool) -> str:
+        condition = self.trait.condition(self.threshold, above)
+        return f"({condition} or missing)" if self.takes_missing(above) else condition
+
+    def takes_missing(self, above: bool) -> bool:
+        return self.met_missing and self.missing_is_above == above
+
+
+class MonotheticTree(DivisiveTree):
+    def _new_splitter(self) -> Any:
+        return _Asker(self._space)
+
+    def _asked(self, k: int) -> list[Made]:
+        made = self._grow(check_count("k", k, len(self.index), "the number of rows"))
+        answerable = 1 + sum(split.question is not None for split in made)
+        check_count("k", k, answerable, "the number of clusters that questions can tell apart")
+        return made
+
+    def cluster(self, k: int) -> Clustering:
+        self._asked(self._space.check_k(k))
+        return super().cluster(k)
+
+    def questions(self, k: int) -> list[str]:
+        """The question at each split that makes `k` clusters, from the root down."""
+        return [made.question.text(True) for made in self._asked(k)]
+
+    def rules(self, k: int) -> pd.Series:
+        """The conditions that define each of `k` clusters.
+
+        Parameters
+        ----------
+        k : int
+
+        Returns
+        -------
+        Series
+            A sentence for each cluster, numbered as by `cut`.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"income": [21_000, 24_000, 58_000, 61_000]})
+        >>> table.sym.hierarchy("monothetic").rules(2).tolist()
+        ['income ≤ 40,000', 'income > 40,000']
+        """
+        made = self._asked(k)
+        rules = [_rule(made, node) for node in self._leaves(k)[1]]
+        return pd.Series(rules, pd.RangeIndex(k, name="cluster"), name="rule")
+
+    def _assign(self, fit: TreeClustering, new: Dissimilarity) -> np.ndarray:
+        nodes = np.zeros(len(new), np.int64)
+        for number, (parent, _, question) in enumerate(self._asked(fit.k)):
+            rows = np.flatnonzero(nodes == parent)
+            nodes[rows] = 2 * number + 1 + question.answers(question.trait.values(new.take(rows)))
+        return pd.Index(self._leaves(fit.k)[1]).get_indexer(nodes)
+
+
+def _rule(made: Sequence[Made], node: int) -> str:
+    """The answers on the way to a node. A later bound on a trait replaces an earlier one."""
+    conditions: dict[Any, str] = {}
+    while node:
+        number, above = divmod(node - 1, 2)
+        node, _, question = made[number]
+        conditions.setdefault((question.trait, above), question.text(bool(above)))
+    return " and ".join(reversed(conditions.values())) or "all rows"
+
+
+class _Asker:
+    """Finds the question that lowers a leaf's inertia most."""
+
+    def __init__(self, space: Space) -> None:
+        model, self._space = space.model("a monothetic tree"), space
+        self._traits = [trait for trait in traits_of(model) if trait.statistic != "width"]
+        self._values = np.array([trait.values(model) for trait in self._traits]).reshape(
+            -1, len(space)
+        )
+        self._gappy = np.isnan(self._values).any(axis=1)
+        # Values this close differ only by rounding.
+        self._ties = 1e-14 * abs(np.nan_to_num(self._values)).max(axis=1, keepdims=True)
+        self._scorer = (CoordinateScorer if is_wasserstein(model) else MatrixScorer)(space)
+
+    def __call__(self, rows: np.ndarray) -> Split | None:
+        # Missing values sort last; a trait that has any is also tried with them first.
+        tried = np.append(np.arange(len(self._traits)), np.flatnonzero(self._gappy))
+        values = self._values[tried[:, None], rows]
+        keys = np.where(
+            np.isnan(values),
+            np.where(np.arange(len(tried)) < len(self._traits), np.inf, -np.inf)[:, None],
+            values,
+        )
+        orders = np.argsort(keys, axis=1)
+        ranked = np.take_along_axis(values, orders, axis=1)
+        cuttable = np.diff(ranked) > self._ties[tried]
+        askable = np.flatnonzero(cuttable.any(axis=1))
+        if not len(askable):
+            return None
+        threads = self._space.n_jobs if len(rows) > _WORTH_THREADS else 1
+        gains = np.array(run_tasks(self._scorer(rows), list(orders[askable]), threads))
+        gains[~cuttable[askable]] = -np.inf
+        # Among questions that make the same split, the first is asked.
+        best, cut = np.argwhere(gains >= gains.max() - 1e-10 * abs(gains.max()))[0]
+        gain, best = max(float(gains[best, cut]), 0.0), askable[best]
+        threshold = _round_between(*ranked[best, cut : cut + 2])
+        met_missing, weights = bool(np.isnan(values[best]).any()), self._space.weights[rows]
+        heavier_above = weights @ (values[best] > threshold) > weights.sum() / 2
+        above = best < len(self._traits) if met_missing else heavier_above
+        question = Question(self._traits[tried[best]], threshold, bool(above), met_missing)
+        return Split(gain, gain, question.answers(values[best]), question)
+
+
+def _round_between(low: float, high: float) -> float:
+    """The number with the fewest digits that lies clearly between two values."""
+    middle, room = float(low / 2 + high / 2), float(high - low) * 0.45
+    place = -math.floor(math.log10(max(abs(middle), room))) - 1
+    while abs((rounded := round(middle, place)) - middle) > room:
+        place += 1
+    return rounded + 0.0

@@ -1,0 +1,156 @@
+"""What `cluster` returns."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.cluster import explain
+from pdsymbolic.cluster.space import Space
+from pdsymbolic.cluster.validity import INDEXES, sampled_sums
+from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity.matrix import by_measure
+from pdsymbolic.runtime.errors import check_count
+from pdsymbolic.runtime.panels import Panel
+
+
+class Clustering(Panel):
+    """A partition of the rows of a frame, with the means to judge, explain and extend it.
+
+    Attributes
+    ----------
+    k : int
+        The number of clusters.
+    method : str
+        The method that made it.
+    choice : DataFrame or None
+        If k was chosen by silhouette, the table that it was chosen from.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"x": pds.interval_array([0, 1, 20, 21], [2, 3, 22, 23])})
+    >>> fit = table.sym.cluster(2)
+    >>> fit.labels.tolist()
+    [0, 0, 1, 1]
+    >>> fit.prototypes
+                        x
+    cluster
+    0          [0.5, 2.5]
+    1        [20.5, 22.5]
+    >>> fit.predict(pd.DataFrame({"x": pds.interval_array([19], [25])})).tolist()
+    [1]
+    """
+
+    def __init__(self, space: Space, method: str, labels: np.ndarray) -> None:
+        """`labels` are already in order of first appearance."""
+        self._space, self._labels = space, labels
+        self.method, self.k = method, int(labels.max()) + 1
+        self.choice: pd.DataFrame | None = None
+
+    @property
+    def _clusters(self) -> pd.Index:
+        return pd.RangeIndex(self.k, name="cluster")
+
+    @property
+    def labels(self) -> pd.Series:
+        """Each row's cluster, from 0 in order of first appearance."""
+        return pd.Series(self._labels.astype(np.int64), self._space.index, name="cluster")
+
+    @property
+    def sizes(self) -> pd.Series:
+        """The number of rows in each cluster."""
+        return pd.Series(np.bincount(self._labels), self._clusters, name="size")
+
+    @cached_property
+    def prototypes(self) -> pd.DataFrame:
+        """A typical row for each cluster: its barycentre, or for k-medoids its medoid."""
+        return pd.DataFrame(self._prototypes(self._space.model("prototypes")), self._clusters)
+
+    def _prototypes(self, model: Dissimilarity) -> dict[Any, Any]:
+        space = self._space
+        return explain.barycenters(model, space.frame, self._labels, self.k, space.weights)
+
+    @cached_property
+    def criterion(self) -> float:
+        """What the method minimises; for a cut tree, the inertia within clusters."""
+        return float(self._criterion())
+
+    def _criterion(self) -> float:
+        raise NotImplementedError
+
+    def _assign(self, new: Dissimilarity) -> np.ndarray:
+        raise NotImplementedError
+
+    def predict(self, new: pd.DataFrame) -> pd.Series:
+        """Put new rows in the clusters, on the scales of the training rows.
+
+        Parameters
+        ----------
+        new : DataFrame
+            Rows with the clustered columns.
+
+        Returns
+        -------
+        Series
+        """
+        rows = self._space.model("predict").on(new)
+        labels = self._assign(rows) if len(rows) else np.empty(0)
+        return pd.Series(labels.astype(np.int64), rows.index, name="cluster")
+
+    def silhouette(self, sample_size: int | None = None) -> pd.Series:
+        """Each row's silhouette, from -1 (nearer another cluster) to 1 (well inside its own).
+
+        Parameters
+        ----------
+        sample_size : int, optional
+            Judge a fixed sample of about this many rows. By default all rows are judged, or 10,000
+            if there are more than 20,000.
+
+        Returns
+        -------
+        Series
+            Its mean is the usual silhouette score.
+        """
+        size = None if sample_size is None else check_count("sample_size", sample_size)
+        rows, (sums,) = sampled_sums(self._space, [self._labels], size)
+        return pd.Series(sums.silhouettes(), self._space.index[rows], name="silhouette")
+
+    def validity(self) -> pd.Series:
+        """The indexes of `DataFrame.sym.choose_k` for this partition."""
+        return pd.Series(sampled_sums(self._space, [self._labels])[1][0].indexes(), INDEXES)
+
+    def describe(self, top: int | None = 5) -> pd.DataFrame:
+        """Rank what sets each cluster apart.
+
+        Parameters
+        ----------
+        top : int or None
+            How many traits to keep for each cluster, at most two from a column. None keeps all.
+
+        Returns
+        -------
+        DataFrame
+            By cluster and rank: the `column`, the `trait` (a mean, a spread or a category's share),
+            its weighted mean in the cluster (`value`) and over all rows (`overall`), the `effect`
+            (their gap, in standard deviations across rows), and a `summary` in words.
+        """
+        top = None if top is None else check_count("top", top)
+        model = self._space.model("describe")
+        return explain.leading(explain.contrasts(model, self._labels, self._space.weights), top)
+
+    def _panel(self) -> tuple[str, pd.DataFrame, str]:
+        heading = f"{self.k} clusters of {len(self._labels):,} rows by {self.method}"
+        if self.choice is not None:
+            tried = self.choice.index
+            heading += f"; k chosen by silhouette from {tried.min()} to {tried.max()}"
+        members = self._space.index.to_flat_index()
+        order, starts = np.argsort(self._labels, kind="stable"), np.cumsum(self.sizes) - self.sizes
+        examples = [
+            ", ".join(map(str, members[order[start : start + min(size, 5)]])) + ", …" * (size > 5)
+            for start, size in zip(starts, self.sizes, strict=True)
+        ]
+        table = self.sizes.to_frame().assign(rows=examples)
+        return "\n".join([heading, *by_measure(self._space.source.measures)]), table, ""

@@ -1,0 +1,114 @@
+"""Single numbers about a cell, in which people can ask questions and read answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pdsymbolic.arrays.display import short_number
+from pdsymbolic.arrays.elements import from_numbers, is_temporal
+from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity.columns import Column
+
+#: Of a column's categories, only this many become traits: those whose share varies most.
+MOST_CATEGORIES = 200
+
+_STATISTICS = {
+    "number": ("value",),
+    "interval": ("midpoint", "width"),
+    "histogram": ("mean", "median", "std"),
+}
+_CATEGORY_STATISTIC = {"modal": "share", "set": "has", "label": "is"}
+
+
+@dataclass(frozen=True)
+class Trait:
+    """A statistic of the `place`-th compared column; for categories, of one of them."""
+
+    place: int
+    name: Any
+    statistic: str
+    category: Any = None
+    element: str = "float64"
+    levels: tuple[Any, ...] | None = None
+
+    @property
+    def is_flag(self) -> bool:
+        return self.statistic in ("has", "is")
+
+    @property
+    def is_share(self) -> bool:
+        """Whether its average over rows is a share."""
+        return self.is_flag or self.statistic == "share"
+
+    def values(self, model: Dissimilarity) -> np.ndarray:
+        """The trait of each row; NaN where the cell is missing."""
+        column = model.columns[self.place]
+        cells = column.cells
+        if column.kind == "interval":
+            lower, upper = cells.numbers()
+            return upper - lower if self.statistic == "width" else lower + (upper - lower) / 2
+        if column.kind == "histogram":
+            if self.statistic == "median":
+                return cells.cell_quantile(0.5)
+            return cells.cell_mean() if self.statistic == "mean" else cells.cell_std()
+        entries, values = cells.storage, np.where(column.present, 0.0, np.nan)
+        found = np.flatnonzero(entries.codes == entries.categories.get_indexer([self.category])[0])
+        rows = np.searchsorted(entries.offsets, found, side="right") - 1
+        values[rows] = 1.0 if self.is_flag else entries.probs[found]
+        return values
+
+    def __str__(self) -> str:
+        if self.statistic == "value":
+            return str(self.name)
+        if self.statistic == "share":
+            return f"share of {self.category} in {self.name}"
+        if self.is_flag:
+            return f"{self.name} {self.statistic} {self.category}"
+        return f"{self.statistic} of {self.name}"
+
+    def show(self, value: float, exact: bool = False) -> str:
+        """A value of this trait for people; with `exact`, in full."""
+        if self.levels is not None:
+            rank = value * len(self.levels)
+            return str(self.levels[int(rank + 1e-9) if exact else round(rank)])
+        if is_temporal(self.element):
+            element = "timedelta64[us]" if self.statistic == "width" else self.element
+            time = from_numbers(np.array([value]), element)[0]
+            return short_number(time if exact else time.round("s"))
+        if self.is_share:
+            return f"{100 * value:.{13 if exact else 3}g}%"
+        if exact or abs(value) >= 1000:
+            return f"{value if exact else round(value):,.15g}"
+        return f"{value:.3g}"
+
+    def condition(self, threshold: float, above: bool) -> str:
+        if self.statistic == "has":
+            return f"{self.name} {'has' if above else 'lacks'} {self.category}"
+        if self.statistic == "is":
+            return f"{self.name} {'is' if above else 'is not'} {self.category}"
+        return f"{self} {'>' if above else '≤'} {self.show(threshold, exact=True)}"
+
+
+def traits_of(model: Dissimilarity) -> Iterator[Trait]:
+    for place, column in enumerate(model.columns):
+        if column.is_numeric:
+            levels = None if column.levels is None else tuple(column.levels)
+            for statistic in _STATISTICS[column.content]:
+                yield Trait(place, column.name, statistic, None, column.cells.dtype.element, levels)
+        else:
+            for category in _varying_categories(column):
+                yield Trait(place, column.name, _CATEGORY_STATISTIC[column.content], category)
+
+
+def _varying_categories(column: Column) -> list[Any]:
+    cells = column.cells.compact()
+    entries, rows = cells.storage, max(1, np.count_nonzero(column.present))
+    values = np.ones(len(entries.codes)) if entries.probs is None else entries.probs
+    spread = np.bincount(entries.codes, values**2) - np.bincount(entries.codes, values) ** 2 / rows
+    return entries.categories[
+        np.sort(np.argsort(-spread, kind="stable")[:MOST_CATEGORIES])
+    ].tolist()

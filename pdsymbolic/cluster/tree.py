@@ -1,0 +1,177 @@
+"""A hierarchy of clusters, and the partition at one of its cuts."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.cluster.result import Clustering
+from pdsymbolic.cluster.space import Space
+from pdsymbolic.cluster.validity import cluster_inertias, membership
+from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity.matrix import by_measure
+from pdsymbolic.runtime.errors import check_count
+from pdsymbolic.runtime.panels import Panel
+from pdsymbolic.runtime.threads import spans
+
+#: Linkages that update squared distances, and assume points in space.
+GEOMETRIC = ("ward", "centroid", "median")
+
+_SHOWN_CUTS = 6
+_VALUES_PER_BATCH = 1 << 22
+
+
+class Tree(Panel):
+    """A hierarchy of the rows of a frame or matrix.
+
+    Attributes
+    ----------
+    method : str
+        The method that made it.
+    index : Index
+        The labels of the rows.
+
+    Examples
+    --------
+    >>> tree = pd.DataFrame({"x": [0, 1, 4]}).sym.hierarchy("single")
+    >>> tree.linkage_matrix
+    array([[0.  , 1.  , 0.25, 2.  ],
+           [2.  , 3.  , 0.75, 3.  ]])
+    >>> tree.cut(2).tolist()
+    [0, 0, 1]
+    """
+
+    def __init__(self, space: Space, method: str) -> None:
+        self._space, self.method, self.index = space, method, space.index
+
+    @property
+    def linkage_matrix(self) -> np.ndarray:
+        """The merges in scipy's format: two clusters, their height, and the number of rows."""
+        return self._merges().copy()
+
+    def _merges(self) -> np.ndarray:
+        raise NotImplementedError
+
+    def _top_heights(self, count: int) -> np.ndarray:
+        """The heights of the last `count` merges, from the root down."""
+        return self._merges()[::-1, 2][:count]
+
+    def _labels(self, k: int) -> np.ndarray:
+        size = len(self.index)
+        parents = np.arange(2 * size - 1)
+        parents[self._merges()[: size - k, :2].astype(np.int64)] = (
+            size + np.arange(size - k)[:, None]
+        )
+        while not np.array_equal(higher := parents[parents], parents):
+            parents = higher
+        return pd.factorize(parents[:size])[0]
+
+    def cut(self, k: int | None = None, *, height: float | None = None) -> pd.Series:
+        """Cut the tree into clusters.
+
+        Parameters
+        ----------
+        k : int, optional
+            The exact number of clusters, whatever ties or inversions the tree has.
+        height : float, optional
+            Instead, undo the first merge above this height and all later ones.
+
+        Returns
+        -------
+        Series
+            Each row's cluster, from 0 in order of first appearance.
+        """
+        if (k is None) == (height is None):
+            raise TypeError("give either k or height")
+        if height is not None:
+            k = 1 + np.count_nonzero(np.maximum.accumulate(self._merges()[:, 2]) > height)
+        k = check_count("k", k, len(self.index), "the number of rows")
+        return pd.Series(self._labels(k).astype(np.int64), self.index, name="cluster")
+
+    def cluster(self, k: int) -> Clustering:
+        """Cut the tree into `k` clusters that can be explained and extended to new rows."""
+        return TreeClustering(self, self._labels(self._space.check_k(k)))
+
+    def rules(self, k: int) -> pd.Series:
+        """The conditions that define each of `k` clusters of a monothetic tree."""
+        raise ValueError(f"a tree by {self.method} asks no questions; use method='monothetic'")
+
+    @cached_property
+    def cophenetic_correlation(self) -> float:
+        """The correlation between the dissimilarities and the heights at which pairs join."""
+        from scipy.cluster.hierarchy import cophenet
+
+        if len(self.index) < 3:
+            raise ValueError("a cophenetic correlation needs at least three rows")
+        given, heights = self._space.matrix().condensed(), cophenet(self.linkage_matrix)
+        if not np.ptp(given) or not np.ptp(heights):
+            return float(not np.ptp(given) and not np.ptp(heights))
+        scales = [(side.mean(dtype=np.float64), side.max()) for side in (given, heights)]
+        products = np.zeros((2, 2))
+        for start, stop in spans(len(given), _VALUES_PER_BATCH):
+            sides = zip((given, heights), scales, strict=True)
+            centred = np.array([(side[start:stop] - mean) / unit for side, (mean, unit) in sides])
+            products += centred @ centred.T
+        return float(products[0, 1] / np.sqrt(products[0, 0] * products[1, 1]))
+
+    def _assign(self, fit: TreeClustering, new: Dissimilarity) -> np.ndarray:
+        """The cluster that the linkage finds nearest. A copy of a training row gets its cluster."""
+        space, labels = self._space, fit._labels
+        members = membership(labels, space.weights)
+        masses = members.sum(axis=0)
+        order = np.argsort(labels, kind="stable")
+        starts = np.searchsorted(labels[order], np.arange(fit.k))
+        engine, rows = new.against(space.source)
+        assigned = np.empty(len(rows), np.int64)
+        for start, stop in spans(len(rows), max(1, _VALUES_PER_BATCH // len(space))):
+            distances = engine.rectangle(rows[start:stop], len(space))
+            if self.method in ("single", "complete"):
+                extreme = np.minimum if self.method == "single" else np.maximum
+                gaps = extreme.reduceat(distances[:, order], starts, axis=1)
+            elif self.method in (*GEOMETRIC, "polythetic"):
+                gaps = (distances**2 @ members - fit._inertias) / masses
+            else:
+                gaps = distances @ members / masses
+            twins = distances.min(axis=1) == 0
+            assigned[start:stop] = np.where(
+                twins, labels[distances.argmin(axis=1)], gaps.argmin(axis=1)
+            )
+        return assigned
+
+    def _panel(self) -> tuple[str, pd.DataFrame, str]:
+        heights = self._top_heights(min(_SHOWN_CUTS, len(self.index) - 1))
+        cuts = pd.RangeIndex(2, len(heights) + 2, name="k")
+        sizes = [", ".join(f"{size}" for size in np.bincount(self._labels(k))) for k in cuts]
+        lines = [f"Tree of {len(self.index):,} rows by {self.method}"]
+        lines += by_measure(self._space.source.measures)
+        return "\n".join(lines), pd.DataFrame({"height": heights, "sizes": sizes}, cuts), ""
+
+
+class TreeClustering(Clustering):
+    """A cut tree.
+
+    Attributes
+    ----------
+    tree : Tree
+        The whole hierarchy.
+    """
+
+    def __init__(self, tree: Tree, labels: np.ndarray) -> None:
+        super().__init__(tree._space, tree.method, labels)
+        self.tree = tree
+
+    @cached_property
+    def _inertias(self) -> np.ndarray:
+        return cluster_inertias(self._space, self._labels)
+
+    def _criterion(self) -> float:
+        return self._inertias.sum()
+
+    def _assign(self, new: Dissimilarity) -> np.ndarray:
+        return self.tree._assign(self, new)
+
+    def rules(self) -> pd.Series:
+        """The conditions that define each cluster, if the tree is monothetic."""
+        return self.tree.rules(self.k)

@@ -1,0 +1,133 @@
+"""How good a partition is, from each row's summed dissimilarities to each cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pdsymbolic.cluster.space import Space
+from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity.embedding import is_wasserstein
+from pdsymbolic.dissimilarity.spread import variance
+from pdsymbolic.runtime.memory import require_memory
+
+INDEXES = ("silhouette", "calinski_harabasz", "explained_inertia", "dunn", "davies_bouldin")
+
+#: Beyond this many rows, indexes come from a sample of `SAMPLE` rows.
+MOST_EXACT, SAMPLE = 20_000, 10_000
+
+
+class ClusterSums:
+    """For one partition, `Σ w d` and `Σ w d²` from each row to each cluster."""
+
+    def __init__(
+        self, labels: np.ndarray, members: np.ndarray, plain: np.ndarray, squared: np.ndarray
+    ) -> None:
+        self._labels, self._plain = labels, plain
+        self._weights, self.masses = members.sum(axis=1), members.sum(axis=0)
+        self._between = members.T @ squared
+        self.inertias = self._between.diagonal() / (2 * self.masses)
+
+    def silhouettes(self) -> np.ndarray:
+        """Each row's silhouette; 0 for a row alone in its cluster, or with one cluster."""
+        rows, labels = np.arange(len(self._labels)), self._labels
+        alone = (np.bincount(labels)[labels] == 1) | (len(self.masses) == 1)
+        own = self._plain[rows, labels] / np.where(alone, 1, self.masses[labels] - self._weights)
+        means = self._plain / self.masses
+        means[rows, labels] = np.inf
+        other = np.where(alone, own, means.min(axis=1))
+        return _ratio(other - own, np.maximum(own, other))
+
+    def indexes(self) -> list[float]:
+        """The values of `INDEXES`. Those that compare clusters are NaN if there is only one."""
+        masses, inertias, k = self.masses, self.inertias, len(self.masses)
+        if k == 1:
+            return [np.nan, np.nan, 0.0, np.nan, np.nan]
+        within, total = inertias.sum(), self._between.sum() / (2 * masses.sum())
+        own, pooled = self._between.diagonal(), inertias[:, None] + inertias
+        gains = (own[:, None] + own + 2 * self._between) / (2 * (masses[:, None] + masses)) - pooled
+        np.fill_diagonal(gains, np.inf)
+        np.fill_diagonal(pooled, 0)
+        return [
+            float(np.average(self.silhouettes(), weights=self._weights)),
+            float(_ratio((total - within) * (len(self._labels) - k), within * (k - 1))),
+            float(_ratio(total - within, total)),
+            float(_ratio(gains.min(), inertias.max())),
+            float(_ratio(pooled.max(axis=0), gains.min(axis=0)).mean()),
+        ]
+
+
+def _ratio(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(top == 0, 0.0, np.divide(top, bottom))
+
+
+def membership(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Rows by clusters: each row's weight under its own cluster."""
+    members = np.zeros((len(labels), labels.max() + 1))
+    members[np.arange(len(labels)), labels] = weights
+    return members
+
+
+def cluster_sums(space: Space, partitions: Sequence[np.ndarray]) -> list[ClusterSums]:
+    """The sums of several partitions, in one pass over the pairs."""
+    counts = [labels.max() + 1 for labels in partitions]
+    require_memory(32 * len(space) * sum(counts), "judging so many clusters", "ask for fewer")
+    members = np.hstack([membership(labels, space.weights) for labels in partitions])
+    plain, squared = np.zeros_like(members), np.zeros_like(members)
+
+    def consume(rows: slice, start: int, stop: int, tile: np.ndarray) -> None:
+        values = tile[:, : stop - start]
+        plain[rows] += values @ members[start:stop]
+        squared[rows] += np.square(values, out=values) @ members[start:stop]
+
+    space.each_tile(consume)
+    parts = (np.split(whole, np.cumsum(counts)[:-1], axis=1) for whole in (members, plain, squared))
+    return [ClusterSums(*own) for own in zip(partitions, *parts, strict=True)]
+
+
+def judged_rows(space: Space, partitions: Sequence[np.ndarray], size: int | None) -> np.ndarray:
+    """All rows, or a fixed sample of about `size` that meets every cluster."""
+    size = size or (len(space) if len(space) <= MOST_EXACT else SAMPLE)
+    if size >= len(space):
+        return np.arange(len(space))
+    firsts = [np.unique(labels, return_index=True)[1] for labels in partitions]
+    sample = np.random.default_rng(0).choice(len(space), size, replace=False)
+    return np.unique(np.concatenate([sample, *firsts]))
+
+
+def sampled_sums(
+    space: Space, partitions: Sequence[np.ndarray], size: int | None = None
+) -> tuple[np.ndarray, list[ClusterSums]]:
+    """The rows that `judged_rows` picks, and their sums."""
+    rows = judged_rows(space, partitions, size)
+    part = space if len(rows) == len(space) else space.take(rows)
+    return rows, cluster_sums(part, [labels[rows] for labels in partitions])
+
+
+def column_inertias(model: Dissimilarity, weights: np.ndarray) -> np.ndarray:
+    """Each column's exact `Σ w d²` to the barycentre, under a Wasserstein model.
+
+    `weights` has a row for each row and a column for each column.
+    """
+    inertias = np.zeros(len(model.terms))
+    for j, term in enumerate(model.terms):
+        column, own = term.column, weights[:, j]
+        factor = term.gain * (column.unit if column.is_numeric else 1.0)
+        inertias[j] = term.weight * factor**2 * (own @ column.present) * variance(column, own)
+    return inertias
+
+
+def cluster_inertias(space: Space, labels: np.ndarray) -> np.ndarray:
+    """Each cluster's inertia, without visiting pairs where barycentres give the same."""
+    model = space.source
+    if (
+        space.frame is None
+        or not is_wasserstein(model)
+        or not all(c.present.all() for c in model.columns)
+    ):
+        return cluster_sums(space, [labels])[0].inertias
+    weights = np.broadcast_to(space.weights[:, None], (len(space), len(model.terms)))
+    members = (np.flatnonzero(labels == cluster) for cluster in range(labels.max() + 1))
+    return np.array([column_inertias(model.take(rows), weights[rows]).sum() for rows in members])

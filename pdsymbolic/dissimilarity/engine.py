@@ -1,0 +1,266 @@
+"""Evaluate comparisons tile by tile on all cores, and combine them by the Minkowski rule."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.dissimilarity.loops.tiles import (
+    AS_IS,
+    ROOT,
+    SQUARE,
+    Comparison,
+    Params,
+    presence,
+)
+from pdsymbolic.dissimilarity.loops.vectors import VectorFormula, total
+from pdsymbolic.runtime.errors import listed
+from pdsymbolic.runtime.kernels import inlined, kernel
+from pdsymbolic.runtime.lanes import (
+    LANES,
+    Real,
+    aligned_zeros,
+    load,
+    minimum,
+    padded,
+    smallest,
+    store,
+)
+from pdsymbolic.runtime.memory import require_memory
+from pdsymbolic.runtime.threads import run_tasks, spans
+
+#: A tile fills about half of a level-2 cache. Its width avoids strides of a power of two.
+TILE_ROWS, TILE_COLUMNS = 128, 15 * LANES
+#: Tasks are short enough for Ctrl-C, and long enough to hide their overhead.
+_NANOSECONDS_PER_TASK = 3e7
+_WORTH_THREADS = 1e6
+
+#: Takes `(rows, start, stop, tile)`, where `rows` is a slice of the left rows.
+Consumer = Callable[[slice, int, int, np.ndarray], None]
+
+
+class Term(NamedTuple):
+    """A prepared column: its comparison, where it is present, its weight, and 1 over its scale."""
+
+    comparison: Comparison
+    present: np.ndarray
+    weight: float
+    gain: float
+
+
+@inlined
+def _lesser(totals: Any, a: Real, b: Real, weight: Real, params: Params) -> Any:
+    return totals[0] + minimum(a, b), totals[1], totals[2]
+
+
+_SHARED_WEIGHT = VectorFormula(_lesser, total)
+
+
+class Engine:
+    """Dissimilarities between any of some prepared rows and a leading run of them."""
+
+    def __init__(
+        self,
+        terms: Sequence[Term],
+        q: float,
+        labels: pd.Index,
+        n_jobs: int | None = None,
+        progress: bool | None = False,
+    ) -> None:
+        self._q, self._labels, self.n_jobs, self._progress = q, labels, n_jobs, progress
+        self.size = len(terms[0].present)
+        self._cost = 0.5 + sum(term.comparison.cost for term in terms)
+        factors = [term.weight ** (1 / q) * term.gain * term.comparison.unit for term in terms]
+        # Unscaled columns of extreme size are summed in a unit of their own.
+        self._unit = max(factors) if not 1e-60 < (max(factors) or 1) < 1e60 else 1.0
+        self._terms = [
+            (term.comparison, presence(term.present), factor / self._unit)
+            for term, factor in zip(terms, factors, strict=True)
+            if factor
+        ]
+        self._everywhere = presence(np.ones(self.size))
+        self._shared, self._always_shared = self._shared_weight(terms)
+
+    def _shared_weight(self, terms: Sequence[Term]) -> tuple[Comparison | None, bool]:
+        """The share of the total weight that each pair has, if any cell is missing."""
+        gappy = [term for term in terms if not term.present.all()]
+        if not gappy:
+            return None, True
+        complete = sum(term.weight for term in terms if term.present.all())
+        shares = np.column_stack(
+            [np.full(self.size, complete), *(t.weight * t.present for t in gappy)]
+        )
+        if not complete and not shares.any(axis=1).all():
+            empty = listed(self._labels[~shares.any(axis=1)])
+            raise ValueError(f"every compared cell is missing in rows {empty}; drop those rows")
+        return _SHARED_WEIGHT.on_matrix(shares / sum(term.weight for term in terms)), complete > 0
+
+    def _fill(self, rows: np.ndarray, start: int, stop: int, tile: np.ndarray, spare: Any) -> None:
+        q = self._q
+        tile.fill(0)
+        for comparison, present, factor in self._terms:
+            factor = factor**2 if comparison.squared else factor
+            if q == 2:
+                power = AS_IS if comparison.squared else SQUARE
+            else:
+                power = ROOT if comparison.squared else AS_IS
+            if q in (1, 2):
+                comparison.add(present, factor, power, rows, start, stop, tile)
+            else:
+                spare.fill(0)
+                comparison.add(present, factor, power, rows, start, stop, spare)
+                _combine(tile, spare, q)
+        if self._shared is not None:
+            spare.fill(0)
+            self._shared.add(self._everywhere, 1.0, AS_IS, rows, start, stop, spare)
+            spare[:, stop - start :] = 1
+            if not self._always_shared and not spare.all():
+                k, offset = np.argwhere(spare == 0)[0]
+                pair = self._labels[sorted([rows[k], start + offset])]
+                raise ValueError(
+                    f"rows {pair[:1].tolist()[0]!r} and {pair[1:].tolist()[0]!r} have no column in "
+                    "common that is not missing; fill those cells, or drop one of the rows"
+                )
+            tile /= spare if q in (1, 2) else spare ** (1 / q)
+        if q == 2:
+            np.sqrt(tile, out=tile)
+        if self._unit != 1:
+            tile *= self._unit
+
+    def each_tile(
+        self,
+        rows: np.ndarray,
+        count: int,
+        consume: Consumer,
+        *,
+        triangle: bool = False,
+        whole_rows: bool = False,
+    ) -> None:
+        """Pass `consume` every tile of `rows` against the first `count` rows.
+
+        A `triangle` skips tiles left of the diagonal. With `whole_rows`, one thread sees all the
+        tiles of a row, from left to right.
+        """
+        pairs_per_task = _NANOSECONDS_PER_TASK / self._cost
+        band = pairs_per_task / (max(count, 1) if whole_rows else TILE_COLUMNS)
+        band = int(min(max(band, 1), TILE_ROWS, max(len(rows), 1)))
+        width = min(TILE_COLUMNS * (TILE_ROWS // band), padded(max(count, 1)))
+        width = min(width, padded(math.ceil(pairs_per_task / band)))
+        reach = max(count, 1) if whole_rows else max(1, int(pairs_per_task / band / width)) * width
+
+        def work(task: tuple[slice, int]) -> None:
+            part, first = task
+            tile, spare = aligned_zeros((2, part.stop - part.start, width))
+            for start in range(first, min(first + reach, count), width):
+                stop = min(start + width, count)
+                self._fill(rows[part], start, stop, tile, spare)
+                consume(part, start, stop, tile)
+
+        tasks = [
+            (slice(start, stop), first)
+            for start, stop in spans(len(rows), band)
+            for first in range(start // LANES * LANES if triangle else 0, count, reach)
+        ]
+        threads = self.n_jobs if len(rows) * count * self._cost > _WORTH_THREADS else 1
+        run_tasks(work, tasks, threads, self._progress, "comparing rows")
+
+    def condensed(self, dtype: Any = np.float64) -> np.ndarray:
+        """All pairs, in the order of scipy's `pdist`."""
+        out = np.empty(self.size * (self.size - 1) // 2, dtype)
+
+        def consume(part: slice, start: int, stop: int, tile: np.ndarray) -> None:
+            _store_condensed(tile, part.start, start, stop, self.size, out)
+
+        self.each_tile(np.arange(self.size), self.size, consume, triangle=True)
+        return out
+
+    def rectangle(self, rows: np.ndarray, count: int, dtype: Any = np.float64) -> np.ndarray:
+        require_memory(
+            len(rows) * count * np.dtype(dtype).itemsize,
+            f"a table of {len(rows):,} by {count:,} dissimilarities",
+            "compare the rows in batches, or use nearest",
+        )
+        out = np.empty((len(rows), count), dtype)
+
+        def consume(part: slice, start: int, stop: int, tile: np.ndarray) -> None:
+            out[part, start:stop] = tile[:, : stop - start]
+
+        self.each_tile(rows, count, consume)
+        return out
+
+    def nearest(self, rows: np.ndarray, count: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's `k` nearest, itself aside: positions and distances. Ties go to the earlier."""
+        require_memory(16 * len(rows) * k, f"a list of {k:,} neighbours a row", "ask for fewer")
+        positions, distances = np.zeros((len(rows), k), np.int64), np.full((len(rows), k), np.inf)
+
+        def consume(part: slice, start: int, stop: int, tile: np.ndarray) -> None:
+            _keep_nearest(tile, rows[part], start, stop, positions[part], distances[part])
+
+        self.each_tile(rows, count, consume, whole_rows=True)
+        order = np.lexsort((positions, distances))
+        return np.take_along_axis(positions, order, 1), np.take_along_axis(distances, order, 1)
+
+
+def _combine(norm: np.ndarray, term: np.ndarray, q: float) -> None:
+    """`norm = (norm ** q + term ** q) ** (1 / q)`, without overflow at any order."""
+    lesser = None if q == np.inf else np.minimum(norm, term)
+    np.maximum(norm, term, out=norm)
+    if lesser is not None:
+        lesser /= np.maximum(norm, np.finfo(float).tiny)
+        with np.errstate(under="ignore"):
+            norm *= (1 + lesser**q) ** (1 / q)
+
+
+@inlined
+def row_start(row: int, size: int) -> int:
+    """In a condensed matrix, the pair `(row, later)` lies at this position plus `later`."""
+    return (row * (2 * size - row - 3) >> 1) - 1
+
+
+@kernel
+def _store_condensed(
+    tile: np.ndarray, first_row: int, start: int, stop: int, size: int, out: np.ndarray
+) -> None:
+    for k in range(len(tile)):
+        row = first_row + k
+        other, base = start if start > row else row + 1, row_start(row, size)
+        while other + LANES <= stop:
+            store(out, base + other, load(tile, k * tile.shape[1] + other - start))
+            other += LANES
+        while other < stop:
+            out[base + other] = tile[k, other - start]
+            other += 1
+
+
+@kernel
+def _keep_nearest(
+    tile: np.ndarray,
+    rows: np.ndarray,
+    start: int,
+    stop: int,
+    positions: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    """Each row of `positions` and `distances` is a heap with the worst neighbour on top."""
+    for k in range(len(rows)):
+        heap, owners = distances[k], positions[k]
+        for first in range(start, stop, LANES):
+            if smallest(load(tile, k * tile.shape[1] + first - start)) >= heap[0]:
+                continue
+            for other in range(first, min(first + LANES, stop)):
+                value = tile[k, other - start]
+                if value >= heap[0] or other == rows[k]:
+                    continue
+                place = 0
+                while 2 * place + 1 < len(heap):
+                    child, sibling = 2 * place + 1, min(2 * place + 2, len(heap) - 1)
+                    if (heap[sibling], owners[sibling]) > (heap[child], owners[child]):
+                        child = sibling
+                    if heap[child] <= value:
+                        break
+                    heap[place], owners[place], place = heap[child], owners[child], child
+                heap[place], owners[place] = value, other

@@ -1,0 +1,111 @@
+"""Formulas on the intersection and union of two histograms, with the standard deviation as size.
+
+The intersection takes the smaller mass in each merged bin. Its `totals` are its mass and its first
+two moments about the left cell's mean, which keeps them free of cancellation.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pdsymbolic.arrays import HistogramArray
+from pdsymbolic.dissimilarity.columns import Column
+from pdsymbolic.dissimilarity.loops.pieces import PieceFormula, common_part, value_pieces
+from pdsymbolic.dissimilarity.loops.tiles import (
+    Comparison,
+    Params,
+    compiled,
+    lane_loop,
+    places,
+    presence,
+)
+from pdsymbolic.dissimilarity.loops.vectors import ROOMY
+from pdsymbolic.runtime.elementary import TINY
+from pdsymbolic.runtime.kernels import Kernel, inlined
+from pdsymbolic.runtime.lanes import (
+    LANES,
+    Real,
+    fma,
+    load,
+    load_one,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    to_blocks,
+    where,
+)
+
+#: Cells that share all but this much of their mass are equal, to rounding.
+ROUNDING = 1e-13
+
+
+def dense_grid(cells: HistogramArray, most_growth: int = 12) -> np.ndarray | None:
+    """The common grid, if laying every cell on it costs less than merging pairs of cells."""
+    bins = len(cells.storage.probs) / max(1, np.count_nonzero(~cells.isna()))
+    roomy = min(most_growth * bins, ROOMY / max(1, len(cells)))
+    return cells.small_common_grid(int(max(2 * bins, roomy)))
+
+
+@inlined
+def _add_mass(totals: Any, mass: Real, centre: Real, spread: Real) -> Any:
+    second = fma(centre, centre, spread)
+    return totals[0] + mass, fma(mass, centre, totals[1]), fma(mass, second, totals[2])
+
+
+@inlined
+def _intersect(totals: Any, a: Any, b: Any, mean: float, params: Params) -> Any:
+    if a[2] > 0:
+        totals = _add_mass(totals, where(a[0] == b[0], minimum(a[2], b[2]), 0.0), a[0] - mean, 0.0)
+    start, width = common_part(a, b)
+    mass = minimum(a[3], b[3]) * width
+    return _add_mass(totals, mass, fma(width, 0.5, start - mean), width * width * (1 / 12))
+
+
+class OverlapFormula:
+    """Runs `formula(totals, (mean_a, std_a), (mean_b, std_b), params)` for cells that differ."""
+
+    def __init__(self, formula: Kernel) -> None:
+        @inlined
+        def finish(totals: Any, a: Any, b: Any, params: Params) -> Real:
+            return where(totals[0] > 1 - ROUNDING, 0.0, formula(totals, a, b, params))
+
+        @inlined
+        def shared(data: Any, params: Params, row: int, first: int) -> Real:
+            blocks, centres, spreads, means, stds = data
+            a, b = places(blocks, row, first)
+            totals, mean = (splat(0.0), splat(0.0), splat(0.0)), load_one(means, row)
+            for k in range(blocks.shape[1]):
+                mass = minimum(load(blocks, b + k * LANES), load_one(blocks, a + k * LANES))
+                totals = _add_mass(totals, mass, load_one(centres, k) - mean, load_one(spreads, k))
+            right = load(means, first), load(stds, first)
+            return finish(totals, (mean, load_one(stds, row)), right, params)
+
+        self._shared, self._pieces = lane_loop(shared), PieceFormula(_intersect, finish)
+
+    def __call__(self, column: Column, *params: float) -> Comparison:
+        cells = column.histograms()
+        moments = cells.cell_shapes()[:2]
+        if (grid := dense_grid(cells)) is None:
+            return self._pieces(value_pieces(cells), *params, moments=moments)
+        centres, spreads = (grid[1:] + grid[:-1]) / 2, np.diff(grid) ** 2 / 12
+        data = to_blocks(cells.masses_on(grid)), centres, spreads, *map(presence, moments)
+        return compiled(self._shared, data, params, 1 + 0.1 * len(grid))
+
+
+@inlined
+def meet_size(totals: Any) -> Real:
+    """The intersection's standard deviation: its mean is renormalised, its variance is not."""
+    variance = totals[2] - totals[1] * totals[1] / maximum(totals[0], TINY)
+    # A lone point mass leaves rounding noise, which the root would magnify.
+    return sqrt(where(variance > 4e-15 * totals[2], variance, 0.0))
+
+
+@inlined
+def join_size(totals: Any, a: Any, b: Any) -> Real:
+    """The union's standard deviation. In each bin, the union is both cells less the intersection."""
+    shift = b[0] - a[0]
+    second = a[1] * a[1] + fma(b[1], b[1], shift * shift) - totals[2]
+    return meet_size((2.0 - totals[0], shift - totals[1], second))

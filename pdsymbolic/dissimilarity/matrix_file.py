@@ -1,0 +1,66 @@
+"""A matrix as Parquet: the labels as the index, and for each row its distances to later rows."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pdsymbolic.arrays.ragged import offsets_of
+from pdsymbolic.io.atomic import replacing
+
+VERSION = 1
+_KEY = b"pdsymbolic.dissimilarity"
+_COLUMN = "to_later_rows"
+_VALUES_PER_GROUP = 1 << 22
+
+
+def write(
+    path: str | os.PathLike[str], values: np.ndarray, index: pd.Index, measures: Any, euclidean: Any
+) -> None:
+    import pyarrow.parquet as pq
+
+    rows = pa.LargeListArray.from_arrays(offsets_of(np.arange(len(index))[::-1]), values)
+    labels = pa.Table.from_pandas(pd.DataFrame(index=index), preserve_index=True)
+    about = {"version": VERSION, "measures": list(measures.items()), "euclidean": euclidean}
+    metadata = {**labels.schema.metadata, _KEY: json.dumps(about, default=str)}
+    table = labels.append_column(_COLUMN, rows).replace_schema_metadata(metadata)
+    group = max(1, _VALUES_PER_GROUP // max(1, len(index)))
+    with replacing(path) as scratch:
+        pq.write_table(table, scratch, row_group_size=group, use_dictionary=False)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[np.ndarray, pd.Index, Any, Any]:
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(path) as file:
+        schema, name = file.schema_arrow, repr(os.fspath(path))
+        if _KEY not in (schema.metadata or {}):
+            raise ValueError(f"{name} holds no dissimilarity matrix; for a table use read_parquet")
+        about = json.loads(schema.metadata[_KEY])
+        if about["version"] > VERSION:
+            raise ValueError(
+                f"{name} has format version {about['version']}, newer than {VERSION}; "
+                "upgrade pdsymbolic"
+            )
+        index = (
+            file.read([column for column in schema.names if column != _COLUMN]).to_pandas().index
+        )
+        lengths = np.arange(len(index))[::-1]
+        dtype = schema.field(_COLUMN).type.value_type.to_pandas_dtype()
+        offsets, row = offsets_of(lengths), 0
+        values = np.empty(offsets[-1], dtype)
+        for group in range(file.num_row_groups):
+            rows = file.read_row_group(group, [_COLUMN]).column(0).combine_chunks()
+            part = rows.flatten().to_numpy(zero_copy_only=False)
+            fits = np.array_equal(rows.value_lengths(), lengths[row : row + len(rows)])
+            if not fits or not ((part >= 0) & (part < np.inf)).all():
+                raise ValueError(f"{name} is damaged near row {row}; write it again")
+            values[offsets[row] : offsets[row + len(rows)]] = part
+            row += len(rows)
+    measures = {tuple(c) if isinstance(c, list) else c: text for c, text in about["measures"]}
+    return values, index, measures, about["euclidean"]

@@ -1,0 +1,67 @@
+"""Gowda and Diday (1991), extended to histogram and modal cells by Kim and Billard."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pdsymbolic.dissimilarity.columns import Column
+from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula, sizes
+from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_size
+from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
+from pdsymbolic.dissimilarity.loops.vectors import VectorFormula, absolute_difference
+from pdsymbolic.dissimilarity.measures.base import Measure, register_measure
+from pdsymbolic.runtime.elementary import TINY
+from pdsymbolic.runtime.kernels import inlined
+from pdsymbolic.runtime.lanes import Real, fma, maximum
+
+
+@inlined
+def _span_and_content(a: Real, b: Real, meet: Real, divisor: Real) -> Real:
+    """`(|a - b| + a + b - 2 meet) / divisor`."""
+    return 2.0 * maximum(maximum(a, b) - meet, 0.0) / maximum(divisor, TINY)
+
+
+@inlined
+def _gowda_diday_intervals(a: Any, b: Any, params: Params) -> Real:
+    width_a, width_b, meet, join = sizes(a, b)
+    return fma(abs(a[0] - b[0]), params[0], _span_and_content(width_a, width_b, meet, join))
+
+
+@inlined
+def _gowda_diday_histograms(totals: Any, a: Any, b: Any, params: Params) -> Real:
+    shapes = _span_and_content(a[1], b[1], meet_size(totals), a[1] + b[1])
+    return fma(abs(a[0] - b[0]), params[0], shapes)
+
+
+@inlined
+def _gowda_diday_categories(totals: Any, a: Real, b: Real, params: Params) -> Real:
+    """Modal cells have size 1, and a second term of their own, which `params[0]` switches on."""
+    apart = totals[0]
+    return fma(apart, params[0], 3.0 * (abs(a - b) + apart) / maximum(a + b + apart, TINY))
+
+
+_NUMERIC: dict[str, Any] = {
+    "interval": IntervalFormula(_gowda_diday_intervals),
+    "histogram": OverlapFormula(_gowda_diday_histograms),
+}
+_CATEGORIES = VectorFormula(absolute_difference, _gowda_diday_categories)
+
+
+@register_measure
+class GowdaDiday(Measure):
+    """Span, content and position, each between 0 and 1. Columns add up.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"x": pds.interval_array([0, 9], [1, 10])})
+    >>> table.sym.dissimilarity(pds.measures.GowdaDiday()).condensed()
+    array([1.1])
+    """
+
+    name = "gowda_diday"
+    default_q = 1.0
+
+    def compare(self, column: Column, constants: Any) -> Comparison:
+        if column.is_numeric:
+            return _NUMERIC[column.kind](column, column.unit / column.span if column.span else 0)
+        return _CATEGORIES.on_categories(column.cells, 0.75 * (column.kind == "modal"))

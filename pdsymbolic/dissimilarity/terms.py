@@ -1,0 +1,164 @@
+"""Give each column its measure, weight and scale."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.dissimilarity.columns import Column, ColumnGroup, read_column
+from pdsymbolic.dissimilarity.engine import Engine, Term
+from pdsymbolic.dissimilarity.measures.base import Measure, make_measure
+from pdsymbolic.runtime.errors import about_column, choose, listed, require_columns
+from pdsymbolic.runtime.threads import run_tasks
+
+_WORTH_THREADS = 20_000
+
+
+@dataclass(frozen=True)
+class FittedTerm:
+    """One column, or the columns of a joint measure, with all that was learnt from them."""
+
+    column: Any
+    measure: Measure
+    weight: float
+    constants: Any
+    scale: float = 1.0
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.column.columns if self.measure.joint else (self.column,)
+
+    @property
+    def gain(self) -> float:
+        """1 over the scale. A column that never varied has no scale, and adds nothing."""
+        return 1 / self.scale if self.scale else 0.0
+
+    def with_columns(self, columns: Sequence[Column]) -> FittedTerm:
+        return replace(
+            self, column=ColumnGroup(tuple(columns)) if self.measure.joint else columns[0]
+        )
+
+    def prepare(self) -> Term:
+        with about_column(self.column.name):
+            comparison = self.measure.compare(self.column, self.constants)
+        return Term(comparison, self.column.present, self.weight, self.gain)
+
+
+def fit_terms(
+    frame: pd.DataFrame,
+    names: Sequence[Hashable],
+    measure: Any,
+    params: Mapping[str, Any],
+    column_weights: Any,
+    normalize: Any,
+    domain: Any,
+    n_jobs: int | None,
+) -> list[FittedTerm]:
+    measures = _measures(frame, names, measure, params)
+    weights = _weights(frame, names, column_weights)
+    if not isinstance(domain := {} if domain is None else domain, Mapping):
+        raise TypeError("domain= takes a dict of {column: categories or (lowest, highest)}")
+    require_columns(domain, frame.columns, "domain=")
+    if not isinstance(normalize, bool | np.bool_):
+        normalize = choose("normalize", normalize, ("range", "dispersion", "join"))
+    groups: dict[Any, list[Hashable]] = {}
+    for name in names:
+        if weights[name]:
+            groups.setdefault(id(measures[name]) if measures[name].joint else (name,), []).append(
+                name
+            )
+
+    def fit(group: list[Hashable]) -> FittedTerm:
+        own = measures[group[0]]
+        columns = [read_column(frame, name, domain.get(name), own.reads_labels) for name in group]
+        for column in columns:
+            _check_kind(own, column)
+        if len({weights[name] for name in group}) > 1:
+            raise ValueError(
+                f"{own.name!r} compares {listed(group)} as a whole; give them one column weight"
+            )
+        whole = ColumnGroup(tuple(columns)) if own.joint else columns[0]
+        with about_column(whole.name):
+            return _fit(whole, own, weights[group[0]], normalize, n_jobs)
+
+    return run_tasks(fit, list(groups.values()), n_jobs if len(frame) > _WORTH_THREADS else 1)
+
+
+def _measures(
+    frame: pd.DataFrame, names: Sequence[Hashable], measure: Any, params: Mapping[str, Any]
+) -> dict[Hashable, Measure]:
+    if isinstance(measure, Mapping):
+        require_columns(measure, frame.columns, "measure=")
+    made: dict[Any, Measure] = {}  # one object for each mention, so that joint columns meet
+    measures, unused = {}, set(params)
+    for name in names:
+        given = measure.get(name, "gowda_diday") if isinstance(measure, Mapping) else measure
+        key = given.lower().replace("-", "_") if isinstance(given, str) else id(given)
+        if key not in made:
+            made[key], taken = make_measure(given, params)
+            unused -= taken
+        measures[name] = made[key]
+    if unused:
+        raise TypeError(
+            f"{listed(sorted(unused))} is not an option here, nor of the measure "
+            f"{listed(dict.fromkeys(m.name for m in made.values()))}; check its spelling"
+        )
+    return measures
+
+
+def _weights(frame: pd.DataFrame, names: Sequence[Hashable], given: Any) -> dict[Hashable, float]:
+    if given is None:
+        given = {}
+    if isinstance(given, Mapping | pd.Series):
+        require_columns(given.keys(), frame.columns, "column_weights=")
+        given = [given.get(name, 1.0) for name in names]
+    weights = np.asarray(given, np.float64)
+    if weights.shape != (len(names),):
+        raise ValueError(f"column_weights needs a dict, or one weight for each of {listed(names)}")
+    if not ((weights >= 0) & (weights < np.inf)).all() or not weights.any():
+        raise ValueError("column_weights must be finite, 0 or more, and not all 0")
+    return dict(zip(names, weights.tolist(), strict=True))
+
+
+def _check_kind(measure: Measure, column: Column) -> None:
+    if column.kind not in measure.kinds and column.content not in measure.kinds:
+        raise ValueError(
+            f"{measure.name!r} is not defined for {column.content} column {column.name!r}; "
+            "give it another measure, or leave it out with columns="
+        )
+
+
+def _fit(column: Any, measure: Measure, weight: float, normalize: Any, n_jobs: Any) -> FittedTerm:
+    scale = normalize if isinstance(normalize, str) else normalize and measure.usual_scale(column)
+    if scale == "join" and not measure.has_join:
+        raise ValueError(
+            f"normalize='join' is not defined for {measure.name!r}; use True, 'range' or 'dispersion'"
+        )
+    learnt = measure.learn(column, scale or None)
+    term = FittedTerm(column, measure, weight, learnt.constants)
+    if scale == "dispersion":
+        quick = measure.dispersion(column)
+        return replace(term, scale=_dispersion(term, n_jobs) if quick is None else quick)
+    return replace(term, scale=float(learnt.range)) if scale == "range" else term
+
+
+def _dispersion(term: FittedTerm, n_jobs: int | None) -> float:
+    """The root of half the mean squared dissimilarity over all ordered pairs of present cells."""
+    prepared = replace(term, column=term.column.take(term.column.present), weight=1.0).prepare()
+    unit, size = prepared.comparison.unit, len(prepared.present)
+    engine = Engine(
+        [prepared._replace(gain=1 / unit)], 1, pd.RangeIndex(size), n_jobs, progress=None
+    )
+    sums = np.zeros(size)
+
+    def consume(rows: slice, start: int, stop: int, tile: np.ndarray) -> None:
+        values = tile[:, : stop - start]
+        sums[rows] += np.einsum("ij,ij->i", values, values)
+
+    engine.each_tile(np.arange(size), size, consume, whole_rows=True)
+    return unit * math.sqrt(sums.sum() / 2) / max(size, 1)
