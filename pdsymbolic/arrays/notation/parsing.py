@@ -40,6 +40,7 @@ _EXAMPLES = {
 }
 _RANGE = rf"[\[(]\s*{NUMBER}\s*[,;]\s*{NUMBER}\s*[\])]"
 _TIME_RANGE = rf"\[\s*(?:{DATE}|{DURATION})[^,;]*[,;][^,;]*\]"
+_WHOLE = r"1(?:[.,](?:0[0-9]*)?)?|0?[.,]9[5-9][0-9]*|100(?:[.,]0*)?\s*%"  # within rounding
 _PERCENT = rf"\(\s*({NUMBER})\s*%\s*\)"
 
 
@@ -97,16 +98,17 @@ def _kind_in_braces(bodies: Spans) -> str:
         return "set"
     binned = np.count_nonzero(matches(distinct := pc.unique(labels), _RANGE))
     if (sizes <= 1).all():
-        # {red, 1} or {1, 3}? One category alone has all the mass, and a set of integers is a set.
-        whole = matches(pc.unique(masses), r"1(?:[.,]0*)?|100(?:[.,]0*)?\s*%").all()
+        # {red, 1} or {1, 3}? One category alone has all the mass, and two numbers are a set.
+        whole = matches(pc.unique(masses), _WHOLE).all()
         single = (sizes == 1).all() and (np.diff(bodies.split(b",")[0]) == 2).all()
-        numeric = matches(distinct, NUMBER).all() and matches(masses, "1").all()
+        numeric = matches(distinct, NUMBER).all() and not matches(masses, r"1\.0+").all()
         if binned == len(distinct) and matches(masses, NUMBER).all():
             return "histogram"
         if not whole or not single or numeric:
             return "set"
     # Beside bins, any label in brackets is a bin, if a faulty one, unless it is open-ended.
-    closed = matches(distinct, r"[\[(].*") & ~matches(distinct, r"(?i).*(?:inf|∞).*|.*\+.?")
+    bracketed = matches(distinct, rf"[\[(].*|{NUMBER},\s*{NUMBER}[\])]")
+    closed = bracketed & ~matches(distinct, r"(?i).*(?:inf|∞).*|.*\+.?")
     return "histogram" if binned and closed.all() else "modal"
 
 
