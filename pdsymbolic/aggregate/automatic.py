@@ -6,6 +6,8 @@ their bins. A second run around the first answer trades a little of that for rou
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pdsymbolic.aggregate.survey import MAX_BINS, Buckets
@@ -15,7 +17,7 @@ _CANDIDATES = 96
 #: A bin whose mean is off its centre shifts every group's mean, so that error counts extra.
 _BIAS_PENALTY = 4.0
 #: One digit fewer in an edge is worth this share of an average bin's error.
-_DIGIT_PENALTY = 0.06
+_DIGIT_PENALTY = 0.08
 
 
 def automatic_edges(buckets: Buckets) -> np.ndarray:
@@ -27,8 +29,9 @@ def automatic_edges(buckets: Buckets) -> np.ndarray:
     required = np.unique([buckets.low[0], *spikes, buckets.high[-1]])
     body = buckets.select(~spiked)
     chooser = _Chooser(body, required, MAX_BINS - len(spikes))
-    rough, error = chooser.best(_spread_candidates(body), 0.0)
-    edges, _ = chooser.best(_nearby_candidates(rough), _DIGIT_PENALTY * error / MAX_BINS)
+    rough, error = chooser.best(_spread_candidates(body), np.zeros_like)
+    price = _DIGIT_PENALTY * error / MAX_BINS
+    edges, _ = chooser.best(_nearby_candidates(rough), lambda e: price * _digits(e, rough))
     return np.sort(np.append(edges, spikes))
 
 
@@ -78,6 +81,12 @@ def _last_digit(edge: float) -> float:
     return int(power) - len(digits) + 1 + 0.6 * digits.endswith("5") if digits else np.inf
 
 
+def _digits(edges: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """How many digits each edge has beyond those that the width of nearby bins calls for."""
+    widths = np.diff(rough)[np.searchsorted(rough[1:-1], edges)]
+    return (np.log10(widths) + 0.5 - [_last_digit(edge) for edge in edges]).clip(0, 4)
+
+
 class _Chooser:
     def __init__(self, body: Buckets, required: np.ndarray, bins: int) -> None:
         self._required, self._bins = required, bins
@@ -105,15 +114,12 @@ class _Chooser:
         errors[(edges >= edges[:, None]) | (edges < previous_required[:, None])] = np.inf
         return errors
 
-    def best(self, candidates: np.ndarray, digit_penalty: float) -> tuple[np.ndarray, float]:
+    def best(
+        self, candidates: np.ndarray, penalty: Callable[[np.ndarray], np.ndarray]
+    ) -> tuple[np.ndarray, float]:
         inside = (candidates > self._required[0]) & (candidates < self._required[-1])
         edges = np.unique(np.append(candidates[inside], self._required)) + 0.0
-        errors = self._errors(edges)
-        if digit_penalty:
-            places = np.array([_last_digit(edge) for edge in edges])
-            # Measured against the local spacing, so that no region is starved of edges.
-            spacing = np.log10(np.gradient(edges)) + 1.5
-            errors += digit_penalty * (spacing - places).clip(0, 3)[:, None]
+        errors = self._errors(edges) + penalty(edges)[:, None]
         errors[-1, -1] = 0  # arriving early uses fewer bins
         totals, choices = errors[:, 0], []
         for _ in range(self._bins - 1):

@@ -16,6 +16,7 @@ from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer, is_list_like, is_scalar, pandas_dtype
 
 from pdsymbolic.arrays.cells import NO_ORDER, Cell
+from pdsymbolic.arrays.dask_support import register_if_loaded
 from pdsymbolic.arrays.display import short_form
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.elements import is_temporal
@@ -41,6 +42,10 @@ class SymbolicArray(ExtensionArray):
 
     def __init__(self, storage: Any) -> None:
         self._shared = [storage]  # views hold the same list, and so see cells that are set
+        register_if_loaded()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.storage,)
 
     @property
     def storage(self) -> Any:

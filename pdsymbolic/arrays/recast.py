@@ -36,7 +36,7 @@ def to_histogram(values: Any, bins: Any = None, outside: str = "raise") -> Histo
     cells = _numeric(values, "histogram").to_kind("histogram")
     if bins is None:
         return cells
-    grid = _grid(bins, *cells.span())
+    grid = edges_over(bins, *cells.span())
     lower, upper = cells.cell_bounds()
     beyond = (lower < grid[0]) | (upper > grid[-1])
     if not beyond.any():
@@ -58,7 +58,8 @@ def to_histogram(values: Any, bins: Any = None, outside: str = "raise") -> Histo
     return HistogramArray.on_grid(grid, masses)
 
 
-def _grid(bins: Any, lowest: float, highest: float) -> np.ndarray:
+def edges_over(bins: Any, lowest: float, highest: float) -> np.ndarray:
+    """A number of equal bins over a span, or given edges with infinite ends closed at it."""
     if is_list_like(bins):
         grid = check_edges(bins, open_ends=True)
         if grid[0] == -np.inf:

@@ -193,7 +193,8 @@ def _merge(start: int, stop: int, method: int, beta: float, state: _State) -> No
         from_a, from_b, mass_a, mass_b = row_start(a, size), row_start(b, size), mass[a], mass[b]
         count, kept = size - step, 0
         for place in range(count):
-            if place + _LOOKAHEAD < count and (ahead := load_one(alive, place + _LOOKAHEAD)) < b:
+            ahead = load_one(alive, min(place + _LOOKAHEAD, count - 1))
+            if ahead < b:
                 prefetch(matrix, row_start(ahead, size) + b)
                 if ahead < a:
                     prefetch(matrix, row_start(ahead, size) + a)

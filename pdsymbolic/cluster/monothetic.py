@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pdsymbolic.arrays.elements import is_temporal
 from pdsymbolic.cluster.divisive import DivisiveTree, Made, Split
 from pdsymbolic.cluster.gains import CoordinateScorer, MatrixScorer
 from pdsymbolic.cluster.result import Clustering
@@ -21,6 +22,7 @@ from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.threads import run_tasks
 
 _WORTH_THREADS = 2_000
+_DAY_HOUR_MINUTE = (86_400, 3_600, 60)
 
 
 class Question(NamedTuple):
@@ -135,7 +137,7 @@ class _Asker:
         # Among questions that make the same split, the first is asked.
         best, cut = np.argwhere(gains >= gains.max() - 1e-10 * abs(gains.max()))[0]
         gain, best = max(float(gains[best, cut]), 0.0), askable[best]
-        threshold = _round_between(*ranked[best, cut : cut + 2])
+        threshold = _round_between(*ranked[best, cut : cut + 2], self._traits[tried[best]])
         met_missing, weights = bool(np.isnan(values[best]).any()), self._space.weights[rows]
         heavier_above = weights @ (values[best] > threshold) > weights.sum() / 2
         above = best < len(self._traits) if met_missing else heavier_above
@@ -143,9 +145,12 @@ class _Asker:
         return Split(gain, gain, question.answers(values[best]), question)
 
 
-def _round_between(low: float, high: float) -> float:
-    """The number with the fewest digits that lies clearly between two values."""
+def _round_between(low: float, high: float, trait: Trait) -> float:
+    """The roundest number, or time, that lies clearly between two values."""
     middle, room = float(low / 2 + high / 2), float(high - low) * 0.45
+    for seconds in _DAY_HOUR_MINUTE if is_temporal(trait.element) else ():
+        if abs((time := float(round(middle / seconds) * seconds)) - middle) <= room:
+            return time
     place = -math.floor(math.log10(max(abs(middle), room))) - 1
     while abs((rounded := round(middle, place)) - middle) > room:
         place += 1

@@ -21,7 +21,7 @@ from pdsymbolic.arrays.notation.blame import cause_of, describe, find_fault
 from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, matches
 from pdsymbolic.io.fields import chosen_types, frame_of
 from pdsymbolic.io.igap import has_pairs, read_pairs
-from pdsymbolic.io.wide import _pairs, from_bounds
+from pdsymbolic.io.wide import bound_pairs, from_bounds
 from pdsymbolic.runtime.errors import about_column, choose, import_extra, listed
 
 _ROUNDING = 1e-9
@@ -101,7 +101,7 @@ def read_r(
 def _numeric_pairs(frame: pd.DataFrame) -> dict[Any, list[str]]:
     numbers = frame.select_dtypes("number")
     try:
-        return {name: list(numbers.columns[places]) for name, places in _pairs(numbers)}
+        return {name: list(numbers.columns[places]) for name, places in bound_pairs(numbers)}
     except ValueError:  # there are none
         return {}
 

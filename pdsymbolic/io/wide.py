@@ -184,7 +184,7 @@ def from_wide(
     return _replaced(frame, set().union(*found.values()), new)
 
 
-def _pairs(frame: pd.DataFrame) -> list[tuple[Hashable, list[int]]]:
+def bound_pairs(frame: pd.DataFrame) -> list[tuple[Hashable, list[int]]]:
     pairs, used = [], set[int]()
     for pattern in _AFFIXED:
         found = {}
@@ -230,7 +230,7 @@ def from_bounds(
     0  [44, 68]
     """
     if pairs is None:
-        found = _pairs(frame)
+        found = bound_pairs(frame)
     elif isinstance(pairs, Mapping) and all(len(pair) == 2 for pair in pairs.values()):
         found = [(name, _places(frame, pair, "pairs")) for name, pair in pairs.items()]
     else:

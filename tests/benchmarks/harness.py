@@ -32,10 +32,10 @@ class Row:
         return f"| {self.name} | {self.detail} | {figure}{self.unit} | {target}{verdict} |"
 
 
-def seconds(work):
-    """The best time of two to eight runs, the first of which warms up."""
+def seconds(work, runs=8):
+    """The best time of up to `runs` runs, and of two at least, the first of which warms up."""
     times = []
-    while len(times) < 2 or (len(times) < 8 and sum(times[1:]) < _SECONDS_PER_TIMING):
+    while len(times) < runs and sum(times[1:]) < _SECONDS_PER_TIMING:
         gc.collect()
         start = time.perf_counter()
         work()

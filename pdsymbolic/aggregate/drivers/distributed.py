@@ -28,7 +28,7 @@ def aggregate_dask(
     require_columns(keys, sample.columns, "by=")
     offered = [name for name in sample.columns if name not in keys]
     # An empty object column does not show whether it holds text, dates or numbers.
-    if any(dtype == object for dtype in sample.dtypes):
+    if any(map(pd.api.types.is_object_dtype, sample.dtypes)):
         sample = frame.head(1000, npartitions=1)
     plan = make_plan(sample, offered, specs, weights, size)
 

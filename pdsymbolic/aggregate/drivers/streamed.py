@@ -18,7 +18,7 @@ from pdsymbolic.io.parquet import restore_columns
 from pdsymbolic.runtime.errors import listed, require_columns
 from pdsymbolic.runtime.threads import with_progress
 
-_VALUES_PER_BATCH = 1 << 23
+_MOST_ROWS, _VALUES_PER_BATCH = 1 << 20, 1 << 23
 
 
 def aggregate_stream(
@@ -44,7 +44,7 @@ def aggregate_stream(
 
     def scan(new_accumulator: Callable[[], Any], label: str) -> Partial:
         state = Partial(new_accumulator(), sample[keys], weights, n_jobs)
-        rows = min(1 << 20, max(1 << 16, _VALUES_PER_BATCH // len(state.columns)))
+        rows = min(_MOST_ROWS, max(_MOST_ROWS // 16, _VALUES_PER_BATCH // len(state.columns)))
         frames = _read_ahead(map(_as_frame, _gathered(source.batches(state.columns, rows), rows)))
         state.add(sample)
         for frame in with_progress(frames, progress, label, source.rows, size=len):

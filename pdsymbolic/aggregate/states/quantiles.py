@@ -7,6 +7,7 @@ one, that weight counts as one record.
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ class Quantiles(TableState):
         classes = np.flatnonzero(np.diff(widths, prepend=0, append=0)).tolist()
         tasks = [
             (first + start, first + stop)
-            for first, end in zip(classes, classes[1:], strict=False)
+            for first, end in pairwise(classes)
             for start, stop in spans(end - first, max(1, _SORTED_AT_ONCE // widths[first]))
         ]
         run_tasks(measure, tasks, records.n_jobs)

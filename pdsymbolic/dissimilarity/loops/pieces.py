@@ -47,18 +47,19 @@ class Pieces(NamedTuple):
 
 def level_pieces(functions: Knots) -> Pieces:
     """The pieces of quantile functions."""
-    return _cut(functions, np.maximum(functions.stops - functions.starts - 1, 0), True, 0.0, 0.0)
+    return _cut(functions, np.maximum(functions.stops - functions.starts - 1, 0), True)
 
 
 def value_pieces(cells: HistogramArray, cover: bool = False) -> Pieces:
     """The pieces of distributions; with `cover`, empty ones extend each to the column's span."""
     functions = knots.distribution_knots(cells.storage)
     sizes = functions.stops - functions.starts
-    low, high = cells.span() if cover else (np.nan, np.nan)
-    return _cut(functions, sizes + (sizes > 0) * cover, False, low, high)
+    return _cut(functions, sizes + (sizes > 0) * cover, False, *(cells.span() if cover else ()))
 
 
-def _cut(functions: Knots, sizes: np.ndarray, add_jumps: bool, low: float, high: float) -> Pieces:
+def _cut(
+    functions: Knots, sizes: np.ndarray, add_jumps: bool, low: float = np.nan, high: float = np.nan
+) -> Pieces:
     offsets = ragged.offsets_of(sizes)
     pieces = Pieces(offsets, np.zeros((offsets[-1], 4)))
     run_rows(_fill_pieces, len(sizes), functions, add_jumps, float(low), float(high), pieces)

@@ -1,0 +1,150 @@
+"""CSV files as batches, with the separator and decimal mark that they were saved with."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pdsymbolic.aggregate.drivers.sources import Source
+from pdsymbolic.aggregate.plan import Plan
+from pdsymbolic.runtime.errors import listed
+
+_SEPARATORS = ",;\t|"
+_MOST_TITLES = 50
+_BLOCK = 1 << 22
+_GROUPED_DIGITS = r"^[-+]?[1-9]\d{0,2}([.,' \x{a0}\x{202f}]\d{3})+([.,]\d+)?$"
+_ANY_DIGITS = r"^[-+]?[\d.,' \x{a0}\x{202f}]+$"
+
+
+class CsvSource(Source):
+    """UTF-8 text whose header is the first line that names the keys. Its start sets the types."""
+
+    def __init__(self, files: Sequence[Path], keys: Sequence[Hashable]) -> None:
+        self._files = [_CsvFile(file, keys) for file in files]
+        schemas = [file.sample.schema for file in self._files]
+        if any(set(schema.names) != set(schemas[0].names) for schema in schemas):
+            raise ValueError("the CSV files have different columns; pick those that are alike")
+        try:
+            self.schema = pa.unify_schemas(schemas, promote_options="permissive")
+        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+            raise ValueError(f"the files disagree on a column ({error}); save them alike") from None
+        self._types = dict(zip(self.schema.names, self.schema.types, strict=True))
+
+    def prepare(self, plan: Plan, keys: Sequence[Hashable]) -> None:
+        labels = {*keys, *(o.source for o in plan.outputs if o.spec.kind in ("modal", "set"))}
+        for name in dict.fromkeys([*keys, *plan.sources]):
+            for file in self._files:
+                file.check(name, name in keys)
+            # Whole numbers, or blanks, in the first rows say nothing of later ones.
+            stored = self._types[name]
+            if name not in labels and (pa.types.is_integer(stored) or pa.types.is_null(stored)):
+                self._types[name] = pa.float64()
+            elif pa.types.is_null(stored):
+                self._types[name] = pa.string()
+
+    def batches(self, columns: list[Any], rows: int) -> Iterator[pa.RecordBatch]:
+        for file in self._files:
+            yield from file.batches(include_columns=columns, column_types=self._types)
+
+
+class _CsvFile:
+    def __init__(self, path: Path, keys: Sequence[Hashable]) -> None:
+        self._path = path
+        with pa.input_stream(path) as stream:
+            head = stream.read(1 << 16).decode("utf-8-sig", "replace")
+        self._skipped, self._separator, self._names = self._find_header(head, keys)
+        self._decimal = "."
+        self.sample = self._read_sample()
+        if self._separator != ",":
+            with_points, self._decimal = self.sample, ","
+            self.sample = self._read_sample()
+            if _floats(self.sample) <= _floats(with_points):
+                self.sample, self._decimal = with_points, "."
+
+    def _find_header(self, head: str, keys: Sequence[Hashable]) -> tuple[int, str, list[str]]:
+        lines = [
+            line
+            for line, _ in zip(io.StringIO(head, newline=None), range(_MOST_TITLES), strict=False)
+        ]
+        for number, line in enumerate(lines):
+            splits = {mark: next(csv.reader([line], delimiter=mark), []) for mark in _SEPARATORS}
+            for mark, fields in sorted(splits.items(), key=lambda item: -len(item[1])):
+                names = [field.strip() for field in fields]
+                if set(keys) <= set(names):
+                    return (
+                        number + 1,
+                        mark,
+                        [name or f"__blank_{k}" for k, name in enumerate(names)],
+                    )
+        raise KeyError(
+            f"by= names {listed(keys)}, but no line near the top of {self._path.name!r} has those "
+            f"columns; check their spelling and case, and that the file is UTF-8: it starts {head[:80]!r}"
+        )
+
+    def _read_sample(self, **options: Any) -> pa.Table:
+        first = next(self.batches(**options), None)
+        return pa.table(dict.fromkeys(self._names, pa.nulls(0)) if first is None else first)
+
+    def batches(self, **options: Any) -> Iterator[pa.RecordBatch]:
+        from pyarrow import csv as arrow_csv
+
+        def judge(row: Any) -> str:
+            return "error" if row.text.strip(f' \t"{self._separator}') else "skip"
+
+        reading = arrow_csv.ReadOptions(
+            use_threads=False, block_size=_BLOCK, skip_rows=self._skipped, column_names=self._names
+        )
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self._separator, newlines_in_values=True, invalid_row_handler=judge
+        )
+        converting = arrow_csv.ConvertOptions(
+            strings_can_be_null=True, decimal_point=self._decimal, **options
+        )
+        try:
+            with pa.input_stream(self._path) as stream:
+                yield from arrow_csv.open_csv(stream, reading, parsing, converting)
+        except pa.ArrowInvalid as error:
+            if "Empty CSV file" not in str(error):
+                raise ValueError(
+                    f"cannot read {self._path.name!r}, whose columns are {listed(self._names, 20)}: "
+                    f"{error}; correct the file, or pass pyarrow.csv.open_csv(...) with your options"
+                ) from None
+
+    def check(self, name: Any, is_key: bool) -> None:
+        """Refuse a column that would be misread."""
+        values = self.sample[name]
+        if pa.types.is_binary(values.type):
+            raise ValueError(f"column {name!r} is not UTF-8 text; save the file as UTF-8")
+        if is_key:
+            return
+        if pa.types.is_floating(values.type) and self._decimal == ",":
+            texts = self._read_sample(include_columns=[name], column_types={name: pa.string()})[
+                name
+            ]
+            marked = texts.filter(pc.match_substring(texts, ","))
+            unclear = len(marked) and _all_match(marked, _GROUPED_DIGITS)
+        elif pa.types.is_string(values.type) and _all_match(values, _ANY_DIGITS):
+            marked = values.filter(pc.match_substring_regex(values, r"\d,\d|" + _GROUPED_DIGITS))
+            unclear = len(marked)
+        else:
+            return
+        if unclear:
+            raise ValueError(
+                f"column {name!r} has numbers such as {marked[0].as_py()!r}, whose mark may be a "
+                "decimal or a thousands mark; save them plainly, or pass pyarrow.csv.open_csv(...) "
+                "with your options"
+            )
+
+
+def _floats(table: pa.Table) -> int:
+    return sum(map(pa.types.is_floating, table.schema.types))
+
+
+def _all_match(texts: Any, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(texts, pattern)).as_py())

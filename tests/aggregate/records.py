@@ -1,0 +1,41 @@
+"""Records of every type, and the comparison of two results."""
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose
+
+
+def people(rows=3000, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "town": rng.integers(0, 40, rows),
+            "region": rng.choice(["north", "south", "a rather longer name"], rows),
+            "band": pd.Categorical(rng.choice(["low", "high"], rows), ["low", "mid", "high"]),
+            "weight": rng.integers(0, 5, rows),
+            "income": rng.lognormal(10, 1, rows).round() * (rng.random(rows) > 0.2),
+            "age": rng.integers(0, 95, rows),
+            "owner": rng.random(rows) < 0.6,
+            "moved": pd.Timestamp("2020") + pd.to_timedelta(rng.integers(0, 10**8, rows), unit="s"),
+        }
+    )
+    for name in "region", "band", "income", "moved":
+        frame[name] = frame[name].mask(rng.random(rows) < 0.05)
+    return frame
+
+
+def assert_same(ours, expected):
+    """Equal labels, types and edges, and masses equal to rounding."""
+    assert ours.index.tolist() == expected.index.tolist()
+    assert ours.dtypes.to_dict() == expected.dtypes.to_dict()
+    assert ours.isna().to_numpy().tolist() == expected.isna().to_numpy().tolist()
+    for name in expected:
+        for a, b in zip(ours[name].dropna(), expected[name].dropna(), strict=True):
+            if hasattr(b, "probs"):
+                labels = "edges" if hasattr(b, "edges") else "categories"
+                assert list(getattr(a, labels)) == list(getattr(b, labels))
+                assert_allclose(a.probs, b.probs, rtol=1e-12)
+            elif isinstance(b, float):
+                assert_allclose(a, b, rtol=1e-12)
+            else:
+                assert a == b
