@@ -5,6 +5,7 @@ from pdsymbolic import (
     datasets,
 )
 from pdsymbolic.aggregate import as_histogram, as_interval, as_modal, as_set, to_symbolic
+from pdsymbolic.analysis import MDS, PCA, Regression
 from pdsymbolic.arrays import (
     HistogramArray,
     HistogramValue,
@@ -39,6 +40,8 @@ from pdsymbolic.io.text import read_csv
 __version__ = "0.1.0"
 
 __all__ = [
+    "MDS",
+    "PCA",
     "Clustering",
     "Dissimilarity",
     "DissimilarityMatrix",
@@ -49,6 +52,7 @@ __all__ = [
     "Measure",
     "ModalArray",
     "ModalValue",
+    "Regression",
     "SetArray",
     "SetValue",
     "SymbolicDtype",

@@ -243,6 +243,27 @@ class DissimilarityMatrix(Panel):
 
         return cluster(self, k, method, **options)
 
+    def mds(self, n_components: int = 2) -> Any:
+        """Map the rows by classical multidimensional scaling.
+
+        Parameters
+        ----------
+        n_components : int
+            The number of axes.
+
+        Returns
+        -------
+        MDS
+
+        Examples
+        --------
+        >>> pds.DissimilarityMatrix([3.0, 4.0, 5.0]).mds(2).explained.round(2).tolist()
+        [0.78, 0.22]
+        """
+        from pdsymbolic.analysis import MDS
+
+        return MDS(self, n_components)
+
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
         shown = np.arange(min(len(self), _SHOWN))
         return (

@@ -1,0 +1,188 @@
+"""`df.sym`: summaries, covariances, principal components and regression."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import pandas as pd
+
+from pdsymbolic.accessor.base import FrameMethods
+from pdsymbolic.analysis import PCA, Regression, covariance, summaries
+
+
+class AnalysisMethods(FrameMethods):
+    """Summarise, map and model the columns."""
+
+    def describe(self, *, columns: Any = None, weights: Any = None, top: int = 3) -> pd.DataFrame:
+        """Summarise each column, skipping its missing cells.
+
+        Parameters
+        ----------
+        columns : list, optional
+            The columns to use; by default, all.
+        weights : label or array-like, optional
+            Positive row weights. A column that holds them is not analysed.
+        top : int
+            How many leading categories to name.
+
+        Returns
+        -------
+        DataFrame
+            A row for each column: its `kind`; the `count` of present cells and of `missing` ones;
+            the `mean` and `std` of all cells pooled; the variance `within` and `between` cells,
+            which add up to `std` squared; and the `top` categories. Categories have no mean, and a
+            column with no cells has no statistics.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"x": pds.interval_array([0, 2], [6, 8]), "y": ["a", "a"]})
+        >>> table.sym.describe()
+               kind  count  missing  mean  std  within  between      top
+        x  interval      2        0   4.0  2.0     3.0      1.0
+        y     label      2        0   NaN  0.0     0.0      0.0  a: 100%
+        """
+        return summaries.describe(self._frame, columns, weights, top)
+
+    def cov(
+        self, method: str = "wasserstein", *, columns: Any = None, weights: Any = None
+    ) -> pd.DataFrame:
+        """Compute the covariances, with divisor n, of the columns that hold numbers.
+
+        Each pair of columns uses the rows that have both.
+
+        Parameters
+        ----------
+        method : {"wasserstein", "billard"}
+            "wasserstein" measures how cells differ from their barycentre, in place and in shape.
+            "billard" also counts the spread inside each cell: its diagonal is the pooled variance.
+        columns : list, optional
+            By default, all interval, histogram and plain numeric columns.
+        weights : label or array-like, optional
+            As for `describe`.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"x": pds.interval_array([0, 2], [6, 8]), "y": [4, 0]})
+        >>> table.sym.cov("billard")
+             x    y
+        x  4.0 -2.0
+        y -2.0  4.0
+        """
+        return covariance.cov(self._frame, method, columns, weights)
+
+    def corr(
+        self, method: str = "wasserstein", *, columns: Any = None, weights: Any = None
+    ) -> pd.DataFrame:
+        """Compute the correlations that go with `cov`. A constant column has 0 with all others.
+
+        Parameters
+        ----------
+        method, columns, weights
+            As for `cov`.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> pd.DataFrame({"x": pds.interval_array([0, 2], [6, 8]), "y": [4, 0]}).sym.corr()
+             x    y
+        x  1.0 -1.0
+        y -1.0  1.0
+        """
+        return covariance.corr(self._frame, method, columns, weights)
+
+    def pca(
+        self,
+        n_components: int = 2,
+        method: str = "wasserstein",
+        *,
+        columns: Any = None,
+        weights: Any = None,
+        normalize: bool = True,
+        quantiles: int | None = None,
+        pieces: int | None = None,
+    ) -> PCA:
+        """Find the principal components. A missing cell counts as its column's average cell.
+
+        Parameters
+        ----------
+        n_components : int
+            The number of axes.
+        method : {"wasserstein", "centers", "vertices", "quantiles"}
+            "wasserstein" takes any mix of columns, and keeps Wasserstein distances as well as it
+            can. "centers" and "vertices" analyse the midpoints or corners of intervals, and give
+            interval scores. "quantiles" is a multiple factor analysis of the cells' quantiles.
+        columns, weights
+            As for `describe`.
+        normalize : bool
+            Whether to give the columns equal say, whatever their units.
+        quantiles : int, optional
+            For "quantiles", the number of equal steps from level 0 to level 1; by default 10.
+        pieces : int, optional
+            For "wasserstein", the most linear pieces that stand for a histogram. More pieces lower
+            `lost_inertia`; the default falls as the rows grow.
+
+        Returns
+        -------
+        PCA
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"x": pds.interval_array([0, 2], [2, 4])}, index=["a", "b"])
+        >>> table.sym.pca(1, "centers").scores
+               PC1
+        a  [-2, 0]
+        b   [0, 2]
+        """
+        return PCA(
+            self._frame,
+            n_components,
+            method,
+            columns=columns,
+            weights=weights,
+            normalize=normalize,
+            quantiles=quantiles,
+            pieces=pieces,
+        )
+
+    def regress(
+        self,
+        target: Hashable,
+        predictors: Any = None,
+        method: str | None = None,
+        *,
+        weights: Any = None,
+    ) -> Regression:
+        """Fit a linear model of one column on others, using the rows with no missing cell.
+
+        Parameters
+        ----------
+        target : label
+            An interval, histogram or plain numeric column.
+        predictors : list, optional
+            Columns of the same kinds; by default, all the others.
+        method : {"center", "center_range", "two_component"}, optional
+            "center" fits the midpoints of intervals, and "center_range" their half-widths too.
+            "two_component" fits the means and the shapes of histograms. The default is
+            "two_component" if any column holds histograms, and otherwise "center_range".
+        weights : label or array-like, optional
+            As for `describe`.
+
+        Returns
+        -------
+        Regression
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"x": [0, 1, 2], "y": pds.interval_array([0, 1, 2], [2, 5, 8])})
+        >>> table.sym.regress("y").coefficients["center"].round(6).tolist()
+        [2.0]
+        """
+        return Regression(self._frame, target, predictors, method, weights=weights)
