@@ -191,8 +191,8 @@ class ComparingMethods(FrameMethods):
         Returns
         -------
         DataFrame
-            By k: `silhouette`, `calinski_harabasz`, `explained_inertia` and `dunn`, for which higher
-            is better, and `davies_bouldin`, for which lower is.
+            By k: `silhouette`, `calinski_harabasz`, `explained_inertia` and `dunn`, for which
+            higher is better, and `davies_bouldin`, for which lower is.
 
         Examples
         --------

@@ -16,6 +16,7 @@ _MOST_SPIKES = 6
 _CANDIDATES = 96
 #: A bin whose mean is off its centre shifts every group's mean, so that error counts extra.
 _BIAS_PENALTY = 4.0
+_THIN, _THIN_BOOST = 0.01, 10
 #: One digit fewer in an edge is worth this share of an average bin's error.
 _DIGIT_PENALTY = 0.08
 
@@ -109,7 +110,9 @@ class _Chooser:
         mean = first / np.where(mass > 0, mass, 1)
         spread = second - mean * first
         spread[spread < 1e-14 * second] = 0
-        errors = spread + (1 + _BIAS_PENALTY) * mass * (mean - centre) ** 2
+        # A thin bin may be all that a small group has, so its bias counts as if it held more.
+        counted = np.clip(_THIN, mass, _THIN_BOOST * mass)
+        errors = spread + (mass + _BIAS_PENALTY * counted) * (mean - centre) ** 2
         previous_required = self._required[np.searchsorted(self._required, edges) - 1]
         errors[(edges >= edges[:, None]) | (edges < previous_required[:, None])] = np.inf
         return errors

@@ -80,7 +80,7 @@ def make_plan(
     weights: Hashable | None,
     size: Hashable | None,
 ) -> Plan:
-    """Plan the outputs. `sample` shows each column's type; `offered` are those to use by default."""
+    """Plan the outputs. `sample` shows each column's type; `offered` are the default ones."""
     if weights is not None:
         if not pd.api.types.is_hashable(weights):
             raise TypeError("weights= takes a column's name; add the weights to the frame first")

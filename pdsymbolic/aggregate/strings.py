@@ -126,7 +126,7 @@ def _probe(
                 entry = np.int64(table[slot, _SIZE_AND_CODE])
                 code = (entry & 0xFFFFFFFF) - 1
                 if code < 0:
-                    code, count = count, count + 1
+                    code, count = np.int64(count), count + 1
                     firsts[code] = row + k
                     table[slot, _HEAD], table[slot, _TAIL] = head, tail
                     table[slot, _SIZE_AND_CODE] = size << 32 | count

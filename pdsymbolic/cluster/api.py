@@ -21,7 +21,7 @@ from pdsymbolic.runtime.errors import choose, listed
 
 
 class Method(NamedTuple):
-    """`make(space, name, **options)` does the work that every k shares; it then has `cluster(k)`."""
+    """`make(space, name, **options)` does the work that every k shares, and has `cluster(k)`."""
 
     make: Any
     measure: str

@@ -11,6 +11,8 @@ import pandas as pd
 from pdsymbolic.cluster.space import Space
 from pdsymbolic.cluster.tree import Tree
 
+_MOST_DRAWN_ROWS, _DRAWN_LEAVES = 120, 30
+
 
 class Split(NamedTuple):
     """How to divide a leaf. `second` marks its rows that go to the second child."""
@@ -64,7 +66,7 @@ class DivisiveTree(Tree):
                 self._examined += 1
             _, node, split = heapq.heappop(self._waiting)
             start, stop = self._runs[node]
-            rows, middle = self._order[start:stop], stop - np.count_nonzero(split.second)
+            rows, middle = self._order[start:stop], stop - int(split.second.sum())
             rows[:] = np.append(rows[~split.second], rows[split.second])
             self._runs += [(start, middle), (middle, stop)]
             self._made.append(Made(node, split.height, split.question))
@@ -83,6 +85,18 @@ class DivisiveTree(Tree):
 
     def _top_heights(self, count: int) -> np.ndarray:
         return np.array([made.height for made in self._grow(count + 1)])
+
+    def _top_merges(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The children and heights of a tree whose leaves are `k` clusters, and each row's cluster."""
+        labels, leaves = self._leaves(k)
+        names = np.empty(2 * k - 1)
+        names[leaves] = np.arange(k)
+        names[[made.parent for made in self._grow(k)]] = 2 * k - 2 - np.arange(k - 1)
+        return np.column_stack([names[1:].reshape(-1, 2), self._top_heights(k - 1)])[::-1], labels
+
+    def _drawn_merges(self, k: int) -> tuple[np.ndarray, np.ndarray | None]:
+        whole = len(self.index) <= _MOST_DRAWN_ROWS
+        return super()._drawn_merges(k) if whole else self._top_merges(max(k, _DRAWN_LEAVES))
 
     def _merges(self) -> np.ndarray:
         size = len(self._order)

@@ -18,7 +18,7 @@ from pdsymbolic.runtime.errors import check_count, choose
 
 #: With more rows, the starts compete on a sample of this size, and the winner runs on all.
 _SAMPLE = 50_000
-#: No column's spread counts as less than this share of the largest, or its weight would be infinite.
+#: No column's spread counts as less than this share of the largest, or its weight is infinite.
 _LEAST_SPREAD = 1e-6
 
 
@@ -85,7 +85,7 @@ class DynamicClusterer:
     def _compete(self, k: int, rng: np.random.Generator) -> Run:
         points = sample = self._points
         if len(points) > (size := max(_SAMPLE, 100 * k)):
-            # The seeds of a first start join the sample, so that a rare, remote group is not missed.
+            # Seeds drawn from all rows join the sample, so that a rare, remote group is in it.
             rows = np.union1d(rng.choice(len(points), size, replace=False), _seeds(points, k, rng))
             sample = points.take(rows)
         starts = (sample.centres_at(_seeds(sample, k, rng)) for _ in range(self._starts))

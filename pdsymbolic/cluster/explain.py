@@ -59,7 +59,7 @@ def leading(table: pd.DataFrame, top: int | None) -> pd.DataFrame:
 def barycenters(
     model: Dissimilarity, frame: pd.DataFrame, labels: np.ndarray, count: int, weights: np.ndarray
 ) -> dict[Any, Any]:
-    """Each column's average cell by cluster. Plain numbers stay plain; sets and labels get shares."""
+    """Each column's average cell by cluster. Numbers stay plain; sets and labels get shares."""
     columns = {}
     for column in model.columns:
         ranked = column.levels is not None

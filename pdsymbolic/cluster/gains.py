@@ -1,7 +1,7 @@
 """The drop in inertia from each way of cutting a leaf's rows, taken in some order, in two.
 
-A scorer maps a leaf's rows to a function of an order, whose entry `i` is the drop from cutting after
-the `i`-th row.
+A scorer maps a leaf's rows to a function of an order, whose entry `i` is the drop from cutting
+after the `i`-th row.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ class CoordinateScorer:
     def __call__(self, rows: np.ndarray) -> Gains:
         leaf, parts = self._points[rows], []
         for chosen, weights in self._stretches:
-            own, width = weights[rows], np.count_nonzero(chosen)
+            own, width = weights[rows], int(chosen.sum())
             if own.any() and width:
                 points = np.zeros((len(rows), padded(width)))
                 points[:, :width] = leaf if chosen.all() else leaf[:, chosen]

@@ -22,6 +22,7 @@ from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.threads import run_tasks
 
 _WORTH_THREADS = 2_000
+_DRAWN_CLUSTERS = 6
 _DAY_HOUR_MINUTE = (86_400, 3_600, 60)
 
 
@@ -84,6 +85,20 @@ class MonotheticTree(DivisiveTree):
         rules = [_rule(made, node) for node in self._leaves(k)[1]]
         return pd.Series(rules, pd.RangeIndex(k, name="cluster"), name="rule")
 
+    def _draw(self, labels: np.ndarray | None, ax: Any) -> Any:
+        from pdsymbolic.plot.trees import draw_questions
+
+        if labels is None:
+            top = self._grow(min(_DRAWN_CLUSTERS, len(self.index)))
+            k = 1 + sum(made.question is not None for made in top)
+        else:
+            k = labels.max() + 1
+        answers = [
+            made.question.text(yes) for made in self._asked(k)[::-1] for yes in (False, True)
+        ]
+        linkage, labels = self._top_merges(k)
+        return draw_questions(linkage, answers, self.index, labels, ax)
+
     def _assign(self, fit: TreeClustering, new: Dissimilarity) -> np.ndarray:
         nodes = np.zeros(len(new), np.int64)
         for number, (parent, _, question) in enumerate(self._asked(fit.k)):
@@ -137,7 +152,9 @@ class _Asker:
         # Among questions that make the same split, the first is asked.
         best, cut = np.argwhere(gains >= gains.max() - 1e-10 * abs(gains.max()))[0]
         gain, best = max(float(gains[best, cut]), 0.0), askable[best]
-        threshold = _round_between(*ranked[best, cut : cut + 2], self._traits[tried[best]])
+        threshold = _round_between(
+            ranked[best, cut], ranked[best, cut + 1], self._traits[tried[best]]
+        )
         met_missing, weights = bool(np.isnan(values[best]).any()), self._space.weights[rows]
         heavier_above = weights @ (values[best] > threshold) > weights.sum() / 2
         above = best < len(self._traits) if met_missing else heavier_above

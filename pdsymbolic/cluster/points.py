@@ -42,7 +42,7 @@ class Geometry:
         self.city_block = method == "kmeans" and hausdorff and model.q == 1
         if not self.city_block and not is_wasserstein(model):
             raise ValueError(
-                f"{method} needs prototypes, which {listed(dict.fromkeys(model.measures.values()))} "
+                f"{method} needs prototypes, which {listed(set(model.measures.values()))} "
                 f"with q={model.q:g} does not have; use measure='wasserstein', for kmeans on "
                 "intervals also measure='hausdorff' with q=1, or method='kmedoids' with any measure"
             )
@@ -158,7 +158,7 @@ class Points:
             scaled = self.blocks[part] * self.relevance[part].max(axis=1, keepdims=True)
             return (np.hstack([scaled, self.relevance[part]]) @ counted[part]).sum(axis=0).T
 
-        totals = sum(self._each(add_up))
+        totals = np.sum(self._each(add_up), axis=0)
         return totals[:, : len(self.owners)], totals[:, len(self.owners) :]
 
     def moved_sums(self, before: np.ndarray, after: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
@@ -169,7 +169,7 @@ class Points:
             _move_rows(*span, self.blocks, self.relevance, self.weights, before, after, change)
             return change[:k]
 
-        totals = sum(self._each(add_up))
+        totals = np.sum(self._each(add_up), axis=0)
         return totals[:, : len(self.owners)], totals[:, len(self.owners) :]
 
 

@@ -22,7 +22,7 @@ class PolytheticTree(DivisiveTree):
 
 
 def _splinter(values: np.ndarray, space: Space, rows: np.ndarray) -> Split | None:
-    """The row farthest on average from its leaf starts a group; others follow while inertia falls."""
+    """The leaf's most remote row starts a group, and others follow while inertia falls."""
     weights, step = space.weights[rows], max(1, _PAIRS_PER_CALL // len(rows))
 
     def add_up(span: tuple[int, int]) -> np.ndarray:
@@ -30,7 +30,7 @@ def _splinter(values: np.ndarray, space: Space, rows: np.ndarray) -> Split | Non
         _sum_pairs(*span, values, len(space), rows, weights, sums)
         return sums
 
-    plain, squared = sum(run_tasks(add_up, spans(len(rows), step), space.n_jobs))
+    plain, squared = np.sum(run_tasks(add_up, spans(len(rows), step), space.n_jobs), axis=0)
     remoteness = plain / np.maximum(weights.sum() - weights, weights.min())
     if not remoteness.any():
         return None

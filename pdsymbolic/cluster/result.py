@@ -12,9 +12,12 @@ from pdsymbolic.cluster import explain
 from pdsymbolic.cluster.space import Space
 from pdsymbolic.cluster.validity import INDEXES, sampled_sums
 from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity.columns import chosen_columns
 from pdsymbolic.dissimilarity.matrix import by_measure
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.panels import Panel
+
+_NAMED, _LINE = 8, 60
 
 
 class Clustering(Panel):
@@ -40,7 +43,7 @@ class Clustering(Panel):
     cluster
     0          [0.5, 2.5]
     1        [20.5, 22.5]
-    >>> fit.predict(pd.DataFrame({"x": pds.interval_array([19], [25])})).tolist()
+    >>> fit.predict(pd.DataFrame({"x": pds.interval_array([20], [23])})).tolist()
     [1]
     """
 
@@ -141,6 +144,57 @@ class Clustering(Panel):
         model = self._space.model("describe")
         return explain.leading(explain.contrasts(model, self._labels, self._space.weights), top)
 
+    def plot(self, columns: Any = None, *, ax: Any = None) -> np.ndarray:
+        """Draw each cluster's average cells against those of all rows.
+
+        Parameters
+        ----------
+        columns : list of labels, optional
+            Some of the clustered columns; by default, all.
+        ax : matplotlib Axes or sequence of them, optional
+            One for each column, or a single one to divide.
+
+        Returns
+        -------
+        array of Axes
+
+        Examples
+        --------
+        >>> (ax,) = pd.DataFrame({"x": [0, 1, 9]}).sym.cluster(2).plot()
+        >>> [label.get_text() for label in ax.get_yticklabels()]
+        ['cluster 0 (2 rows)', 'cluster 1 (1 row)', 'all (3 rows)']
+        """
+        from pdsymbolic.plot.table import draw_profiles
+
+        self._space.model("a plot of profiles")
+        frame = self._space.frame[chosen_columns(self._space.frame, columns)]
+        return draw_profiles(frame, self._labels, self._space.weights, ax)
+
+    def plot_silhouette(self, sample_size: int | None = None, *, ax: Any = None) -> Any:
+        """Draw each row's silhouette, by cluster.
+
+        Parameters
+        ----------
+        sample_size : int, optional
+            As for `silhouette`.
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> ax = pd.DataFrame({"x": [0, 1, 8, 9]}).sym.cluster(2).plot_silhouette()
+        >>> ax.texts[0].get_text()
+        'mean 0.87'
+        """
+        from pdsymbolic.plot.validity import draw_silhouettes
+
+        size = None if sample_size is None else check_count("sample_size", sample_size)
+        rows, (sums,) = sampled_sums(self._space, [self._labels], size)
+        return draw_silhouettes(sums.silhouettes(), rows, self._space.index, self._labels, ax)
+
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
         heading = f"{self.k} clusters of {len(self._labels):,} rows by {self.method}"
         if self.choice is not None:
@@ -148,9 +202,21 @@ class Clustering(Panel):
             heading += f"; k chosen by silhouette from {tried.min()} to {tried.max()}"
         members = self._space.index.to_flat_index()
         order, starts = np.argsort(self._labels, kind="stable"), np.cumsum(self.sizes) - self.sizes
-        examples = [
-            ", ".join(map(str, members[order[start : start + min(size, 5)]])) + ", …" * (size > 5)
+        firsts = (
+            order[start : start + min(size, _NAMED)]
             for start, size in zip(starts, self.sizes, strict=True)
+        )
+        examples = [
+            _some_of(members[rows], size) for rows, size in zip(firsts, self.sizes, strict=True)
         ]
         table = self.sizes.to_frame().assign(rows=examples)
         return "\n".join([heading, *by_measure(self._space.source.measures)]), table, ""
+
+
+def _some_of(labels: pd.Index, total: int) -> str:
+    """As many labels as fit a line."""
+    texts = [
+        " ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in labels
+    ]
+    shown = max(1, int(np.sum(np.cumsum([len(text) + 2 for text in texts]) <= _LINE)))
+    return ", ".join(texts[:shown]) + ", …" * (shown < total)

@@ -106,7 +106,7 @@ def traits_of(model: Dissimilarity) -> Iterator[Trait]:
 
 def _varying_categories(column: Column) -> list[Any]:
     cells = column.cells.compact()
-    entries, rows = cells.storage, max(1, np.count_nonzero(column.present))
+    entries, rows = cells.storage, max(1, int(column.present.sum()))
     values = np.ones(len(entries.codes)) if entries.probs is None else entries.probs
     spread = np.bincount(entries.codes, values**2) - np.bincount(entries.codes, values) ** 2 / rows
     return entries.categories[

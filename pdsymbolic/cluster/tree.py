@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -86,7 +87,7 @@ class Tree(Panel):
         if (k is None) == (height is None):
             raise TypeError("give either k or height")
         if height is not None:
-            k = 1 + np.count_nonzero(np.maximum.accumulate(self._merges()[:, 2]) > height)
+            k = 1 + int(np.sum(np.maximum.accumulate(self._merges()[:, 2]) > height))
         k = check_count("k", k, len(self.index), "the number of rows")
         return pd.Series(self._labels(k).astype(np.int64), self.index, name="cluster")
 
@@ -97,6 +98,39 @@ class Tree(Panel):
     def rules(self, k: int) -> pd.Series:
         """The conditions that define each of `k` clusters of a monothetic tree."""
         raise ValueError(f"a tree by {self.method} asks no questions; use method='monothetic'")
+
+    def plot(self, k: int | None = None, *, ax: Any = None) -> Any:
+        """Draw the dendrogram; for a monothetic tree, the questions that lead to each cluster.
+
+        Of a polythetic tree of more than 120 rows, only the top is grown and drawn.
+
+        Parameters
+        ----------
+        k : int, optional
+            Colour this many clusters. A monothetic tree stops there, by default at 6.
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> ax = pd.DataFrame({"x": [0, 9, 1]}, index=list("abc")).sym.hierarchy().plot(2)
+        >>> [label.get_text() for label in ax.get_yticklabels()]
+        ['b', 'a', 'c']
+        """
+        return self._draw(None if k is None else self.cut(k).to_numpy(), ax)
+
+    def _draw(self, labels: np.ndarray | None, ax: Any) -> Any:
+        from pdsymbolic.plot.trees import draw_dendrogram
+
+        linkage, leaves = self._drawn_merges(1 if labels is None else labels.max() + 1)
+        return draw_dendrogram(linkage, self.index, labels, f"height ({self.method})", ax, leaves)
+
+    def _drawn_merges(self, k: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """The merges to draw and, if they are only the top of the tree, each row's leaf."""
+        return self._merges(), None
 
     @cached_property
     def cophenetic_correlation(self) -> float:

@@ -99,8 +99,8 @@ class Column:
                 )
             if self.is_numeric and cells.dtype.element[:4] != self.cells.dtype.element[:4]:
                 raise TypeError(
-                    f"it held {self.cells.dtype.element} when fitted but {cells.dtype.element} now; "
-                    "convert it with astype"
+                    f"it held {self.cells.dtype.element} when fitted but {cells.dtype.element} "
+                    "now; convert it with astype"
                 )
             return replace(self, cells=cells.to_kind(self.kind))
 

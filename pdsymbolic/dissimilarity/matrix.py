@@ -136,7 +136,7 @@ class DissimilarityMatrix(Panel):
 
     @property
     def loc(self) -> _Locator:
-        """Select by label, as in a square DataFrame: `D.loc[a, b]`, `D.loc[a]`, `D.loc[rows, :]`."""
+        """Select by label, as in a square frame: `D.loc[a, b]`, `D.loc[a]`, `D.loc[rows, :]`."""
         return _Locator(self)
 
     def check(self, tolerance: float | None = None) -> MatrixCheck:
@@ -263,6 +263,37 @@ class DissimilarityMatrix(Panel):
         from pdsymbolic.analysis import MDS
 
         return MDS(self, n_components)
+
+    def plot(self, k: int | None = None, method: str = "average", *, ax: Any = None) -> Any:
+        """Draw a heat map, with the rows in the order of a tree.
+
+        Parameters
+        ----------
+        k : int, optional
+            Frame this many clusters.
+        method : str
+            The method of the tree, as for `hierarchy`.
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> ax = pds.DissimilarityMatrix([4.0, 1.0, 3.0], index=["a", "b", "c"]).plot()
+        >>> [label.get_text() for label in ax.get_yticklabels()]
+        ['b', 'a', 'c']
+        """
+        from pdsymbolic.plot.trees import draw_matrix, layout
+
+        order, labels = np.arange(len(self)), None
+        if len(self):
+            tree = self.hierarchy(method)
+            order = layout(tree.linkage_matrix).order
+            labels = None if k is None else tree.cut(k).to_numpy()
+        title = ", ".join(dict.fromkeys(self.measures.values())) or "dissimilarity"
+        return draw_matrix(self.block, self.index, order, labels, title, ax)
 
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
         shown = np.arange(min(len(self), _SHOWN))

@@ -131,8 +131,8 @@ class Dissimilarity(Panel):
         for column in self.columns if self._missing == "raise" else []:
             if not column.present.all():
                 raise ValueError(
-                    f"column {column.name!r} is missing in rows {listed(self.index[~column.present])}"
-                    "; fill or drop them, or pass missing='rescale'"
+                    f"column {column.name!r} is missing in rows "
+                    f"{listed(self.index[~column.present])}; fill or drop them, or pass missing='rescale'"
                 )
 
     def _with(self, index: pd.Index, columns: list[Column]) -> Dissimilarity:

@@ -68,7 +68,8 @@ def check_matrix(values: np.ndarray, index: pd.Index, tolerance: float | None) -
     if misfits:
         examples["euclidean"] = misfits
         reasons["euclidean"] = f"no points lie at the distances between {listed(misfits, 8)}"
-    return MatrixCheck(*(name not in examples for name in _PROPERTIES), examples, reasons)  # type: ignore[call-arg]
+    metric, ultrametric, euclidean = (name not in examples for name in _PROPERTIES)
+    return MatrixCheck(metric, ultrametric, euclidean, examples, reasons)
 
 
 def _worst_triangle(wide: np.ndarray, ultra: bool, tolerance: float) -> list[int] | None:

@@ -80,7 +80,7 @@ def weighted_covariance(values: np.ndarray, shares: np.ndarray | None) -> np.nda
 
 
 def covariance(columns: Sequence[Column], shares: np.ndarray | None = None) -> np.ndarray:
-    """The mean over rows of `∫ (Q_j - Q̄_j)(Q_k - Q̄_k)`, for numeric columns with no missing cell."""
+    """The mean over rows of `∫ (Q_j - Q̄_j)(Q_k - Q̄_k)`, for complete numeric columns."""
     if all(column.kind == "interval" for column in columns):
         lower, upper = np.stack([column.bounds().T for column in columns], axis=1)
         widths = weighted_covariance(upper - lower, shares)

@@ -137,7 +137,7 @@ def _fit(column: Any, measure: Measure, weight: float, normalize: Any, n_jobs: A
     scale = normalize if isinstance(normalize, str) else normalize and measure.usual_scale(column)
     if scale == "join" and not measure.has_join:
         raise ValueError(
-            f"normalize='join' is not defined for {measure.name!r}; use True, 'range' or 'dispersion'"
+            f"normalize='join' is not defined for {measure.name!r}; use True or 'dispersion'"
         )
     learnt = measure.learn(column, scale or None)
     term = FittedTerm(column, measure, weight, learnt.constants)

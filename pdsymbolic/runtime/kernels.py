@@ -64,7 +64,7 @@ class Kernel:
             return jit(forceinline=True, no_cpython_wrapper=True)
         # numba notices edits to a kernel's own file only, so the name carries those of callees.
         stamps = [os.stat(path).st_mtime_ns for path in sorted(self._source_files())]
-        version = zlib.crc32(repr((stamps, numba.config.BOUNDSCHECK)).encode())
+        version = zlib.crc32(repr((stamps, os.environ.get("NUMBA_BOUNDSCHECK"))).encode())
         self._function.__qualname__ = f"{self.name}_{version:08x}"
         try:
             return jit(nogil=True, cache=True)

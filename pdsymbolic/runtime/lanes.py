@@ -37,7 +37,7 @@ def store(array: np.ndarray, position: int, value: Real) -> None:
     array.reshape(-1)[position : position + LANES] = value
 
 
-def prefetch(array: np.ndarray, position: int) -> None:
+def prefetch(array: np.ndarray, position: int | np.integer) -> None:
     """Hint that a flat position will soon be read. Any position is safe."""
 
 

@@ -58,7 +58,7 @@ def _elementwise(
             return result
         return types.float64 if takes_scalars else None
 
-    typers = [
+    typers: list[Any] = [
         lambda a: result_type(a),
         lambda a, b: result_type(a, b),
         lambda a, b, c: result_type(a, b, c),

@@ -1,11 +1,12 @@
-"""Run tasks on a pool made for the call: a lasting pool would hang after a fork."""
+"""Run tasks on threads made for the call: a lasting pool would hang after a fork."""
 
 from __future__ import annotations
 
 import os
+import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
@@ -31,7 +32,7 @@ def with_progress(
     progress: bool | None,
     label: str,
     total: int | None,
-    size: Callable[[Task], int] = lambda item: 1,
+    size: Callable[[Any], int],
 ) -> Iterator[Task]:
     """Show a bar: always for True, never for False, and for None once the work proves long."""
     started, done, bar = time.monotonic(), 0, None
@@ -43,6 +44,8 @@ def with_progress(
                 bar.update(size(item))
             elif progress or (progress is None and time.monotonic() > started + _PATIENCE):
                 bar = _bar(desc=label, total=total, initial=done, leave=bool(progress))
+        if bar is not None and total is not None:
+            bar.update(total - done)  # other threads may have taken the last tasks
     finally:
         if bar is not None:
             bar.close()
@@ -64,15 +67,42 @@ def run_tasks(
     progress: bool | None = False,
     label: str = "",
 ) -> list[Result]:
-    """Apply `work` to each task, in order of results. Ctrl-C waits only for running tasks."""
-    threads = min(thread_count(n_jobs), len(tasks))
-    if threads <= 1:
-        return list(with_progress(map(work, tasks), progress, label, len(tasks)))
-    pool = ThreadPoolExecutor(threads)
+    """Apply `work` to each task, and list the results in order.
+
+    The calling thread takes tasks too. An error or Ctrl-C waits only for the running ones.
+    """
+    results: list[Any] = [None] * len(tasks)
+    waiting, errors = iter(range(len(tasks))), {}
+
+    def take_tasks() -> Iterator[int]:
+        """Yields how far the work has moved on since this thread's last task."""
+        previous = -1
+        for place in waiting:
+            try:
+                results[place] = work(tasks[place])
+            except Exception as error:
+                errors[place] = error
+                _exhaust(waiting)
+            yield place - previous
+            previous = place
+
+    count = min(thread_count(n_jobs), len(tasks)) - 1 if len(tasks) > 1 else 0
+    helpers = [threading.Thread(target=_exhaust, args=[take_tasks()]) for _ in range(count)]
     try:
-        return list(with_progress(pool.map(work, tasks), progress, label, len(tasks)))
+        for helper in helpers:
+            helper.start()
+        _exhaust(with_progress(take_tasks(), progress, label, len(tasks), size=int))
     finally:
-        pool.shutdown(cancel_futures=True)
+        _exhaust(waiting)
+        for helper in filter(threading.Thread.is_alive, helpers):
+            helper.join()
+    if errors:
+        raise errors[min(errors)]
+    return results
+
+
+def _exhaust(items: Iterator[Any]) -> None:
+    deque(items, maxlen=0)
 
 
 def spans(count: int, size: int) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ from tests.external import census, needs_shared
 
 
 def mean_errors(frame, key, column, weights=None):
-    """For groups of 200 or more: the cell's mean less the raw one, in pooled standard deviations."""
+    """For groups of 200 or more: the error of the cell's mean, in pooled standard deviations."""
     frame = frame.dropna(subset=column).assign(w=1.0 if weights is None else frame[weights])
     cells = pds.to_symbolic(frame, {column: "histogram"}, by=key, weights="w")[column]
     groups = frame.assign(total=frame["w"] * frame[column]).groupby(key, observed=True)

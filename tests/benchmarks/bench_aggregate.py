@@ -25,7 +25,7 @@ SPECS = {
 
 
 def sql(source):
-    """Cumulative counts need one comparison a bin, which is the quickest form for both peers."""
+    """Cumulative counts, which need only one comparison a bin."""
     counts = [f"count_if({name} < {edge})" for name, edges in EDGES.items() for edge in edges[1:]]
     counts += [
         f"count_if({name} = '{label}')" for name, labels in LABELS.items() for label in labels

@@ -116,7 +116,7 @@ def test_adaptive_weights_follow_their_formula(adaptive):
     spreads = (frame[[0, 1, 2]].groupby(fit.labels).var(ddof=0).T * fit.sizes).T.to_numpy()
     pooled = spreads if adaptive == "cluster" else np.tile(spreads.sum(axis=0), (3, 1))
     assert_allclose(fit.column_weights, pooled.prod(axis=1, keepdims=True) ** (1 / 3) / pooled)
-    assert_allclose(fit.criterion, (fit.column_weights * spreads).sum(axis=None))
+    assert_allclose(fit.criterion, (fit.column_weights * spreads).to_numpy().sum())
     assert (frame.sym.cluster(3, "kmeans", adaptive=adaptive).column_weights["constant"] == 1).all()
 
 

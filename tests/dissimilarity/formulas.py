@@ -148,7 +148,7 @@ def hausdorff(a, b, column):
 
 
 def quantile_gaps(a, b):
-    """For each piece of the merged masses, in exact arithmetic: its mass and both quantile lines."""
+    """Each piece of the merged masses, in exact arithmetic: its mass and both quantile lines."""
 
     def pieces(cell):
         level = Fraction(0)

@@ -1,4 +1,4 @@
-"""Aggregate records that arrive in batches, whose groups are matched by the values of their keys."""
+"""Aggregate records that arrive in batches, matching groups by the values of their keys."""
 
 from __future__ import annotations
 

@@ -84,7 +84,8 @@ class _CsvFile:
                     )
         raise KeyError(
             f"by= names {listed(keys)}, but no line near the top of {self._path.name!r} has those "
-            f"columns; check their spelling and case, and that the file is UTF-8: it starts {head[:80]!r}"
+            f"columns; check their spelling and case, and that the file is UTF-8: it starts "
+            f"{head[:80]!r}"
         )
 
     def _read_sample(self, **options: Any) -> pa.Table:
@@ -112,8 +113,8 @@ class _CsvFile:
         except pa.ArrowInvalid as error:
             if "Empty CSV file" not in str(error):
                 raise ValueError(
-                    f"cannot read {self._path.name!r}, whose columns are {listed(self._names, 20)}: "
-                    f"{error}; correct the file, or pass pyarrow.csv.open_csv(...) with your options"
+                    f"cannot read {self._path.name!r}, with columns {listed(self._names, 20)}: "
+                    f"{error}; correct it, or pass pyarrow.csv.open_csv(...) with your options"
                 ) from None
 
     def check(self, name: Any, is_key: bool) -> None:
@@ -128,10 +129,10 @@ class _CsvFile:
                 name
             ]
             marked = texts.filter(pc.match_substring(texts, ","))
-            unclear = len(marked) and _all_match(marked, _GROUPED_DIGITS)
+            unclear = len(marked) > 0 and _all_match(marked, _GROUPED_DIGITS)
         elif pa.types.is_string(values.type) and _all_match(values, _ANY_DIGITS):
             marked = values.filter(pc.match_substring_regex(values, r"\d,\d|" + _GROUPED_DIGITS))
-            unclear = len(marked)
+            unclear = len(marked) > 0
         else:
             return
         if unclear:

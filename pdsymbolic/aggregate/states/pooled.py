@@ -23,7 +23,8 @@ class Pooled(State):
         self._spec = spec
         kind = "histogram" if spec.levels else spec.kind
         self._dtype = SymbolicDtype(kind, source.element)
-        self._cells, self._weights = to_array([], self._dtype), np.zeros(0)
+        self._cells = to_array([], self._dtype)
+        self._weights: np.ndarray = np.zeros(0)
 
     def _pool(self, cells: Any, groups: np.ndarray, count: int, weights: np.ndarray) -> None:
         if len(self._cells):

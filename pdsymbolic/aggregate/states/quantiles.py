@@ -1,8 +1,8 @@
 """Exact quantiles of each group, from a batch that holds the whole group.
 
 Without weights they are pandas' own: linear between the sorted values. A weight is a number of
-repeats, so that whole weights give what repeated records give; where a group's least weight is below
-one, that weight counts as one record.
+repeats, so that whole weights give what repeated records give; where a group's least weight is
+below one, that weight counts as one record.
 """
 
 from __future__ import annotations

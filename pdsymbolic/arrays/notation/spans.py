@@ -99,7 +99,7 @@ def _next_separator(data: np.ndarray, at: int, stop: int) -> int:
             if depth == 0 and byte == _CLOSING[2]:
                 return -1
             depth = max(depth - 1, 0)
-        elif depth == 0 and (byte == _COMMA or byte == _SEMICOLON):  # noqa: SIM109
+        elif depth == 0 and (byte == _COMMA or byte == _SEMICOLON):
             return at
         at += 1
     return stop if depth == 0 else -1

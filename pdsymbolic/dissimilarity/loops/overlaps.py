@@ -44,7 +44,7 @@ ROUNDING = 1e-13
 
 def dense_grid(cells: HistogramArray, most_growth: int = 12) -> np.ndarray | None:
     """The common grid, if laying every cell on it costs less than merging pairs of cells."""
-    bins = len(cells.storage.probs) / max(1, np.count_nonzero(~cells.isna()))
+    bins = len(cells.storage.probs) / max(1, int((~cells.isna()).sum()))
     roomy = min(most_growth * bins, ROOMY / max(1, len(cells)))
     return cells.small_common_grid(int(max(2 * bins, roomy)))
 
@@ -105,7 +105,7 @@ def meet_size(totals: Any) -> Real:
 
 @inlined
 def join_size(totals: Any, a: Any, b: Any) -> Real:
-    """The union's standard deviation. In each bin, the union is both cells less the intersection."""
+    """The union's standard deviation. In each bin, it is both cells less their intersection."""
     shift = b[0] - a[0]
     second = a[1] * a[1] + fma(b[1], b[1], shift * shift) - totals[2]
     return meet_size((2.0 - totals[0], shift - totals[1], second))

@@ -1,7 +1,7 @@
 """Formulas that integrate over the overlapping pieces of two cells whose bins differ.
 
-A piece is `(start, end, value, rate)`. On the axis of values, `value` is a point mass at `start` and
-`rate` a density. On the axis of levels, they are the quantile at `start` and its slope.
+A piece is `(start, end, value, rate)`. On the axis of values, `value` is a point mass at `start`
+and `rate` a density. On the axis of levels, they are the quantile at `start` and its slope.
 """
 
 from __future__ import annotations
@@ -141,8 +141,8 @@ def common_part(a: Any, b: Any) -> tuple[Real, Real]:
 
 
 class PieceFormula:
-    """Runs `totals = step(totals, a, b, mean_a, params)` over pairs of pieces, from three zeros, and
-    then `finish(totals, (mean_a, std_a), (mean_b, std_b), params)`. Pieces may be disjoint.
+    """Runs `totals = step(totals, a, b, mean_a, params)` over pairs of pieces, from three zeros,
+    and then `finish(totals, (mean_a, std_a), (mean_b, std_b), params)`. Pieces may be disjoint.
     """
 
     def __init__(self, step: Kernel, finish: Kernel, cost: float = 2.0) -> None:

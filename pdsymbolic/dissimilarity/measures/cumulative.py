@@ -34,7 +34,7 @@ class Cumulative(Measure):
         if len(grid) > _MOST_BINS + 1:
             raise ValueError(
                 f"'cumulative' takes a common grid of at most {_MOST_BINS:,} bins, not "
-                f"{len(grid) - 1:,}; rebin with to_histogram(bins=...), or use 'wasserstein' with p=1"
+                f"{len(grid) - 1:,}; rebin with to_histogram(bins=...), or use 'wasserstein'"
             )
         return Learnt(column.span, grid)
 

@@ -129,7 +129,7 @@ def _cost_table(cost: Any) -> tuple[pd.Index, np.ndarray]:
     return nodes, table
 
 
-def _edges(graph: Any) -> list[tuple[Any, Any, float]]:
+def _edges(graph: Any) -> list[Any]:
     if hasattr(graph, "edges"):
         return list(graph.edges(data="weight", default=1.0))
     if not isinstance(graph, Mapping):

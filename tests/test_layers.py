@@ -1,0 +1,39 @@
+"""Imports point one way, and heavy ones wait for first use."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pdsymbolic
+
+PACKAGE = Path(pdsymbolic.__file__).parent
+LAYERS = "runtime arrays plot io aggregate dissimilarity cluster analysis accessor datasets sklearn demo".split()  # noqa: SIM905
+#: `D.hierarchy()`, `D.cluster()` and `D.mds()` import these when they are called.
+HANDOVERS = {("dissimilarity/matrix.py", "cluster"), ("dissimilarity/matrix.py", "analysis")}
+
+
+def imported_layers(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for package, *rest in (f"{prefix}{alias.name}".split(".") for alias in node.names):
+                if package == "pdsymbolic":
+                    yield rest[0] if rest else "demo"
+
+
+def test_imports_point_up():
+    upward = set()
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        name = path.relative_to(PACKAGE)
+        own = LAYERS.index(name.parts[0].removesuffix(".py"))
+        upward |= {
+            (name.as_posix(), layer) for layer in imported_layers(path) if LAYERS.index(layer) > own
+        }
+    assert upward == HANDOVERS
+
+
+def test_the_import_is_light():
+    heavy = "{'numba', 'scipy', 'matplotlib', 'sklearn', 'dask', 'tqdm', 'ot', 'rdata'}"
+    code = f"import sys, pdsymbolic; print(sorted({heavy} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
