@@ -14,8 +14,10 @@ from pdsymbolic.analysis.features import Boxes
 from pdsymbolic.dissimilarity import spread
 from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.runtime.errors import choose
+from pdsymbolic.runtime.threads import run_tasks, spans
 
 METHODS = ("wasserstein", "billard")
+_ROWS_PER_TASK = 1 << 13
 
 
 def cov(frame: pd.DataFrame, method: str, columns: Any, weights: Any) -> pd.DataFrame:
@@ -96,7 +98,13 @@ def shape_products(columns: Sequence[Column], shares: np.ndarray | None) -> np.n
     """The mean over rows of `∫ (Q_j - M_j)(Q_k - M_k)`, in units. Plain numbers have no shape."""
     shaped = [not column.plain for column in columns]
     products = np.zeros((len(columns), len(columns)))
-    if cells := [column.histograms() for column in columns if not column.plain]:
-        weights = inputs.or_equal(shares, len(cells[0]))
-        products[np.ix_(shaped, shaped)] = spread.shape_products(cells, weights)
+    weights = inputs.or_equal(shares, len(columns[0].cells))
+
+    def add(span: tuple[int, int]) -> np.ndarray:
+        rows = slice(*span)
+        cells = [column.take(rows).histograms() for column in columns if not column.plain]
+        return spread.shape_products(cells, weights[rows])
+
+    if any(shaped):
+        products[np.ix_(shaped, shaped)] = sum(run_tasks(add, spans(len(weights), _ROWS_PER_TASK)))
     return products

@@ -176,7 +176,8 @@ class Boxes(Features):
     """Each cell's mean, and its half-width in the interval columns that `radii` flags."""
 
     def __init__(self, columns: Sequence[Column], radii: Sequence[bool]) -> None:
-        super().__init__(columns, [["center", "radius"][: 1 + wide] for wide in radii])
+        # Named as in `Coordinates`: a radius is a multiple of the standard deviation.
+        super().__init__(columns, [["mean", "std"][: 1 + wide] for wide in radii])
         #: Where the centres lie among the coordinates, and where the radii.
         self.centres = self.bounds[:-1]
         self.radii = self.centres[np.array(radii, bool)] + 1

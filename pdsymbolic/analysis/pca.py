@@ -70,25 +70,19 @@ class PCA(Panel):
         self._index = frame.index
         self._features = features = _features(frame, names, self.method, quantiles, pieces)
         boxed = self.method in _BOXED
-        most = min(features.rows, features.width) if not boxed else len(names)
+        most = len(names) if boxed else min(features.rows, features.width)
         count = check_count("n_components", n_components, most, "the number of axes there are")
         narrow = boxed or features.width <= min(features.rows, _LARGEST_SQUARE)
         cloud = (_Covariance if narrow else _Rows)(features, self._shares)
         self._mean = cloud.mean
 
-        # `gains` turns coordinates into those of the analysis, and `inertia` is each column's.
-        gains, losses = np.ones(features.width), features.losses(self._shares)
-        coverage = features.coverage(self._shares)
-        within = np.zeros(features.width)
-        if isinstance(features, Boxes):
-            gains[features.radii] = 0 if boxed else 3**-0.5
-            if self.method == "vertices":  # corners lie a radius either side of the centre
-                squares = cloud.variances + cloud.mean**2 * coverage[features.owners]
-                within[features.radii - 1] = squares[features.radii]
+        gains, within, filled = self._geometry(cloud.variances)
+        losses = features.losses(self._shares)
         inertia = ratio(features.by_column(cloud.variances * gains**2 + within), 1 - losses)
-        if normalize:
+        if normalize:  # by the spread of the present cells
+            coverage = features.coverage(self._shares)
             sizes = cloud.first_roots() if self.method == "quantiles" else inertia
-            scales, self._unit = np.sqrt(ratio(coverage, sizes)), 1.0
+            scales, self._unit = np.sqrt(ratio(coverage, sizes - (1 - coverage) * filled)), 1.0
         else:
             units = features.units * (inertia > 0)
             self._unit = units.max() or 1.0
@@ -103,6 +97,19 @@ class PCA(Panel):
         self.eigenvalues = pd.Series(values, self._axes, name="eigenvalue")
         self.explained = pd.Series(ratio(roots, inertia.sum()), self._axes, name="explained")
         self.lost_inertia = float(ratio(inertia @ losses, inertia.sum()))
+
+    def _geometry(self, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What each coordinate is multiplied by, the variance that lies inside cells along it,
+        and for each column the variance inside the cell that stands for a missing one."""
+        features = self._features
+        gains, within = np.ones(features.width), np.zeros(features.width)
+        filled = np.zeros(len(features.columns))
+        if isinstance(features, Boxes):
+            gains[features.radii] = 0 if self.method in _BOXED else 3**-0.5
+            if self.method == "vertices":  # corners lie a radius either side of the centre
+                filled = self._mean[features.radii] ** 2
+                within[features.centres] = variances[features.radii] + filled
+        return gains, within, filled
 
     @cached_property
     def scores(self) -> pd.DataFrame:
