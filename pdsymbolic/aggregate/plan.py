@@ -31,6 +31,7 @@ class Output:
     content: str
     element: str = "float64"
     keeps_order: bool = False
+    is_default: bool = False
 
     @property
     def needs_survey(self) -> bool:
@@ -135,7 +136,7 @@ def _content(column: pd.Series) -> str:
 def _output(name: Hashable, source: Hashable, spec: Any, column: pd.Series) -> Output:
     content = _content(column)
     cells = content.removeprefix("symbolic[").rstrip("]").partition(",")[0]
-    if spec is None:
+    if is_default := spec is None:
         defaults = {"number": "histogram", "time": "interval", "flag": "modal", "label": "modal"}
         spec = defaults.get(content, cells)
     if not isinstance(spec, Spec):
@@ -152,7 +153,8 @@ def _output(name: Hashable, source: Hashable, spec: Any, column: pd.Series) -> O
         )
     if spec.kind in ("modal", "set"):
         element = {"b": "bool", "i": "int64", "u": "int64", "f": "float64"}.get(column.dtype.kind)
-        return Output(name, source, spec, content, element or "str", is_categorical(column.dtype))
+        ordered = is_categorical(column.dtype)
+        return Output(name, source, spec, content, element or "str", ordered, is_default)
     return Output(
         name, source, spec, content, time_element(column) if content == "time" else "float64"
     )

@@ -95,6 +95,8 @@ def common_element(elements: Iterable[str]) -> str:
 
 def as_bounds(values: Any) -> pd.Index:
     """Interval bounds as floats, datetimes or timedeltas."""
+    if str(getattr(values, "dtype", "")).startswith(("date32", "date64")):  # Arrow's dates
+        values = values.astype("timestamp[s][pyarrow]")
     index = as_index(values).rename(None)
     if infer_dtype(index, skipna=True) == "date":
         index = pd.DatetimeIndex(index)

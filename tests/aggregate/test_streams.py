@@ -39,6 +39,14 @@ def test_parquet(by, dense_cells, tmp_path, monkeypatch):
         pd.testing.assert_index_equal(ours.index, expected.index, exact=False)
 
 
+def test_a_stored_index_is_no_feature_and_ordered_keys_stay_ordered(tmp_path):
+    frame = FRAME.assign(band=lambda f: f["band"].cat.as_ordered()).sample(frac=1, random_state=0)
+    frame.rename_axis("id").to_parquet(tmp_path / "x.parquet")
+    result = to_symbolic(tmp_path / "x.parquet", by="band")
+    assert "id" not in result
+    assert result.index.dtype == frame["band"].dtype
+
+
 def test_partitioned_folders_and_files_whose_types_differ(tmp_path):
     for town, part in PLAIN.groupby("town"):
         (tmp_path / f"town={town}").mkdir()
@@ -82,6 +90,7 @@ TEXT = PLAIN.drop(columns="moved").assign(income=lambda f: f["income"] / 4)
     "save",
     [
         lambda: TEXT.to_csv(),
+        lambda: TEXT.to_csv(index=False).replace(",north", ", north "),
         lambda: TEXT.to_csv(sep=";", decimal=",", index=False),
         lambda: TEXT.to_csv(sep="\t", lineterminator="\r\n", index=False),
         lambda: "\ufeff" + TEXT.to_csv(index=False),
@@ -104,6 +113,8 @@ def test_csv_as_people_save_it(save, name, tmp_path):
         (b"g;x\na;1.234,5\n", "column 'x'.*decimal or a thousands mark"),
         (b'g,x\na,"1,5"\n', "column 'x'.*decimal or a thousands mark"),
         (b"g,x\n\xe9,1\n", "column 'g' is not UTF-8"),
+        (b"g,x\na,31.12.2020\n", "column 'x' has '31.12.2020', a date"),
+        (b"g,x\n" + b"a,1\n" * 9 + b"a,#DIV/0!\n", "column 'x' has '#DIV/0!', among its numbers"),
         (b"G,x\na,1\n", "spelling and case"),
         (b"g,x\na,1,2\n", "Expected 2 columns"),
     ],
@@ -118,6 +129,14 @@ def test_csv_whose_later_rows_are_not_whole(tmp_path, monkeypatch):
     monkeypatch.setattr("pdsymbolic.aggregate.drivers.csv_files._BLOCK", 64)
     (tmp_path / "x.csv").write_text("g,x,y\n" + "a,1,\n" * 99 + "a,1.5,2\n")
     assert to_symbolic(tmp_path / "x.csv", "sum", by="g").loc["a"].tolist() == [100.5, 2]
+
+
+def test_dates_stay_dates(tmp_path):
+    (tmp_path / "x.csv").write_text("g,day\na,2020-03-01\na,\na,2020-01-02\n")
+    table = pa.table({"g": ["a"] * 3, "day": pa.array([18322, None, 18263], pa.date32())})
+    expected = pds.IntervalValue(pd.Timestamp("2020-01-02"), pd.Timestamp("2020-03-01"))
+    for source in tmp_path / "x.csv", table, table.to_pandas(types_mapper=pd.ArrowDtype):
+        assert to_symbolic(source, by="g").loc["a", "day"] == expected
 
 
 def test_only_the_needed_columns_are_read(tmp_path, capsys):

@@ -79,7 +79,8 @@ class Partial:
         for position, name in enumerate(self._keys):
             level = self._index.get_level_values(position).rename(name)
             if name in self._categories:
-                ordered = getattr(self._keys[name].dtype, "ordered", False)
+                dtype = self._keys[name].dtype
+                ordered = getattr(dtype, "pyarrow_dtype", dtype).ordered
                 level = pd.CategoricalIndex(level, self._categories[name], ordered, name=name)
             levels.append(level)
         index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)

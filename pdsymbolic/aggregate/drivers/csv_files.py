@@ -20,6 +20,8 @@ _MOST_TITLES = 50
 _BLOCK = 1 << 22
 _GROUPED_DIGITS = r"^[-+]?[1-9]\d{0,2}([.,' \x{a0}\x{202f}]\d{3})+([.,]\d+)?$"
 _ANY_DIGITS = r"^[-+]?[\d.,' \x{a0}\x{202f}]+$"
+_DATE = r"^(\d{1,4}[-./]\d{1,2}[-./]\d{1,4}|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4})( [\d:]+)?$"
+_UNCLEAR_MARK = "whose mark may be a decimal or a thousands mark"
 
 
 class CsvSource(Source):
@@ -38,9 +40,13 @@ class CsvSource(Source):
 
     def prepare(self, plan: Plan, keys: Sequence[Hashable]) -> None:
         labels = {*keys, *(o.source for o in plan.outputs if o.spec.kind in ("modal", "set"))}
+        named = {
+            *keys,
+            *(o.source for o in plan.outputs if o.source in labels and not o.is_default),
+        }
         for name in dict.fromkeys([*keys, *plan.sources]):
             for file in self._files:
-                file.check(name, name in keys)
+                file.check(name, name in named)
             # Whole numbers, or blanks, in the first rows say nothing of later ones.
             stored = self._types[name]
             if name not in labels and (pa.types.is_integer(stored) or pa.types.is_null(stored)):
@@ -50,7 +56,10 @@ class CsvSource(Source):
 
     def batches(self, columns: list[Any], rows: int) -> Iterator[pa.RecordBatch]:
         for file in self._files:
-            yield from file.batches(include_columns=columns, column_types=self._types)
+            for batch in file.batches(include_columns=columns, column_types=self._types):
+                yield pa.RecordBatch.from_arrays(
+                    list(map(_trimmed, batch.columns)), schema=batch.schema
+                )
 
 
 class _CsvFile:
@@ -117,35 +126,48 @@ class _CsvFile:
                     f"{error}; correct it, or pass pyarrow.csv.open_csv(...) with your options"
                 ) from None
 
-    def check(self, name: Any, is_key: bool) -> None:
-        """Refuse a column that would be misread."""
+    def check(self, name: Any, is_label: bool) -> None:
+        """Refuse a column that would be misread. The user may have said that it holds labels."""
         values = self.sample[name]
         if pa.types.is_binary(values.type):
             raise ValueError(f"column {name!r} is not UTF-8 text; save the file as UTF-8")
-        if is_key:
+        if is_label:
             return
         if pa.types.is_floating(values.type) and self._decimal == ",":
-            texts = self._read_sample(include_columns=[name], column_types={name: pa.string()})[
-                name
-            ]
-            marked = texts.filter(pc.match_substring(texts, ","))
-            unclear = len(marked) > 0 and _all_match(marked, _GROUPED_DIGITS)
-        elif pa.types.is_string(values.type) and _all_match(values, _ANY_DIGITS):
-            marked = values.filter(pc.match_substring_regex(values, r"\d,\d|" + _GROUPED_DIGITS))
-            unclear = len(marked) > 0
-        else:
-            return
-        if unclear:
-            raise ValueError(
-                f"column {name!r} has numbers such as {marked[0].as_py()!r}, whose mark may be a "
-                "decimal or a thousands mark; save them plainly, or pass pyarrow.csv.open_csv(...) "
-                "with your options"
-            )
+            texts = self._read_sample(include_columns=[name], column_types={name: pa.string()})
+            marked = _matching(texts[name], ",")
+            if len(marked) and len(_matching(marked, _GROUPED_DIGITS)) == len(marked):
+                _refuse(name, marked, _UNCLEAR_MARK)
+        elif pa.types.is_string(values.type):
+            texts = _trimmed(values).drop_null()
+            _refuse(name, _mostly(texts, _DATE), "a date in a form other than 2020-12-31")
+            if len(_mostly(texts, _ANY_DIGITS)):
+                _refuse(name, _matching(texts, r"\d,\d|" + _GROUPED_DIGITS), _UNCLEAR_MARK)
+                _refuse(name, _matching(texts, _ANY_DIGITS, invert=True), "among its numbers")
+
+
+def _refuse(name: Any, texts: Any, cause: str) -> None:
+    if len(texts):
+        raise ValueError(
+            f"column {name!r} has {texts[0].as_py()!r}, {cause}; save it plainly, give the column "
+            "the spec 'modal', or pass pyarrow.csv.open_csv(...) with your options"
+        )
+
+
+def _trimmed(values: Any) -> Any:
+    return pc.ascii_trim_whitespace(values) if pa.types.is_string(values.type) else values
 
 
 def _floats(table: pa.Table) -> int:
     return sum(map(pa.types.is_floating, table.schema.types))
 
 
-def _all_match(texts: Any, pattern: str) -> bool:
-    return bool(pc.all(pc.match_substring_regex(texts, pattern)).as_py())
+def _matching(texts: Any, pattern: str, invert: bool = False) -> Any:
+    found = pc.match_substring_regex(texts, pattern)
+    return texts.filter(pc.invert(found) if invert else found)
+
+
+def _mostly(texts: Any, pattern: str) -> Any:
+    """The texts that match, if most do."""
+    found = _matching(texts, pattern)
+    return found if len(found) > 0.8 * len(texts) else found[:0]

@@ -29,7 +29,7 @@ def aggregate_dask(
     offered = [name for name in sample.columns if name not in keys]
     # An empty object column does not show whether it holds text, dates or numbers.
     if any(map(pd.api.types.is_object_dtype, sample.dtypes)):
-        sample = frame.head(1000, npartitions=1)
+        sample = frame.partitions[0].map_partitions(pd.DataFrame.head, 1000).compute()
     plan = make_plan(sample, offered, specs, weights, size)
 
     def scan(new_accumulator: Callable[[], Any], source: Any = frame) -> Partial:

@@ -32,8 +32,9 @@ def aggregate_stream(
 ) -> pd.DataFrame:
     sample = _as_frame(pa.Table.from_batches([], source.schema))
     require_columns(keys, sample.columns, "by=")
-    unnamed = [name for name in sample.columns if name.startswith(("__index_level_", "__blank_"))]
-    offered = [name for name in sample.columns if name not in [*keys, *unnamed]]
+    unnamed = [name for name in sample.columns if name.startswith("__blank_")]
+    index = (source.schema.pandas_metadata or {}).get("index_columns", [])
+    offered = [name for name in sample.columns if name not in [*keys, *unnamed, *index]]
     plan = make_plan(sample, offered, specs, weights, size)
     if unmergeable := [output.name for output in plan.outputs if output.needs_whole_groups]:
         raise ValueError(
