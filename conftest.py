@@ -1,5 +1,8 @@
 """Set-up shared by the tests and the docstring examples."""
 
+import os
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +20,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+os.environ["MPLBACKEND"] = "agg"
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,7 @@ from pdsymbolic import (
     accessor,  # noqa: F401  (registers `.sym`)
     datasets,
 )
+from pdsymbolic.accessor.plotting import plot_choice
 from pdsymbolic.aggregate import as_histogram, as_interval, as_modal, as_set, to_symbolic
 from pdsymbolic.analysis import MDS, PCA, Regression
 from pdsymbolic.arrays import (
@@ -70,6 +71,7 @@ __all__ = [
     "interval_array",
     "measures",
     "modal_array",
+    "plot_choice",
     "read_csv",
     "read_parquet",
     "read_r",

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
+from pdsymbolic.accessor.plotting import SeriesPlotting
 from pdsymbolic.arrays import SymbolicArray, questions, recast
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.arrays.dtypes import KINDS
@@ -20,7 +21,7 @@ _COUNTED = ("histogram", "modal", "set")
 
 
 @pd.api.extensions.register_series_accessor("sym")
-class SeriesAccessor:
+class SeriesAccessor(SeriesPlotting):
     """Answers for each cell, like `.str`; `pool` and `barycenter` answer for the column.
 
     An interval counts as a uniform distribution, and a histogram as uniform inside each bin.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -72,6 +73,29 @@ class MDS(Panel):
         self.explained = pd.Series(ratio(roots, trace), axes, name="explained")
         self.scores = pd.DataFrame(vectors * (np.sqrt(roots) * unit), matrix.index, axes)
         self._measures = matrix.measures
+
+    def plot(self, x: int = 1, y: int = 2, **options: Any) -> Any:
+        """Draw the map of the rows on two axes, to one scale.
+
+        Parameters
+        ----------
+        x, y : int
+            The axes, counted from 1.
+        **options
+            `color`, `labels` and `ax`, as for `DataFrame.sym.plot.scatter`.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> pds.DissimilarityMatrix([1.0, 5.0, 4.0]).mds().plot().get_xlabel()
+        'MDS1 (100%)'
+        """
+        from pdsymbolic.plot.plane import draw_map
+
+        return draw_map(self.scores, self.explained, x, y, **options)
 
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
         heading = "\n".join([f"MDS of {len(self.scores):,} rows", *by_measure(self._measures)])

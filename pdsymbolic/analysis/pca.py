@@ -185,6 +185,29 @@ class PCA(Panel):
         index = _by_column(features.columns, labels, "trait")
         return pd.DataFrame(np.vstack(tables).clip(-1, 1), index, self._axes)
 
+    def plot(self, x: int = 1, y: int = 2, **options: Any) -> Any:
+        """Draw the map of the rows on two axes, to one scale.
+
+        Parameters
+        ----------
+        x, y : int
+            The axes, counted from 1.
+        **options
+            `color`, `labels` and `ax`, as for `DataFrame.sym.plot.scatter`.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> pd.DataFrame({"x": [0, 2, 4], "y": [5, 3, 1]}).sym.pca().plot().get_xlabel()
+        'PC1 (100%)'
+        """
+        from pdsymbolic.plot.plane import draw_map
+
+        return draw_map(self.scores, self.explained, x, y, **options)
+
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
         lost = f"Approximating the histograms loses {100 * self.lost_inertia:.2g}% of the inertia."
         return (

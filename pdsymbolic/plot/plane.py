@@ -1,0 +1,142 @@
+"""Rows in the plane of two columns: points, segments or rectangles."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.arrays import ModalArray, SymbolicArray
+from pdsymbolic.arrays.histogram import check_levels
+from pdsymbolic.plot import canvas, shapes
+from pdsymbolic.plot.canvas import mpl, rgba
+from pdsymbolic.plot.labels import name_points
+from pdsymbolic.plot.style import MAIN, OTHER, PALETTE, counted, name_of, percent
+from pdsymbolic.runtime.errors import check_count
+
+_MOST_ROWS = 20_000
+#: More rectangles than this hide one another, however faint.
+_MOST_RECTANGLES = 300
+
+
+def _numeric(column: pd.Series) -> Any:
+    cells = shapes.cells_of(column)
+    if cells.kind not in ("interval", "histogram"):
+        raise TypeError(
+            f"column {column.name!r} holds categories, which have no place on an axis; "
+            "choose a number, interval or histogram column, or pass this one as color="
+        )
+    return cells
+
+
+def _color_values(frame: pd.DataFrame, color: Any) -> pd.Series:
+    if pd.api.types.is_hashable(color):
+        return shapes.column_of(frame, color, "color=")
+    if isinstance(color, pd.Series) and not color.index.equals(frame.index):
+        if not color.index.is_unique:
+            raise ValueError("color= has other labels than the rows, some repeated; pass an array")
+        return color.reindex(frame.index)
+    if not pd.api.types.is_list_like(color) or len(color) != len(frame):
+        raise ValueError(
+            f"color= must name a column, or hold a value for each of {len(frame)} rows"
+        )
+    return pd.Series(color)
+
+
+def _colors(ax: Any, values: pd.Series) -> np.ndarray:
+    """Each row's colour, and their key: a scale for measurements, a legend for labels."""
+    name = name_of(values.name)
+    if isinstance(values.array, SymbolicArray):
+        raise TypeError(
+            f"column {values.name!r} holds cells, and color= takes one value a row; "
+            "pass a summary, such as sym.mean() or sym.mode()"
+        )
+    if values.dtype.kind in "iuf" and values.nunique() > len(PALETTE):
+        numbers = values.to_numpy(np.float64, na_value=np.nan)
+        scale = mpl.cm.ScalarMappable(cmap=mpl.colormaps["viridis"].with_extremes(bad=OTHER))
+        colors = scale.to_rgba(np.ma.masked_invalid(numbers))
+        canvas.add_colorbar(ax, scale, name)
+        return colors
+    shape, missing = shapes.shares(ModalArray.from_labels(values)), values.isna().to_numpy()
+    names, paints = [*shape.names, "missing"], [*shape.colors, "#555555"]
+    shown = len(shape.names) + missing.any()
+    canvas.add_legend(ax, names[:shown], paints[:shown], name)
+    return rgba(paints)[np.column_stack([shape.table, missing]).argmax(axis=1)]
+
+
+def draw_plane(
+    frame: pd.DataFrame,
+    x: Any,
+    y: Any,
+    *,
+    color: Any = None,
+    labels: bool = True,
+    quantiles: tuple[float, float] = (0.25, 0.75),
+    ax: Any = None,
+    titles: tuple[str, str] | None = None,
+) -> Any:
+    """See `DataFrame.sym.plot.scatter`. With `titles` it is a map, whose axes share one scale."""
+    levels = check_levels(quantiles)
+    if len(levels) != 2 or not levels[0] <= 0.5 <= levels[1]:
+        raise ValueError(f"quantiles must lie either side of 0.5, as (0.25, 0.75); got {quantiles}")
+    sides = [_numeric(shapes.column_of(frame, *named)) for named in ((x, "x"), (y, "y"))]
+    values = None if color is None else _color_values(frame, color)
+    rows = np.flatnonzero(~sides[0].isna() & ~sides[1].isna())
+    absent = len(frame) - len(rows)
+    kept, notes = canvas.thinning(len(rows), _MOST_ROWS)
+    notes += [f"{counted(absent)} with a missing value not drawn"] * bool(absent)
+    rows = rows[kept]
+    ax = canvas.one_axes(ax, (7, 5.2))
+    ranges = []
+    for place, (cells, name) in enumerate(zip(sides, (x, y), strict=True)):
+        title = name_of(name) if titles is None else titles[place]
+        if cells.kind == "histogram":
+            title += f": median, and {percent(levels[0])} to {percent(levels[1])}"
+        own = shapes.ranges_of(cells[rows], (levels[0], levels[1]))
+        scale = canvas.value_axis(ax, "xy"[place], own, cells.dtype.element, title, bool(titles))
+        ranges.append(scale(own))
+    (left, across, right), (bottom, up, top) = ranges
+    colors = np.tile(rgba(MAIN), (len(rows), 1)) if values is None else _colors(ax, values)[rows]
+    crowd = max(len(rows), 1)
+    if (wide := (right > left) | (top > bottom)).any():
+        opacity = float(np.clip(5 / np.sqrt(crowd), 0.06, 0.9))
+        filled = [1, 1, 1, min(0.12, 2.5 / crowd) * (crowd <= _MOST_RECTANGLES)]
+        paint = {"edgecolors": colors[wide] * [1, 1, 1, opacity], "lw": 0.9 if crowd <= 40 else 0.6}
+        paint["facecolors"] = colors[wide] * filled if filled[3] else "none"
+        canvas.add_polygons(ax, canvas.corners(left, right, bottom, top)[wide], "boxes", **paint)
+    size = float(np.clip(200 / np.sqrt(crowd), 4, 16 if wide.any() else 30))
+    dots = colors * [1, 1, 1, 1 if crowd <= _MOST_RECTANGLES else 0.7]
+    if wide.any() and crowd > _MOST_RECTANGLES:
+        dots[:, :3] *= 0.6  # to stand out from the outlines behind them
+    ax.scatter(
+        across, up, size, dots[:1] if values is None else dots, lw=0, zorder=3, gid="centres"
+    )
+    if titles is not None:
+        _same_scale(ax)
+    if labels:
+        name_points(ax, np.column_stack([across, up]), frame.index[rows])
+    canvas.add_notes(ax, notes)
+    return ax
+
+
+def draw_map(scores: pd.DataFrame, explained: pd.Series, x: int, y: int, **options: Any) -> Any:
+    """Rows on two of the axes that `scores` has, counted from 1."""
+    if scores.shape[1] < 2:
+        raise ValueError("a map needs two axes, and the fit has one; fit with n_components=2")
+    names = [
+        scores.columns[check_count(option, axis, scores.shape[1], "the number of axes") - 1]
+        for option, axis in (("x", x), ("y", y))
+    ]
+    across, up = (f"{name} ({percent(explained[name])})" for name in names)
+    return draw_plane(scores, names[0], names[1], titles=(across, up), **options)
+
+
+def _same_scale(ax: Any) -> None:
+    """Equal units on both axes; the shorter one is lengthened, so that the map is no sliver."""
+    limits = np.array([ax.get_xlim(), ax.get_ylim()])
+    spans = np.diff(limits)
+    limits += (np.maximum(spans, 0.55 * spans.max()) - spans) * [-0.5, 0.5]
+    ax.set(xlim=limits[0], ylim=limits[1], aspect="equal")
+    for line in ax.axhline, ax.axvline:
+        line(0, color=OTHER, linewidth=0.6, zorder=0)
