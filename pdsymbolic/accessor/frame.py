@@ -12,5 +12,7 @@ from pdsymbolic.accessor.tables import TableMethods
 
 
 @pd.api.extensions.register_dataframe_accessor("sym")
-class FrameAccessor(ComparingMethods, AnalysisMethods, PlottingMethods, TableMethods, FormatMethods):
+class FrameAccessor(
+    ComparingMethods, AnalysisMethods, PlottingMethods, TableMethods, FormatMethods
+):
     """Compare, cluster, summarise, plot and store the rows of a frame."""

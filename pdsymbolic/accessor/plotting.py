@@ -135,7 +135,7 @@ class FramePlots(FrameMethods):
 
         Examples
         --------
-        >>> table = pd.DataFrame({"x": pds.interval_array([0, 4], [2, 9]), "y": [1, 2], "z": [4, 3]})
+        >>> table = pd.DataFrame({"x": pds.interval_array([0, 4], [2, 9]), "y": 1, "z": [4, 3]})
         >>> [text.get_text() for text in table.sym.plot.star([1]).get_legend().get_texts()]
         ['1']
         """

@@ -87,7 +87,7 @@ class DivisiveTree(Tree):
         return np.array([made.height for made in self._grow(count + 1)])
 
     def _top_merges(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """The children and heights of a tree whose leaves are `k` clusters, and each row's cluster."""
+        """The children and heights of the tree above `k` clusters, and each row's cluster."""
         labels, leaves = self._leaves(k)
         names = np.empty(2 * k - 1)
         names[leaves] = np.arange(k)

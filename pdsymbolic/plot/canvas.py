@@ -139,7 +139,7 @@ def thinning(rows: int, most: int) -> tuple[slice, list[str]]:
 
 def plain_ticks(axis: Any) -> None:
     """Round numbers with thousands separators, no more of them than fit."""
-    axis.set_major_locator(_Roomy(steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_locator(_Roomy(steps=[1, 2, 5, 10]))
     axis.set_major_formatter(mpl.ticker.FuncFormatter(_tick))
 
 
@@ -194,7 +194,7 @@ def value_axis(
             usual = 10 ** np.ceil(np.log10(np.median(abs(known[known != 0]))))
             getattr(ax, f"set_{which}scale")("symlog", linthresh=usual)
             remark += f" beyond ±{_tick(usual)}"
-        axis.get_major_locator().set_params(numticks=3 if ax.bbox.width < 3 * ax.figure.dpi else 8)
+        axis.get_major_locator().set_params(numticks=2 if ax.bbox.width < 3 * ax.figure.dpi else 8)
         axis.set_major_formatter(mpl.ticker.FuncFormatter(_tick))
         axis.set_minor_locator(mpl.ticker.NullLocator())
     else:

@@ -20,7 +20,7 @@ _PIXELS = 200
 
 
 class Look(NamedTuple):
-    """`colors` is one for all rows or one for each. With `against_last`, the last row is the whole."""
+    """`colors` is one for all rows or one for each. `against_last` compares with the last row."""
 
     name: str = ""
     colors: Any = MAIN
@@ -124,10 +124,10 @@ def _strips(ax: Any, cells: Any, look: Look) -> list[str]:
     peaks = shape.heights.max(axis=1)
     top = np.quantile(peaks[peaks > 0], 0.9) if peaks.any() else 1 / shape.gutter
     image = _image(ax, shape.heights, shape.low, shape.high, cmap="Blues", vmin=0, vmax=top)
-    orange = mpl.colors.LinearSegmentedColormap.from_list("tail", ["white", TAIL])
+    greys = mpl.colors.LinearSegmentedColormap.from_list("tail", ["white", TAIL])
     for tail, left in zip(shape.tails.T, (shape.low - shape.gutter, shape.high), strict=True):
         if tail.any():
-            scale = {"cmap": orange, "vmin": 0, "vmax": np.quantile(tail[tail > 0], 0.98)}
+            scale = {"cmap": greys, "vmin": 0, "vmax": np.quantile(tail[tail > 0], 0.98)}
             _image(ax, tail[:, None], left, left + shape.gutter, gid="tails", **scale)
     if len(shape.point_rows):
         colors = np.tile(rgba(POINT), (len(shape.point_rows), 1))
@@ -146,11 +146,11 @@ def _strips(ax: Any, cells: Any, look: Look) -> list[str]:
 def _stacks(ax: Any, shape: shapes.Shares, look: Look) -> list[str]:
     ends, colors = np.cumsum(shape.table, axis=1), shape.colors
     if len(ends) > MOST_LABELLED and len(colors):
-        codes = np.zeros((len(ends), _PIXELS), np.uint8)
+        passed = np.zeros((len(ends), _PIXELS), np.uint8)
         for end in ends.T:
-            codes += end[:, None] < (np.arange(_PIXELS) + 0.5) / _PIXELS
+            passed += end[:, None] < (np.arange(_PIXELS) + 0.5) / _PIXELS
         paints = (255 * rgba([*colors, "white"])).round().astype(np.uint8)
-        _image(ax, paints[codes], 0, 1, gid="shares")
+        _image(ax, paints[passed], 0, 1, gid="shares")
     else:
         rows, codes = np.nonzero(shape.table)
         right = ends[rows, codes]

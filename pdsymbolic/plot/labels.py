@@ -81,7 +81,7 @@ class _Arranger(mpl.artist.Artist):  # type: ignore[name-defined]
             shifts = sides * (size / 2 + 3 * unit)
             boxes = np.hstack([point + shifts - size / 2, point + shifts + size / 2])
             meets = (boxes[:, None, :2] < taken[:, 2:]) & (boxes[:, None, 2:] > taken[:, :2])
-            free = ~meets.all(axis=2).any(axis=1)
+            free = (meets.sum(axis=2) == 2).sum(axis=1) == 0
             free &= (boxes[:, :2] >= frame.min).all(axis=1) & (boxes[:, 2:] <= frame.max).all(
                 axis=1
             )
@@ -104,5 +104,6 @@ def name_points(ax: Any, points: np.ndarray, index: pd.Index) -> None:
         gaps[row] = -1
     look = {"ha": "center", "va": "center", "color": INK, "size": SMALL - (len(points) > 40)}
     place = {"xytext": (0, 0), "textcoords": "offset points", "in_layout": False, "gid": "name"}
+    look["bbox"] = {"fc": "white", "alpha": 0.65, "lw": 0, "boxstyle": "square,pad=0.05"}
     names = [ax.annotate(typed(words(index[i])), points[i], **place, **look) for i in chosen]
     ax.add_artist(_Arranger(names))

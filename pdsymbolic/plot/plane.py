@@ -16,8 +16,8 @@ from pdsymbolic.plot.style import MAIN, OTHER, PALETTE, counted, name_of, percen
 from pdsymbolic.runtime.errors import check_count
 
 _MOST_ROWS = 20_000
-#: More rectangles than this hide one another, however faint.
-_MOST_RECTANGLES = 300
+#: More rows than this hide one another.
+_CROWD = 300
 
 
 def _numeric(column: pd.Series) -> Any:
@@ -100,15 +100,16 @@ def draw_plane(
     colors = np.tile(rgba(MAIN), (len(rows), 1)) if values is None else _colors(ax, values)[rows]
     crowd = max(len(rows), 1)
     if (wide := (right > left) | (top > bottom)).any():
-        opacity = float(np.clip(5 / np.sqrt(crowd), 0.06, 0.9))
-        filled = [1, 1, 1, min(0.12, 2.5 / crowd) * (crowd <= _MOST_RECTANGLES)]
-        paint = {"edgecolors": colors[wide] * [1, 1, 1, opacity], "lw": 0.9 if crowd <= 40 else 0.6}
-        paint["facecolors"] = colors[wide] * filled if filled[3] else "none"
+        opacity = float(np.clip(5 / np.sqrt(crowd), 0.15, 0.9))
+        pale = 0.6 * (crowd > _CROWD)  # so that the dots stand out from a mass of outlines
+        edges = (colors[wide] * (1 - pale) + pale) * [1, 1, 1, opacity]
+        paint = {"edgecolors": edges, "lw": 0.9 if crowd <= 40 else 0.6}
+        paint["facecolors"] = (
+            colors[wide] * [1, 1, 1, min(0.12, 2 / crowd)] if crowd <= 40 else "none"
+        )
         canvas.add_polygons(ax, canvas.corners(left, right, bottom, top)[wide], "boxes", **paint)
     size = float(np.clip(200 / np.sqrt(crowd), 4, 16 if wide.any() else 30))
-    dots = colors * [1, 1, 1, 1 if crowd <= _MOST_RECTANGLES else 0.7]
-    if wide.any() and crowd > _MOST_RECTANGLES:
-        dots[:, :3] *= 0.6  # to stand out from the outlines behind them
+    dots = colors * [1, 1, 1, 1 if crowd <= _CROWD else 0.7]
     ax.scatter(
         across, up, size, dots[:1] if values is None else dots, lw=0, zorder=3, gid="centres"
     )

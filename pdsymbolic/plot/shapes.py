@@ -21,7 +21,8 @@ _GUTTER = 0.04
 #: Narrower bins than this share of the axis cannot be told from points.
 _HAIR = 1 / 400
 _MOST_BINS, _MERGED_BINS = 80, 48
-_LEAST_POINT = 0.01
+#: A narrow bin is drawn as a point if it has this mass, and this many times the mean density.
+_LEAST_POINT, _SPIKE = 0.01, 50
 
 
 def cells_of(column: pd.Series) -> Any:
@@ -105,7 +106,7 @@ class Densities(NamedTuple):
     @property
     def limits(self) -> tuple[float, float]:
         """The window, with room for the bars of cut tails."""
-        below, above = self.tails.any(axis=0)
+        below, above = self.tails.sum(axis=0) > 0
         return self.low - self.gutter * below, self.high + self.gutter * above
 
     @property
@@ -128,7 +129,8 @@ def densities(cells: Any, equal_bins: int | None = None) -> Densities:
     if equal_bins is None and sizes.max(initial=0) > _MOST_BINS:
         equal_bins = _MERGED_BINS
         notes.append(f"fine bins merged into {equal_bins}")
-    is_point = (upper - lower < _HAIR * (high - low)) & (probs >= _LEAST_POINT)
+    widths = (upper - lower) / (high - low)
+    is_point = (widths < _HAIR) & (probs >= np.maximum(_LEAST_POINT, _SPIKE * widths))
     if equal_bins is None:
         is_point |= (upper == lower) & (probs > 0)
     points = np.flatnonzero(is_point & (lower >= low) & (upper <= high))
@@ -172,14 +174,14 @@ def _tail_notes(cells: Any, tails: np.ndarray, low: float, high: float) -> list[
     lowest, highest = cells.cell_bounds()
     spans = (np.nanmin(lowest), low), (high, np.nanmax(highest))
     return [
-        f"orange: all from {number(start)} to {number(stop)} (up to {percent(most)} of a row)"
+        f"grey end bar: all from {number(start)} to {number(stop)} (up to {percent(most)} of a row)"
         for (start, stop), most in zip(spans, tails.max(axis=0), strict=True)
         if most
     ]
 
 
 class Shares(NamedTuple):
-    """Rows by categories: shares, or for sets 1 where present. `others` categories share the last."""
+    """Rows by categories: shares, or for sets 1 where present. The last sums any `others`."""
 
     table: np.ndarray
     names: list[str]

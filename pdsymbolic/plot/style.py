@@ -13,7 +13,7 @@ PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"),
     *("#332288", "#882255", "#999933"),
 )
-MAIN, TAIL, POINT = PALETTE[0], PALETTE[1], PALETTE[5]
+MAIN, TAIL, POINT = PALETTE[0], "#555555", PALETTE[5]
 INK, MUTED, OTHER, FAINT = "#222222", "#666666", "#bbbbbb", "#e8e8e8"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import pandas as pd
 from pdsymbolic.plot import canvas
 from pdsymbolic.plot.canvas import MOST_LABELLED, NORMAL, SMALL, rgba, typed
 from pdsymbolic.plot.labels import index_title, label_places, stack_rows
-from pdsymbolic.plot.style import INK, MAIN, MUTED, POINT, colors_of, counted, words
+from pdsymbolic.plot.style import INK, MAIN, MUTED, colors_of, counted, words
 from pdsymbolic.runtime.kernels import kernel
 
 _MOST_PIXELS = 1_000
@@ -20,7 +21,7 @@ _MOST_IN_LEGEND = 20
 
 
 class Layout(NamedTuple):
-    """For each node, numbered as in a linkage matrix: its first leaf's place, its own, its depth."""
+    """For each node of a linkage matrix: its first leaf's place, its own, its depth."""
 
     children: np.ndarray
     firsts: np.ndarray
@@ -130,10 +131,11 @@ def _add_branches(
 def draw_questions(
     linkage: np.ndarray, answers: Sequence[str], index: pd.Index, labels: np.ndarray, ax: Any
 ) -> Any:
-    """A tree whose leaves are the clusters. `answers` has the condition that leads to each child."""
+    """A tree whose leaves are the clusters. `answers` has the condition for each child."""
     tree, count = layout(linkage), len(linkage) + 1
     levels = max(1, int(tree.depths.max()))
-    texts = [textwrap.fill(answer, 24) for answer in answers]
+    glued = (re.sub("([≤>]) ", "\\1\0", answer) for answer in answers)  # a sign keeps its number
+    texts = [textwrap.fill(answer, 24).replace("\0", " ") for answer in glued]
     lines = max((text.count("\n") + 1 for text in texts), default=1)
     ax = canvas.one_axes(ax, (3.2 + 1.6 * levels, 0.5 + (0.34 + 0.14 * lines) * count))
     child, parent = tree.children.ravel(), np.repeat(np.arange(count, 2 * count - 1), 2)
@@ -179,11 +181,11 @@ def draw_matrix(
     if labels is not None:
         cuts = np.flatnonzero(np.diff(labels[order], prepend=-1, append=-1)) - 0.5
         frames = canvas.corners(cuts[:-1], cuts[1:], cuts[:-1], cuts[1:])
-        paint = {"facecolors": "none", "edgecolors": POINT, "linewidths": 1.6, "clip_on": False}
+        paint = {"facecolors": "none", "edgecolors": INK, "linewidths": 1.6, "clip_on": False}
         canvas.add_polygons(ax, frames, "clusters", **paint)
     ax.spines[:].set_visible(False)
     label_places(ax.xaxis, index[order])
-    label_places(ax.yaxis, index[order], index_title(index))
+    label_places(ax.yaxis, index[order], None if notes else index_title(index))
     ax.tick_params(axis="x", labelrotation=90)
     canvas.add_notes(ax, notes)
     return ax

@@ -6,6 +6,8 @@ import html
 
 import pandas as pd
 
+_STYLE = "<style>.sym-panel td, .sym-panel th {padding: 2px 8px; text-align: right}</style>"
+
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
@@ -19,7 +21,8 @@ def html_panel(heading: str, table: pd.DataFrame, footer: str = "") -> str:
     """The classes stop notebooks from reading `$5 to $10` as mathematics."""
     top, bottom = (html.escape(text).replace("\n", "<br>") for text in (heading, footer))
     body = table.to_html(float_format=_number, max_rows=30, border=0)
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{top}</p>{body}<p>{bottom}</p></div>'
+    classes = "sym-panel tex2jax_ignore mathjax_ignore"
+    return f'<div class="{classes}">{_STYLE}<p>{top}</p>{body}<p>{bottom}</p></div>'
 
 
 class Panel:
