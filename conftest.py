@@ -24,6 +24,11 @@ settings.load_profile("quick")
 os.environ["MPLBACKEND"] = "agg"
 
 
+def pytest_configure(config):
+    # matplotlib 3.9 calls pyparsing by names that pyparsing has since deprecated.
+    config.addinivalue_line("filterwarnings", r"ignore:'\w+' (argument is )?deprecated.* use '\w+'")
+
+
 @pytest.fixture(autouse=True)
 def _close_figures():
     yield

@@ -36,12 +36,12 @@ def why(flights):
     right.tick_params(labelleft=False)
     right.plot(means, np.arange(len(means)) + 0.47, "^", color="black", markersize=5, clip_on=False)
     for ax, title in (left, "The means agree"), (right, "The distributions do not (▲ mean)"):
-        ax.set(xlim=(4.5, 24), ylim=right.get_ylim())
+        ax.set(xlim=(4.5, 24), ylim=(len(cells) - 0.38, -0.6))
         ax.set_xticks(range(6, 24, 4), [f"{hour}:00" for hour in range(6, 24, 4)])
         ax.set_title(title, loc="left", weight="bold")
         ax.set_xlabel("")
         ax.tick_params(labelsize=10)
-    figure.supxlabel("Scheduled departure from New York, by destination (2013)", size=10)
+    figure.supxlabel("Scheduled hour of departure from New York, by destination (2013)", size=10)
     return left
 
 

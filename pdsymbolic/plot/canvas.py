@@ -33,9 +33,10 @@ def height_for(rows: int) -> float:
     return 1.4 + max(min(0.36 * max(rows, 1), 6.0), 0.125 * rows)
 
 
-def one_axes(ax: Any, size: tuple[float, float]) -> Any:
+def one_axes(ax: Any, size: tuple[float, float], equal: bool = False) -> Any:
     """The given Axes, or those of a new figure, with a light frame."""
-    return _light(plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax)
+    layout = "compressed" if equal else "constrained"  # only equal scales need the extra pass
+    return _light(plt.subplots(figsize=size, layout=layout)[1] if ax is None else ax)
 
 
 def several_axes(ax: Any, widths: Sequence[float], height: float, margin: float) -> np.ndarray:
@@ -186,7 +187,7 @@ def value_axis(
         remark = next((n for n, size in _DURATIONS.items() if longest >= 3 * size), "seconds")
         unit = _DURATIONS[remark]
         plain_ticks(axis)
-    elif not linear and _has_long_tail(known):
+    elif not linear and has_long_tail(known):
         remark = "log scale"
         if known.min() > 0:
             ax.set(**{f"{which}scale": "log"})
@@ -210,7 +211,7 @@ def value_axis(
     return lambda numbers: numbers / unit + origin
 
 
-def _has_long_tail(values: np.ndarray) -> bool:
+def has_long_tail(values: np.ndarray) -> bool:
     """Whether nine values in ten would be squashed into a tenth of the axis."""
     if len(values) < 10:
         return False

@@ -78,7 +78,7 @@ class _Arranger(mpl.artist.Artist):  # type: ignore[name-defined]
             name.set_visible(True)
             size = name.get_window_extent(renderer).size
             sides = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
-            shifts = sides * (size / 2 + 3 * unit)
+            shifts = sides * (size / 2 + 3.5 * unit)
             boxes = np.hstack([point + shifts - size / 2, point + shifts + size / 2])
             meets = (boxes[:, None, :2] < taken[:, 2:]) & (boxes[:, None, 2:] > taken[:, :2])
             free = (meets.sum(axis=2) == 2).sum(axis=1) == 0
@@ -106,4 +106,6 @@ def name_points(ax: Any, points: np.ndarray, index: pd.Index) -> None:
     place = {"xytext": (0, 0), "textcoords": "offset points", "in_layout": False, "gid": "name"}
     look["bbox"] = {"fc": "white", "alpha": 0.65, "lw": 0, "boxstyle": "square,pad=0.05"}
     names = [ax.annotate(typed(words(index[i])), points[i], **place, **look) for i in chosen]
+    if len(chosen) < len(points):  # in a crowd, a ring shows which point a name belongs to
+        ax.scatter(*points[chosen].T, 18, "none", edgecolors=INK, linewidths=0.6, zorder=3.5)
     ax.add_artist(_Arranger(names))

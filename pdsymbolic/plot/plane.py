@@ -87,7 +87,7 @@ def draw_plane(
     kept, notes = canvas.thinning(len(rows), _MOST_ROWS)
     notes += [f"{counted(absent)} with a missing value not drawn"] * bool(absent)
     rows = rows[kept]
-    ax = canvas.one_axes(ax, (7, 5.2))
+    ax = canvas.one_axes(ax, (7, 5.2), equal=titles is not None)
     ranges = []
     for place, (cells, name) in enumerate(zip(sides, (x, y), strict=True)):
         title = name_of(name) if titles is None else titles[place]

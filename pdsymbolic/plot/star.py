@@ -36,7 +36,11 @@ def _number_spoke(cells: Any, rows: np.ndarray) -> _Spoke:
     if cells.isna().all():
         return _Spoke(np.empty(0), [], ranges[:, rows])
     low, high = shapes.widened(np.nanmin(ranges), np.nanmax(ranges))
-    if element == "float64":
+    if element == "float64" and low > 0 and canvas.has_long_tail(ranges[np.isfinite(ranges)]):
+        ranges, low, high = np.log10(ranges), np.floor(np.log10(low)), np.ceil(np.log10(high))
+        ticks = np.arange(low, high + 1, np.ceil((high - low) / 6))
+        names = [f"{10**tick:,.10g}" for tick in ticks]
+    elif element == "float64":
         ticks = mpl.ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
         low, high = ticks[0], ticks[-1]
         names = [f"{tick:,.10g}" for tick in ticks]
@@ -80,7 +84,7 @@ def draw_star(frame: pd.DataFrame, rows: Any, ax: Any) -> Any:
         )
     rows = _positions(frame.index, rows)
     columns = [shapes.cells_of(column) for _, column in frame.items()]
-    ax, colors = canvas.one_axes(ax, (7.4, 6.4)), colors_of(range(len(rows)))
+    ax, colors = canvas.one_axes(ax, (7.4, 6.4), equal=True), colors_of(range(len(rows)))
     lanes = _LANE * (np.arange(len(rows)) - (len(rows) - 1) / 2)
     # Points are complex numbers: `along` turns (distance out, distance aside) onto a spoke.
     alongs = 1j * np.exp(-2j * np.pi * np.arange(len(columns)) / len(columns))

@@ -169,7 +169,7 @@ def draw_matrix(
     order = order[kept]
     count, values = len(order), block(order, order)
     side = 6.5 if count > MOST_LABELLED else max(4.6, 1.3 + 0.118 * count)
-    ax = canvas.one_axes(ax, (1.1 * side + 0.5, side))
+    ax = canvas.one_axes(ax, (1.1 * side + 0.5, side), equal=True)
     if count:
         # A few far rows would otherwise leave one colour for all the others.
         step = 1 + count // 200

@@ -59,6 +59,12 @@ def test_star_scales_span_the_frame():
     assert "h is missing for 0" in notes(tables.mixed(2, missing=1.0).sym.plot.star(0))
 
 
+def test_a_long_tail_gets_a_log_spoke():
+    frame = points(40).assign(x=[*range(1, 40), 10_000])
+    (outline,) = polygons(frame.sym.plot.star(9), "outlines")
+    assert_allclose(outline[0], [0, 0.25 + 0.75 / 4], atol=1e-12)
+
+
 @pytest.mark.parametrize("method", ["average", "centroid", "polythetic"])
 def test_dendrogram_has_the_links_of_scipy(method):
     tree = points(25).sym.hierarchy(method)
