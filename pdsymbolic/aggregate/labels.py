@@ -60,6 +60,12 @@ def _look_up(codes: np.ndarray, low: int, lookup: np.ndarray, out: np.ndarray) -
         out[row] = lookup[np.uint64(codes[row] - low)]
 
 
+def _extremes(integers: np.ndarray, n_jobs: int | None) -> tuple[int, int]:
+    parts = [integers[slice(*span)] for span in spans(len(integers), _ROWS_PER_TASK // 4)]
+    lows, highs = zip(*run_tasks(lambda part: (part.min(), part.max()), parts, n_jobs), strict=True)
+    return int(min(lows)), int(max(highs))
+
+
 def _coded(codes: np.ndarray, low: int, slots: int, categories: Any = None) -> Coded:
     return Coded(read_only(np.ascontiguousarray(codes)), low, slots, categories)
 
@@ -79,12 +85,16 @@ def encode(column: pd.Series, n_jobs: int | None = 1) -> Coded:
     ):
         codes, count = number_strings(values.__arrow_array__(), n_jobs)
         return _coded(codes, -1, count + 1)
-    if column.dtype.kind in "iub" and len(column) and not column.hasnans:
+    if (
+        column.dtype.kind in "iub"
+        and len(column)
+        and (isinstance(column.dtype, np.dtype) or not column.hasnans)
+    ):
         plain = getattr(column.dtype, "numpy_dtype", column.dtype)
         integers = (
             column.to_numpy(plain).view(np.int8) if plain.kind == "b" else column.to_numpy(plain)
         )
-        low, high = int(integers.min()), int(integers.max())
+        low, high = _extremes(integers, n_jobs)
         if high - low <= 2 * len(integers) + 1024 and plain != np.uint64:
             return _coded(integers, low, high - low + 1)
     try:

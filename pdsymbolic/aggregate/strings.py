@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
 from pdsymbolic.arrays.ragged import read_only
 from pdsymbolic.runtime.kernels import inlined, kernel
-from pdsymbolic.runtime.lanes import load_word, prefetch
+from pdsymbolic.runtime.lanes import load_one, load_word, prefetch
 from pdsymbolic.runtime.threads import run_tasks, spans, thread_count
 
 _HEAD, _TAIL, _SIZE_AND_CODE = range(3)
 _LOOKAHEAD = 64
 _ROWS_PER_CALL = 1 << 20
+_CACHED_SLOTS = 1 << 15
+_MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -57,19 +61,21 @@ def _number(strings: pa.Array, codes: np.ndarray) -> pa.Array:
         np.frombuffer(offset_buffer, np.int64, len(strings) + 1, 8 * strings.offset)
     )
     octets = read_only(np.frombuffer(data or b"", np.uint8))
-    scratch = np.empty((_LOOKAHEAD, 3), np.uint64)
-    bits, row, count = 12, 0, 0
+    # Eight bytes are read from each start, so the last few strings are read from a padded copy.
+    safe = int(np.searchsorted(offsets[:-1], len(octets) - 8, side="right"))
+    padded = read_only(np.append(octets[offsets[safe] : offsets[-1]], np.zeros(8, np.uint8)))
+    scratch = np.empty((_LOOKAHEAD, 4), np.uint64)
+    bits, row, count = 13, 0, 0
     while True:
-        table, firsts = np.zeros((1 << bits, 3), np.uint64), np.empty(1 << bits - 1, np.int64)
+        table, firsts = np.zeros((1 << bits, 3), np.uint64), np.empty(1 << bits - 2, np.int64)
         while row < len(codes) and count + _LOOKAHEAD <= len(firsts):
-            stop = min(len(codes), row + _ROWS_PER_CALL)
-            row, count = _probe(
-                row, stop, offsets, octets, bits, table, firsts, count, scratch, codes
-            )
+            part = (safe, octets, 0) if row < safe else (len(codes), padded, int(offsets[safe]))
+            state = bits, table, firsts, count, scratch, codes
+            row, count = _probe(row, min(part[0], row + _ROWS_PER_CALL), offsets, *part[1:], *state)
         if row == len(codes):
             return _valid(strings).take(firsts[:count])
         # Start again with a larger table, sized by how fast new strings were still arriving.
-        bits += 4 if row < 4 * count else 2
+        bits += 4 if row < 1.5 * count else 2
         row = count = 0
 
 
@@ -79,24 +85,13 @@ def _valid(strings: pa.Array) -> pa.Array:
     return pa.Array.from_buffers(strings.type, len(strings), buffers, offset=strings.offset)
 
 
-@inlined
-def _head(octets: np.ndarray, start: int, size: int) -> np.uint64:
-    """The first eight bytes of a string, padded with zeros."""
-    if start + 8 <= len(octets):
-        kept = np.uint64(4 * size if size < 8 else 32)  # two shifts, as one of 64 is undefined
-        return load_word(octets, start) & ~(~np.uint64(0) << kept << kept)
-    word = np.uint64(0)
-    for k in range(size):
-        word |= np.uint64(octets[start + k]) << np.uint64(8 * k)
-    return word
-
-
 @kernel
 def _probe(
     row: int,
     stop: int,
     offsets: np.ndarray,
     octets: np.ndarray,
+    skipped: int,
     bits: int,
     table: np.ndarray,
     firsts: np.ndarray,
@@ -104,26 +99,36 @@ def _probe(
     scratch: np.ndarray,
     codes: np.ndarray,
 ) -> tuple[int, int]:
-    """Code rows until `stop`, or until the table is half full. Returns the row and code count."""
-    last_slot = np.uint64(len(table) - 1)
+    """Code rows until `stop`, or until the table is a quarter full. Returns the row and code count.
+
+    A string of up to 16 bytes is known by its size and its first and last eight bytes.
+    """
+    last_slot, large = np.uint64(len(table) - 1), len(table) > _CACHED_SLOTS
     while row < stop and count + _LOOKAHEAD <= len(firsts):
-        batch = _LOOKAHEAD if row + _LOOKAHEAD < stop else stop - row
-        bounds = offsets[row:]
+        batch = min(_LOOKAHEAD, stop - row)
         for k in range(batch):  # hash a batch first, so that its cache misses overlap
-            start, size = bounds[k], bounds[k + 1] - bounds[k]
-            head = _head(octets, start, size)
-            tail = load_word(octets, start + size - 8) if size > 8 else np.uint64(0)
-            mixed = (head + np.uint64(size)) * _ODD
-            for inner in range(8, size - 8, 8):
-                mixed = (mixed ^ (mixed >> np.uint64(32)) ^ load_word(octets, start + inner)) * _ODD
+            start = load_one(offsets, row + k) - skipped
+            size = load_one(offsets, row + k + 1) - skipped - start
+            mask = load_one(_MASKS, min(size, 8))
+            head = load_word(octets, start) & mask
+            tail = load_word(octets, start + max(size - 8, 0)) & mask
+            mixed = head * _ODD + np.uint64(size)
+            if size > 16:
+                for inner in range(start + 8, start + size - 8, 8):
+                    mixed = (mixed ^ (mixed >> np.uint64(32)) ^ load_word(octets, inner)) * _ODD
             slot = (mixed ^ (mixed >> np.uint64(32)) ^ tail) * _ODD >> np.uint64(64 - bits)
-            scratch[k, 0], scratch[k, 1], scratch[k, 2] = head, tail, slot
-            prefetch(table, 3 * np.int64(slot))
+            scratch[k, 0], scratch[k, 1], scratch[k, 2], scratch[k, 3] = head, tail, slot, size
+            if large:
+                prefetch(table, 3 * np.int64(slot))
         for k in range(batch):
-            start, size = bounds[k], bounds[k + 1] - bounds[k]
-            head, tail, slot = scratch[k, 0], scratch[k, 1], scratch[k, 2]
+            head, tail = load_one(scratch, 4 * k), load_one(scratch, 4 * k + 1)
+            slot, size = load_one(scratch, 4 * k + 2), np.int64(load_one(scratch, 4 * k + 3))
             while True:
-                entry = np.int64(table[slot, _SIZE_AND_CODE])
+                at = 3 * np.int64(slot)
+                entry = np.int64(load_one(table, at + _SIZE_AND_CODE))
+                differs = (load_one(table, at + _HEAD) ^ head) | (
+                    load_one(table, at + _TAIL) ^ tail
+                )
                 code = (entry & 0xFFFFFFFF) - 1
                 if code < 0:
                     code, count = np.int64(count), count + 1
@@ -131,14 +136,20 @@ def _probe(
                     table[slot, _HEAD], table[slot, _TAIL] = head, tail
                     table[slot, _SIZE_AND_CODE] = size << 32 | count
                     break
-                same = (table[slot, _HEAD] == head) & (table[slot, _TAIL] == tail)
-                if same & (entry >> 32 == size):
-                    for inner in range(8, size - 8, 8):
-                        other = offsets[firsts[code]] + inner
-                        same &= load_word(octets, start + inner) == load_word(octets, other)
-                    if same:
-                        break
+                if not differs | np.uint64(entry >> 32 ^ size) and (
+                    size <= 16
+                    or _same_middle(octets, offsets[row + k], offsets[firsts[code]], size)
+                ):
+                    break
                 slot = (slot + np.uint64(1)) & last_slot
             codes[np.uint64(row + k)] = code
         row += batch
     return row, count
+
+
+@inlined
+def _same_middle(octets: np.ndarray, first: int, second: int, size: Any) -> bool:
+    differs = np.uint64(0)
+    for inner in range(8, size - 8, 8):
+        differs |= load_word(octets, first + inner) ^ load_word(octets, second + inner)
+    return not differs

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pdsymbolic.analysis import inputs
 from pdsymbolic.analysis.features import Boxes
+from pdsymbolic.arrays import quantile_products
 from pdsymbolic.dissimilarity import spread
 from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.runtime.errors import choose
@@ -103,7 +104,7 @@ def shape_products(columns: Sequence[Column], shares: np.ndarray | None) -> np.n
     def add(span: tuple[int, int]) -> np.ndarray:
         rows = slice(*span)
         cells = [column.take(rows).histograms() for column in columns if not column.plain]
-        return spread.shape_products(cells, weights[rows])
+        return quantile_products.shape_products(cells, weights[rows])
 
     if any(shaped):
         products[np.ix_(shaped, shaped)] = sum(run_tasks(add, spans(len(weights), _ROWS_PER_TASK)))

@@ -251,7 +251,7 @@ def _labels(column: Column, part: Part) -> Sequence[Any]:
 
 
 def _loss(column: Column, levels: np.ndarray, shares: np.ndarray | None) -> float:
-    """From a sample if there are many rows, as the exact variance takes more than linear time."""
+    """From a sample if there are many rows, which spares a pass over their coordinates."""
     rows = np.flatnonzero(column.present)
     if len(rows) > _LOSS_SAMPLE:
         rows = np.sort(np.random.default_rng(0).choice(rows, _LOSS_SAMPLE, replace=False))

@@ -22,6 +22,7 @@ from pdsymbolic.arrays.dtypes import ARRAY_TYPES, DEFAULT_ELEMENTS, SymbolicDtyp
 from pdsymbolic.arrays.histogram import HistogramArray
 from pdsymbolic.arrays.interval import interval_array
 from pdsymbolic.runtime.errors import reject_rows
+from pdsymbolic.runtime.threads import run_tasks, spans
 
 VERSION = 1
 
@@ -249,8 +250,14 @@ def _unnest(lists: pa.ChunkedArray) -> tuple[np.ndarray, pa.ChunkedArray]:
 
 def _floats(values: pa.ChunkedArray) -> np.ndarray:
     """A copy that is ours to scale in place, with NaN for null."""
-    chunks = values.cast(pa.float64(), safe=False).chunks
-    return np.concatenate([np.empty(0), *(part.to_numpy(zero_copy_only=False) for part in chunks)])
+    floats, out = values.cast(pa.float64(), safe=False), np.empty(len(values))
+
+    def copy(span: tuple[int, int]) -> None:
+        parts = [part.to_numpy(zero_copy_only=False) for part in floats[slice(*span)].chunks]
+        np.concatenate(parts, out=out[slice(*span)])
+
+    run_tasks(copy, spans(len(out), 1 << 20))
+    return out
 
 
 def _values(values: pa.Array | pa.ChunkedArray) -> pd.Series:

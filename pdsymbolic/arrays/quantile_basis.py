@@ -14,6 +14,7 @@ import numpy as np
 from pdsymbolic.arrays.histogram import Bins, HistogramArray
 from pdsymbolic.arrays.knots import LEVEL_TOLERANCE
 from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.lanes import load_one, maximum
 from pdsymbolic.runtime.threads import run_rows
 
 _SAMPLE = 400
@@ -113,19 +114,19 @@ def project(
         if not len(probs):
             continue
         edges, target = bins.edges[bins.grid_offsets[bins.grid[row]] :], out[row - first_row]
-        k, below, last = np.uint64(0), 0.0, np.uint64(len(probs) - 1)
+        k, last, below, above, low, rate = -1, len(probs) - 1, 0.0, 0.0, 0.0, 0.0
         for piece in range(len(levels) - 1):
             at, end = levels[piece], levels[piece + 1]
             middle, mean, slope = (at + end) * 0.5, 0.0, 0.0
             while at < end:
-                above = below + probs[k]
-                if k < last and above <= at + LEVEL_TOLERANCE:
-                    k, below = k + np.uint64(1), above
-                    continue
-                reach = above if k < last and above < end - LEVEL_TOLERANCE else end
+                while k < last and above <= at + LEVEL_TOLERANCE:
+                    k, below = k + 1, above
+                    mass, low = load_one(probs, k), load_one(edges, k)
+                    rate = (load_one(edges, k + 1) - low) / maximum(mass, LEVEL_TOLERANCE)
+                    above = below + mass if k < last else 2.0
+                reach = above if above < end - LEVEL_TOLERANCE else end
                 width, centre = reach - at, (reach + at) * 0.5
-                rate = (edges[k + np.uint64(1)] - edges[k]) / max(probs[k], LEVEL_TOLERANCE)
-                value = edges[k] - origin + (centre - below) * rate
+                value = low - origin + (centre - below) * rate
                 mean += width * value
                 slope += width * (value * (centre - middle) + rate * width * width * (1 / 12))
                 at = reach

@@ -41,12 +41,12 @@ _UPDATES_PER_CALL = 1 << 22
 
 
 class _State(NamedTuple):
-    """A cluster lives in the row of its last member."""
+    """A cluster lives in the row of its first member, where most of its distances are in line."""
 
     matrix: np.ndarray
     bound: np.ndarray
     nearest: np.ndarray
-    penalty: np.ndarray  # infinity once a row has merged into a later one
+    penalty: np.ndarray  # infinity once a row has merged into an earlier one
     mass: np.ndarray
     node: np.ndarray
     alive: np.ndarray  # the rows still in use, rising
@@ -189,7 +189,7 @@ def _merge(start: int, stop: int, method: int, beta: float, state: _State) -> No
         merges[step, 2] = height
         for child in node[a], node[b]:
             merges[step, 3] += merges[child - size, 3] if child >= size else 1
-        penalty[a], node[b] = np.inf, size + step
+        penalty[b], node[a] = np.inf, size + step
         from_a, from_b, mass_a, mass_b = row_start(a, size), row_start(b, size), mass[a], mass[b]
         count, kept = size - step, 0
         for place in range(count):
@@ -199,16 +199,16 @@ def _merge(start: int, stop: int, method: int, beta: float, state: _State) -> No
                 if ahead < a:
                     prefetch(matrix, row_start(ahead, size) + a)
             other = load_one(alive, place)
-            alive[np.uint64(kept)], kept = other, kept + (other != a)
+            alive[np.uint64(kept)], kept = other, kept + (other != b)
             if other == a or other == b:
                 continue
             own, k = row_start(other, size), np.uint64(other)
-            target = np.uint64(own + b if other < b else from_b + other)
-            to_a = load_one(matrix, own + a if other < a else from_a + other)
+            target = np.uint64(own + a if other < a else from_a + other)
+            to_b = load_one(matrix, own + b if other < b else from_b + other)
             matrix[target] = _updated(
-                method, to_a, matrix[target], height, mass_a, mass_b, mass[k], beta
+                method, matrix[target], to_b, height, mass_a, mass_b, mass[k], beta
             )
-            if other < b and matrix[target] <= bound[k]:
-                bound[k], nearest[k] = matrix[target], b
-        mass[b] += mass_a
-        bound[b], nearest[b] = _least(matrix, from_b, penalty, b + 1)
+            if other < a and matrix[target] <= bound[k]:
+                bound[k], nearest[k] = matrix[target], a
+        mass[a] += mass_b
+        bound[a], nearest[a] = _least(matrix, from_a, penalty, a + 1)

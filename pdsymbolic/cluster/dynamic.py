@@ -75,9 +75,7 @@ class DynamicClusterer:
         elif len(self._init) != k:
             raise ValueError(f"init has {len(self._init)} rows but k is {k}; give one a cluster")
         else:
-            run = self._iterate(
-                points, points.centres(*self._init.rows(np.arange(k)), divide=False), None
-            )
+            run = self._iterate(points, points.start_from(self._init, np.arange(k)), None)
         labels, order = pd.factorize(run.labels)
         emphasis = None if run.emphasis is None else run.emphasis[order]
         return run._replace(centres=run.centres[order], emphasis=emphasis, labels=labels)
@@ -88,7 +86,7 @@ class DynamicClusterer:
             # Seeds drawn from all rows join the sample, so that a rare, remote group is in it.
             rows = np.union1d(rng.choice(len(points), size, replace=False), _seeds(points, k, rng))
             sample = points.take(rows)
-        starts = (sample.centres_at(_seeds(sample, k, rng)) for _ in range(self._starts))
+        starts = (sample.start_from(sample, _seeds(sample, k, rng)) for _ in range(self._starts))
         best = min(
             (self._iterate(sample, centres, None) for centres in starts), key=lambda run: run.loss
         )
@@ -117,7 +115,9 @@ class DynamicClusterer:
 
 
 def _seeds(points: Points, k: int, rng: np.random.Generator) -> np.ndarray:
-    return spread_out(lambda rows: points.costs(points.centres_at(rows)), points.weights, k, rng)
+    return spread_out(
+        lambda rows: points.costs(points.start_from(points, rows)), points.weights, k, rng
+    )
 
 
 def fill_empty(labels: np.ndarray, costs: np.ndarray, k: int) -> bool:

@@ -40,7 +40,7 @@ class Fuzzy(DynamicClusterer):
             loss = float(np.einsum("ki,ki,i", shares, costs, points.weights))
             if previous - loss <= self._tol * loss or iteration == self._most_iterations:
                 break
-            centres = points.centres(*points.weighted_sums(shares))
+            centres = points.centres(points.weighted_sums(shares))
             emphasis, previous = self._emphasis(points, centres, shares), loss
         labels = costs.argmin(axis=0)
         fill_empty(labels, costs.min(axis=0), len(centres))

@@ -20,34 +20,24 @@ class KMeans(DynamicClusterer):
         return result(self._space, "kmeans", self._geometry, self._best_run(k))
 
     def _iterate(self, points: Points, centres: np.ndarray, emphasis: np.ndarray | None) -> Run:
-        k, place = len(centres), _Medians(points) if points.city_block else _Means(points)
-        before, previous = np.full(len(points), -1, np.int32), np.inf
+        k, medians = len(centres), _Medians(points) if points.city_block else None
+        before, previous, totals = np.full(len(points), -1, np.int32), np.inf, np.zeros(1)
         for iteration in range(self._most_iterations + 1):
-            labels, costs = points.assign(centres, emphasis)
-            refilled = fill_empty(labels, costs, k)
+            labels, costs, change = points.assign(centres, emphasis, before)
+            totals = totals + change
+            masses = totals[:, len(points.owners) :].max(axis=1)
+            # Running sums keep rounding noise, so a light cluster is only perhaps an empty one.
+            if refilled := masses.min() < 1e-6 * masses.max() and fill_empty(labels, costs, k):
+                totals = points.weighted_sums(labels == np.arange(k)[:, None])
             loss = float(np.einsum("i,i", costs, points.weights))
             stalled = not refilled and previous - loss <= self._tol * loss
             if stalled or iteration == self._most_iterations or np.array_equal(labels, before):
                 break
-            centres = place(before, labels, k)
+            centres = medians(labels, k) if medians else points.centres(totals)
             if self._adaptive:
                 emphasis = self._emphasis(points, centres, labels == np.arange(k)[:, None])
             before, previous = labels, loss
         return Run(loss, centres, emphasis, labels, iteration)
-
-
-class _Means:
-    """Running sums, which only the rows that change cluster have to touch."""
-
-    def __init__(self, points: Points) -> None:
-        self._points = points
-        self._sums: Any = 0.0
-        self._masses: Any = 0.0
-
-    def __call__(self, before: np.ndarray, after: np.ndarray, k: int) -> np.ndarray:
-        sums, masses = self._points.moved_sums(before, after, k)
-        self._sums, self._masses = self._sums + sums, self._masses + masses
-        return self._points.centres(self._sums, self._masses)
 
 
 class _Medians:
@@ -61,12 +51,12 @@ class _Medians:
             relevance[points.owners] * points.weights, self._orders, axis=1
         )
 
-    def __call__(self, before: np.ndarray, after: np.ndarray, k: int) -> np.ndarray:
+    def __call__(self, labels: np.ndarray, k: int) -> np.ndarray:
         medians = np.full((len(self._values), k), np.nan)
         for order, values, weights, out in zip(
             self._orders, self._values, self._weights, medians, strict=True
         ):
-            groups = after[order]
+            groups = labels[order]
             _weighted_medians(values, weights, groups, np.bincount(groups, weights, k) / 2, out)
         return np.where(np.isnan(medians.T), self._points.overall, medians.T)
 

@@ -13,12 +13,13 @@ from pdsymbolic.dissimilarity import Dissimilarity
 from pdsymbolic.dissimilarity.embedding import Embedding, is_wasserstein
 from pdsymbolic.dissimilarity.measures import Hausdorff
 from pdsymbolic.runtime.errors import listed
-from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.kernels import inlined, kernel
 from pdsymbolic.runtime.lanes import (
     LANES,
     fma,
     load,
     load_one,
+    maximum,
     padded,
     prefetch,
     splat,
@@ -28,7 +29,8 @@ from pdsymbolic.runtime.lanes import (
 )
 from pdsymbolic.runtime.threads import run_tasks, spans
 
-_VALUES_PER_TASK = 1 << 21
+_VALUES_PER_TASK = 1 << 20
+_NO_LABELS = np.empty(0, np.int32)
 
 
 class Geometry:
@@ -98,7 +100,7 @@ class Points:
     @cached_property
     def overall(self) -> np.ndarray:
         """The mean, which stands in where a cluster or a starting row lacks a column."""
-        sums, masses = self.weighted_sums(np.ones((1, len(self))))
+        sums, masses = np.hsplit(self.weighted_sums(np.ones((1, len(self)))), [len(self.owners)])
         return (sums / np.where(masses > 0, masses, 1)[:, self.owners])[0]
 
     def _each(self, work: Any) -> list[Any]:
@@ -116,41 +118,50 @@ class Points:
             blocks, self.bounds, relevance, self.weights[rows], self.city_block, self.n_jobs
         )
 
-    def centres_at(self, rows: np.ndarray) -> np.ndarray:
-        return self.centres(*self.rows(rows), divide=False)
+    def start_from(self, source: Points, rows: np.ndarray) -> np.ndarray:
+        """Centres on some rows of `source`."""
+        values, relevance = source.rows(rows)
+        return self.centres(np.hstack([values, relevance > 0]))
 
-    def centres(self, sums: np.ndarray, masses: np.ndarray, divide: bool = True) -> np.ndarray:
-        """Sums over masses, or the overall mean in a column that has no mass."""
-        spread = masses[:, self.owners]
-        known = spread > 1e-12 * masses.max(axis=1, keepdims=True)
-        values = sums / np.where(known, spread, 1) if divide else sums
-        return values if known.all() else np.where(known, values, self.overall)
+    def centres(self, totals: np.ndarray) -> np.ndarray:
+        """The means behind `weighted_sums`; the overall mean in a column that has no mass."""
+        sums, masses = np.hsplit(totals, [len(self.owners)])
+        known = (masses > 1e-12 * masses.max(axis=1, keepdims=True))[:, self.owners]
+        means = sums / np.where(known, masses[:, self.owners], 1)
+        return means if known.all() else np.where(known, means, self.overall)
 
     def _measure(
-        self, centres: np.ndarray, emphasis: Any, labels: np.ndarray, out: np.ndarray
-    ) -> None:
-        if emphasis is None:
-            emphasis = np.ones((len(centres), len(self.bounds) - 1))
-        data = self.blocks, self.bounds, self.relevance, self.city_block
+        self, centres: np.ndarray, emphasis: Any, labels: np.ndarray, out: np.ndarray, before: Any
+    ) -> np.ndarray:
+        columns = len(self.bounds) - 1
+        emphasis = np.ones((len(centres), columns)) if emphasis is None else emphasis
+        data = self.blocks, self.bounds, self.relevance, self.weights, self.city_block
         centres, emphasis = map(np.ascontiguousarray, (centres, emphasis))
-        self._each(lambda span: _measure_rows(*span, *data, centres, emphasis, labels, out))
+
+        def measure(span: tuple[int, int]) -> np.ndarray:
+            change = np.zeros((len(centres), len(self.owners) + columns))
+            _measure_rows(*span, *data, centres, emphasis, labels, out, before, change)
+            return change
+
+        return np.sum(self._each(measure), axis=0)
 
     def costs(self, centres: np.ndarray, emphasis: np.ndarray | None = None) -> np.ndarray:
         """Centres by rows: squared or city-block distances, columns weighted by `emphasis`."""
         out = np.empty((len(centres), padded(len(self))))
-        self._measure(centres, emphasis, np.empty(0, np.int32), out)
+        self._measure(centres, emphasis, _NO_LABELS, out, _NO_LABELS)
         return out[:, : len(self)]
 
     def assign(
-        self, centres: np.ndarray, emphasis: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's cheapest centre, and its cost."""
+        self, centres: np.ndarray, emphasis: np.ndarray | None, before: np.ndarray = _NO_LABELS
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's cheapest centre and its cost, and the change in `weighted_sums` from the
+        labels `before`, in which -1 is no cluster."""
         labels, out = np.empty(padded(len(self)), np.int32), np.empty((1, padded(len(self))))
-        self._measure(centres, emphasis, labels, out)
-        return labels[: len(self)], out[0, : len(self)]
+        change = self._measure(centres, emphasis, labels, out, before)
+        return labels[: len(self)], out[0, : len(self)], change
 
-    def weighted_sums(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Sums of coordinates, and masses by column, with rows counting by `shares` of clusters."""
+    def weighted_sums(self, shares: np.ndarray) -> np.ndarray:
+        """Sums of coordinates, then masses by column, with rows counting by `shares` of clusters."""
         counted = to_blocks((shares * self.weights).T).transpose(0, 2, 1)
 
         def add_up(span: tuple[int, int]) -> np.ndarray:
@@ -158,19 +169,7 @@ class Points:
             scaled = self.blocks[part] * self.relevance[part].max(axis=1, keepdims=True)
             return (np.hstack([scaled, self.relevance[part]]) @ counted[part]).sum(axis=0).T
 
-        totals = np.sum(self._each(add_up), axis=0)
-        return totals[:, : len(self.owners)], totals[:, len(self.owners) :]
-
-    def moved_sums(self, before: np.ndarray, after: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
-        """The change in `weighted_sums` when rows change clusters; -1 is no cluster."""
-
-        def add_up(span: tuple[int, int]) -> np.ndarray:
-            change = np.zeros((k + 1, len(self.owners) + self.relevance.shape[1]))
-            _move_rows(*span, self.blocks, self.relevance, self.weights, before, after, change)
-            return change[:k]
-
-        totals = np.sum(self._each(add_up), axis=0)
-        return totals[:, : len(self.owners)], totals[:, len(self.owners) :]
+        return np.sum(self._each(add_up), axis=0)
 
 
 @kernel
@@ -180,11 +179,14 @@ def _measure_rows(
     blocks: np.ndarray,
     bounds: np.ndarray,
     relevance: np.ndarray,
+    weights: np.ndarray,
     city_block: bool,
     centres: np.ndarray,
     emphasis: np.ndarray,
     labels: np.ndarray,
     out: np.ndarray,
+    before: np.ndarray,
+    change: np.ndarray,
 ) -> None:
     """Fill `labels` and the least cost; or, if `labels` is empty, the cost for every centre."""
     width, columns = blocks.shape[1], relevance.shape[1]
@@ -212,31 +214,21 @@ def _measure_rows(
         if len(labels):
             store(labels, block * LANES, label)
             store(out, block * LANES, least)
+        # Rows change cluster here, while their block is in the cache.
+        for row in range(block * LANES, min((block + 1) * LANES, len(before))):
+            if before[row] != labels[row]:
+                _add_row(blocks, relevance, row, weights[row], change[labels[row]])
+                if before[row] >= 0:
+                    _add_row(blocks, relevance, row, -weights[row], change[before[row]])
 
 
-@kernel
-def _move_rows(
-    start: int,
-    stop: int,
-    blocks: np.ndarray,
-    relevance: np.ndarray,
-    weights: np.ndarray,
-    before: np.ndarray,
-    after: np.ndarray,
-    change: np.ndarray,
+@inlined
+def _add_row(
+    blocks: np.ndarray, relevance: np.ndarray, row: int, weight: float, totals: np.ndarray
 ) -> None:
-    width, columns = blocks.shape[1], relevance.shape[1]
-    for row in range(start * LANES, min(stop * LANES, len(weights))):
-        if before[row] == after[row]:
-            continue
-        block, lane, old, new = row // LANES, row % LANES, change[before[row]], change[after[row]]
-        weight = 0.0
-        for column in range(columns):
-            mass = weights[row] * relevance[block, column, lane]
-            old[width + column] -= mass
-            new[width + column] += mass
-            weight = mass if mass > weight else weight
-        for k in range(width):  # a missing cell's coordinates are zero
-            value = weight * load_one(blocks, (block * width + k) * LANES + lane)
-            old[k] -= value
-            new[k] += value
+    width, block, lane, rescaling = blocks.shape[1], row // LANES, row % LANES, 0.0
+    for column in range(relevance.shape[1]):
+        totals[width + column] += weight * relevance[block, column, lane]
+        rescaling = maximum(rescaling, relevance[block, column, lane])
+    for k in range(width):  # a missing cell's coordinates are zero
+        totals[k] += weight * rescaling * load_one(blocks, (block * width + k) * LANES + lane)

@@ -18,6 +18,8 @@ from pdsymbolic.dissimilarity.loops.tiles import (
     presence,
 )
 from pdsymbolic.dissimilarity.loops.vectors import VectorFormula, total
+from pdsymbolic.runtime.elementary import PLAIN_ORDER, TINY
+from pdsymbolic.runtime.elementary import power as raised
 from pdsymbolic.runtime.errors import listed
 from pdsymbolic.runtime.kernels import inlined, kernel
 from pdsymbolic.runtime.lanes import (
@@ -25,6 +27,7 @@ from pdsymbolic.runtime.lanes import (
     Real,
     aligned_zeros,
     load,
+    maximum,
     minimum,
     padded,
     smallest,
@@ -76,7 +79,7 @@ class Engine:
         self._cost = 0.5 + sum(term.comparison.cost for term in terms)
         factors = [term.weight ** (1 / q) * term.gain * term.comparison.unit for term in terms]
         # Unscaled columns of extreme size are summed in a unit of their own.
-        self._unit = max(factors) if not 1e-60 < (max(factors) or 1) < 1e60 else 1.0
+        self._unit = max(factors) if not 1e-15 < (max(factors) or 1) < 1e15 else 1.0
         self._terms = [
             (term.comparison, presence(term.present), factor / self._unit)
             for term, factor in zip(terms, factors, strict=True)
@@ -125,9 +128,11 @@ class Engine:
                     f"rows {pair[:1].tolist()[0]!r} and {pair[1:].tolist()[0]!r} have no column in "
                     "common that is not missing; fill those cells, or drop one of the rows"
                 )
-            tile /= spare if q in (1, 2) else spare ** (1 / q)
+            tile /= spare if q <= PLAIN_ORDER else spare ** (1 / q)
         if q == 2:
             np.sqrt(tile, out=tile)
+        elif 1 < q <= PLAIN_ORDER:
+            _raise(tile, 1 / q)
         if self._unit != 1:
             tile *= self._unit
 
@@ -205,14 +210,25 @@ class Engine:
         return np.take_along_axis(positions, order, 1), np.take_along_axis(distances, order, 1)
 
 
-def _combine(norm: np.ndarray, term: np.ndarray, q: float) -> None:
-    """`norm = (norm ** q + term ** q) ** (1 / q)`, without overflow at any order."""
-    lesser = None if q == np.inf else np.minimum(norm, term)
-    np.maximum(norm, term, out=norm)
-    if lesser is not None:
-        lesser /= np.maximum(norm, np.finfo(float).tiny)
-        with np.errstate(under="ignore"):
-            norm *= (1 + lesser**q) ** (1 / q)
+@kernel
+def _combine(tile: np.ndarray, term: np.ndarray, q: float) -> None:
+    """Add `term ** q`. At orders that could overflow, the tile holds the root all along."""
+    for place in range(0, tile.size, LANES):
+        before, value = load(tile, place), load(term, place)
+        if q <= PLAIN_ORDER:
+            store(tile, place, before + raised(value, q))
+        elif q == np.inf:
+            store(tile, place, maximum(before, value))
+        else:
+            larger = maximum(before, value)
+            ratio = minimum(before, value) / maximum(larger, TINY)
+            store(tile, place, larger * raised(1.0 + raised(ratio, q), 1 / q))
+
+
+@kernel
+def _raise(tile: np.ndarray, exponent: float) -> None:
+    for place in range(0, tile.size, LANES):
+        store(tile, place, raised(load(tile, place), exponent))
 
 
 @inlined

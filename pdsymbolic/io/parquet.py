@@ -17,6 +17,9 @@ from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.io.atomic import replacing
 from pdsymbolic.runtime.errors import about_column, require_columns
 
+#: A column of lists is decoded by one thread a row group.
+_ROWS_PER_GROUP = 1 << 17
+
 
 def _as_objects(table: pa.Table, names: Collection[str]) -> pa.Table:
     """Call these columns `object` in the pandas metadata: a dtype it cannot parse stops pandas."""
@@ -53,6 +56,7 @@ def to_parquet(
         table = table.replace_schema_metadata({**table.schema.metadata, **attrs})
     ours = [field.name for field in table.schema if isinstance(field.type, SymbolicType)]
     options.setdefault("use_dictionary", [_repetitive(field) for field in table.schema])
+    options.setdefault("row_group_size", _ROWS_PER_GROUP)
     with replacing(path) as scratch:
         pq.write_table(_as_objects(table, ours), scratch, **options)
 

@@ -27,7 +27,8 @@ LN2 = math.log(2)
 _SQRT2 = math.sqrt(2)
 _ATANH_SERIES = tuple(2 / k for k in range(19, 0, -2))
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
-_MOST_MULTIPLIED = 8
+#: Up to this order, the power of any gap worth noticing is still a normal float.
+PLAIN_ORDER = 8
 
 
 @inlined
@@ -46,7 +47,7 @@ def log(x: Real) -> Real:
 @inlined
 def power(x: Real, p: float) -> Real:
     """`x ** p`, for `x >= 0` and `p > 0`."""
-    if p <= _MOST_MULTIPLIED and p == int(p):
+    if p <= PLAIN_ORDER and p == int(p):
         product = x
         for _ in range(int(p) - 1):
             product = product * x

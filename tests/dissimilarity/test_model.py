@@ -11,9 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 
 import pdsymbolic as pds
-from pdsymbolic.dissimilarity import engine
+from pdsymbolic.arrays.quantile_products import mean_shape
+from pdsymbolic.dissimilarity import engine, spread
 from pdsymbolic.dissimilarity.embedding import Embedding
-from tests.tables import mixed
+from tests.tables import histograms, mixed
 
 EVERYWHERE = ["gowda_diday", "ichino_yaguchi", "de_carvalho", "wasserstein", "hellinger"]
 
@@ -27,7 +28,7 @@ def by_column(frame, measure):
 @given(
     seed=st.integers(0, 999),
     measure=st.sampled_from(EVERYWHERE),
-    q=st.sampled_from([1, 2, 3.5, np.inf]),
+    q=st.sampled_from([1, 2, 3.5, 20, np.inf]),
     missing=st.sampled_from([0, 0.3]),
 )
 def test_columns_combine_by_the_minkowski_rule(seed, measure, q, missing):
@@ -253,3 +254,16 @@ def test_the_embedding_has_the_distances():
     assert (exact.is_exact, rough.is_exact) == (True, False)
     assert_allclose(pdist(exact.matrix(model)), model.pairwise(), rtol=1e-10)
     assert_allclose(pdist(rough.matrix(model)), model.pairwise(), rtol=0.02)
+
+
+@pytest.mark.parametrize("grids", ["shared", "different"])
+def test_the_barycentre_on_a_grid_keeps_its_error_bound(grids, monkeypatch):
+    rng = np.random.default_rng(0)
+    smooth = pds.histogram_array(np.arange(9) ** 2, rng.gamma(2, size=(3000, 8)))
+    frame = pd.DataFrame({"smooth": smooth, "jumpy": histograms(rng, 3000, grids)})
+    exact = frame.sym.cov()
+    monkeypatch.setattr(spread, "_WORTH_GRID", 0)
+    assert_allclose(frame.sym.cov(), exact, rtol=0, atol=1e-6 * exact.to_numpy().diagonal().min())
+    for name in frame:
+        shape, bound = mean_shape(frame[name].array, np.full(3000, 1 / 3000))
+        assert abs(shape @ shape - frame[name].mean().std() ** 2) <= bound < 1e-4

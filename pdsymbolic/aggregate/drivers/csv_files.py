@@ -108,7 +108,7 @@ class _CsvFile:
             return "error" if row.text.strip(f' \t"{self._separator}') else "skip"
 
         reading = arrow_csv.ReadOptions(
-            use_threads=False, block_size=_BLOCK, skip_rows=self._skipped, column_names=self._names
+            block_size=_BLOCK, skip_rows=self._skipped, column_names=self._names
         )
         parsing = arrow_csv.ParseOptions(
             delimiter=self._separator, newlines_in_values=True, invalid_row_handler=judge

@@ -15,19 +15,17 @@ from pdsymbolic.dissimilarity.loops.pieces import PieceFormula, common_part, val
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
 from pdsymbolic.dissimilarity.loops.vectors import CITY_BLOCK, SQUARED_EUCLIDEAN, VectorFormula
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, check_range, register_measure
-from pdsymbolic.runtime.elementary import TINY, power
+from pdsymbolic.runtime.elementary import PLAIN_ORDER, TINY, power
 from pdsymbolic.runtime.kernels import Kernel, inlined
 from pdsymbolic.runtime.lanes import Real, fma, maximum, minimum, where
 
-#: Up to this order, the power of any gap worth noticing is still a normal float.
-_PLAIN_ORDER = 8
 _DENSITY_ROUNDING = 1e-12
 
 
 @inlined
 def add_to_norm(totals: Any, gap: Real, weight: Real, p: float) -> Any:
     """Add `weight * gap ** p`. For large `p`, the sum is kept relative to the largest gap."""
-    if p <= _PLAIN_ORDER:
+    if p <= PLAIN_ORDER:
         return fma(weight, power(gap, p), totals[0]), totals[1], totals[2]
     gap = where(weight > 0, gap, 0.0)
     largest = maximum(gap, totals[1])
@@ -47,7 +45,7 @@ def norm(totals: Any, a: Any, b: Any, params: Params) -> Real:
     if p == np.inf:
         return totals[1]
     root = power(totals[0], 1 / p)
-    return root if p <= _PLAIN_ORDER else root * totals[1]
+    return root if p <= PLAIN_ORDER else root * totals[1]
 
 
 @inlined

@@ -1,0 +1,195 @@
+"""Integrals of products of quantile functions, of which covariances are made. No cell is missing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pdsymbolic.arrays.histogram import Bins, HistogramArray
+from pdsymbolic.arrays.knots import LEVEL_TOLERANCE
+from pdsymbolic.arrays.quantile_basis import shared_masses
+from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.lanes import load_one, maximum, minimum
+from pdsymbolic.runtime.threads import run_rows, run_tasks, spans
+
+_STEPS = 1 << 15
+
+
+def _symmetric(size: int, entries: Sequence[float]) -> np.ndarray:
+    matrix, (rows, columns) = np.empty((size, size)), np.triu_indices(size)
+    matrix[rows, columns] = matrix[columns, rows] = entries
+    return matrix
+
+
+def shape_products(cells: Sequence[HistogramArray], shares: np.ndarray) -> np.ndarray:
+    """The weighted sum over rows of `∫ (Q_j - M_j)(Q_k - M_k)`, for each pair of columns."""
+    if (products := edge_products(cells, [1.0] * len(cells), shares, own_centres=True)) is not None:
+        return products
+    moments = [part.cell_shapes()[:2] for part in cells]
+
+    def product(j: int, k: int) -> float:
+        if j == k:
+            return shares @ moments[j][1] ** 2
+        sides = cells[j].storage, moments[j][0], cells[k].storage, moments[k][0]
+        return sum(run_rows(_merged_products, len(shares), *sides, shares))
+
+    return _symmetric(len(cells), list(map(product, *np.triu_indices(len(cells)))))
+
+
+@kernel
+def _merged_products(
+    start: int,
+    stop: int,
+    left: Bins,
+    left_means: np.ndarray,
+    right: Bins,
+    right_means: np.ndarray,
+    shares: np.ndarray,
+) -> float:
+    total = 0.0
+    for row in range(start, stop):
+        i, j = left.offsets[row], right.offsets[row]
+        i_shift, j_shift = (
+            left.grid_offsets[left.grid[row]] - i,
+            right.grid_offsets[right.grid[row]] - j,
+        )
+        i_below = j_below = integral = 0.0
+        while i < left.offsets[row + 1] and j < right.offsets[row + 1]:
+            i_mass, j_mass = load_one(left.probs, i), load_one(right.probs, j)
+            i_low, j_low = load_one(left.edges, i + i_shift), load_one(right.edges, j + j_shift)
+            i_rate = (load_one(left.edges, i + i_shift + 1) - i_low) / maximum(
+                i_mass, LEVEL_TOLERANCE
+            )
+            j_rate = (load_one(right.edges, j + j_shift + 1) - j_low) / maximum(
+                j_mass, LEVEL_TOLERANCE
+            )
+            i_above, j_above = i_below + i_mass, j_below + j_mass
+            first, last = maximum(i_below, j_below), minimum(i_above, j_above)
+            mass, middle = last - first, (first + last) * 0.5
+            x = i_low - left_means[row] + i_rate * (middle - i_below)
+            y = j_low - right_means[row] + j_rate * (middle - j_below)
+            integral += mass * (x * y + i_rate * mass * j_rate * mass * (1 / 12))
+            i_ends, j_ends = i_above <= j_above, j_above <= i_above
+            i, i_below = i + i_ends, i_above if i_ends else i_below
+            j, j_below = j + j_ends, j_above if j_ends else j_below
+        total += shares[row] * integral
+    return total
+
+
+def edge_products(
+    cells: Sequence[HistogramArray], units: Sequence[float], shares: np.ndarray, own_centres: bool
+) -> np.ndarray | None:
+    """The products of columns whose cells all have the same masses, such as deciles; else None.
+
+    Each function is taken about its own mean, or else about its column's barycentre.
+    """
+    masses = shared_masses(cells[0])
+    others: Any = map(shared_masses, cells[1:])
+    if masses is None or not all(np.array_equal(other, masses) for other in others):
+        return None
+    means = [np.zeros(len(masses) + 1) if own_centres else _mean_edges(p, shares) for p in cells]
+
+    def product(j: int, k: int) -> float:
+        sides = cells[j].storage, means[j], 1 / units[j], cells[k].storage, means[k], 1 / units[k]
+        return sum(run_rows(_aligned_products, len(shares), *sides, masses, shares, own_centres))
+
+    return _symmetric(len(cells), list(map(product, *np.triu_indices(len(cells)))))
+
+
+def _mean_edges(cells: HistogramArray, shares: np.ndarray) -> np.ndarray:
+    """As offsets from the first row's edges, which are exact however far those lie from zero."""
+    total = np.zeros(cells.storage.offsets[1] + 1)
+    _add_edges(cells.storage, shares, total)
+    return total
+
+
+@kernel
+def _add_edges(bins: Bins, shares: np.ndarray, total: np.ndarray) -> None:
+    first = bins.grid_offsets[bins.grid[0]]
+    for row in range(len(shares)):
+        own, share = bins.grid_offsets[bins.grid[row]], shares[row]
+        for k in range(len(total)):
+            total[k] += share * (load_one(bins.edges, own + k) - load_one(bins.edges, first + k))
+
+
+@kernel
+def _aligned_products(
+    start: int,
+    stop: int,
+    left: Bins,
+    left_mean: np.ndarray,
+    left_scale: float,
+    right: Bins,
+    right_mean: np.ndarray,
+    right_scale: float,
+    masses: np.ndarray,
+    shares: np.ndarray,
+    own_centres: bool,
+) -> float:
+    total, stride = 0.0, 0 if own_centres else 1
+    for row in range(start, stop):
+        a, b = left.grid_offsets[left.grid[row]], right.grid_offsets[right.grid[row]]
+        anchor = row if own_centres else 0
+        a_from, b_from = (
+            left.grid_offsets[left.grid[anchor]],
+            right.grid_offsets[right.grid[anchor]],
+        )
+        x = y = x_mean = y_mean = integral = 0.0
+        for k in range(len(masses) + 1):
+            u = load_one(left.edges, a + k) - load_one(left.edges, a_from + k * stride)
+            v = load_one(right.edges, b + k) - load_one(right.edges, b_from + k * stride)
+            u, v = (u - left_mean[k]) * left_scale, (v - right_mean[k]) * right_scale
+            mass = load_one(masses, k - 1) if k else 0.0
+            integral += mass * ((x + u) * (y + v) + x * y + u * v)
+            x, y, x_mean, y_mean = u, v, x_mean + mass * (x + u), y_mean + mass * (y + v)
+        total += shares[row] * (integral / 6 - own_centres * x_mean * y_mean / 4)
+    return total
+
+
+def mean_shape(cells: HistogramArray, shares: np.ndarray) -> tuple[np.ndarray, float]:
+    """The barycentre's centred quantile function on a fine even grid, in one pass.
+
+    Returns coordinates whose dot products are integrals, and a bound on the error of its square.
+    """
+
+    def add_up(span: tuple[int, int]) -> np.ndarray:
+        steps = np.zeros((_STEPS + 1, 3))
+        _add_rises(*span, cells.storage, shares, steps)
+        return steps[:_STEPS]
+
+    rises, areas, changes = np.sum(run_tasks(add_up, spans(len(cells), 1 << 17)), axis=0).T
+    steady = np.cumsum(changes)
+    rises += steady
+    means = np.cumsum(rises) - rises + areas + steady / 2
+    coordinates = np.append(means - means.mean(), rises / np.sqrt(12)) / np.sqrt(_STEPS)
+    # Within a step, a rising function's variance is between 0 and a quarter of its rise squared.
+    return coordinates, rises @ rises / (6 * _STEPS)
+
+
+@kernel
+def _add_rises(start: int, stop: int, bins: Bins, shares: np.ndarray, steps: np.ndarray) -> None:
+    """For each step: the rise of bins that start or end in it, the mean height that this adds, and
+    the change in the rise of bins that span it."""
+    for row in range(start, stop):
+        shift, level = bins.grid_offsets[bins.grid[row]] - bins.offsets[row], 0.0
+        for k in range(bins.offsets[row], bins.offsets[row + 1]):
+            rise = shares[row] * (
+                load_one(bins.edges, k + shift + 1) - load_one(bins.edges, k + shift)
+            )
+            end = minimum(level + load_one(bins.probs, k) * _STEPS, _STEPS)
+            first, last = np.uint64(level), np.uint64(end)
+            if first == last:
+                steps[first, 0] += rise
+                steps[first, 1] += rise * (first + 1 - (level + end) / 2)
+            else:
+                rate, head, tail = rise / (end - level), first + 1 - level, end - last
+                steps[first, 0] += rate * head
+                steps[first, 1] += rate * head * head / 2
+                steps[last, 0] += rate * tail
+                steps[last, 1] += rate * tail * (1 - tail / 2)
+                if last - first > 1:
+                    steps[first + np.uint64(1), 2] += rate
+                    steps[last, 2] -= rate
+            level = end
