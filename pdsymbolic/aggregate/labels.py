@@ -83,8 +83,10 @@ def encode(column: pd.Series, n_jobs: int | None = 1) -> Coded:
     if stored in (pa.string(), pa.large_string()) or (
         isinstance(column.dtype, pd.StringDtype) and column.dtype.storage != "python"
     ):
-        codes, count = number_strings(values.__arrow_array__(), n_jobs)
-        return _coded(codes, -1, count + 1)
+        strings = values.__arrow_array__()
+        codes, count = number_strings(strings, n_jobs)
+        gap = int(strings.null_count > 0)  # an unused slot would make `first_rows` scan every row
+        return _coded(codes, -gap, count + gap)
     if (
         column.dtype.kind in "iub"
         and len(column)

@@ -18,7 +18,7 @@ from pdsymbolic.runtime.threads import spans
 #: Records a kernel takes at once: few enough for their conversion to stay in cache.
 CHUNK = 1 << 18
 
-_WORTH_THREADS = 50_000
+_WORTH_THREADS = 300_000
 
 NO_WEIGHTS = read_only(np.empty(0))
 

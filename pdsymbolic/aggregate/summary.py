@@ -14,6 +14,8 @@ from pdsymbolic.aggregate.states import Sizes, State
 from pdsymbolic.runtime.errors import about_column
 from pdsymbolic.runtime.threads import run_tasks
 
+_GROUPS_WORTH_THREADS = 10_000
+
 
 class Summary:
     """Each state takes its records in order on one thread, so threads never change a sum."""
@@ -45,5 +47,6 @@ class Summary:
         self._each(lambda k: self._states[k].merge(other._states[k], groups, count), 1)
 
     def finish(self, index: pd.Index, n_jobs: int | None) -> pd.DataFrame:
-        columns = self._each(lambda k: self._states[k].finish(len(index)), n_jobs)
+        threads = n_jobs if len(index) > _GROUPS_WORTH_THREADS else 1
+        columns = self._each(lambda k: self._states[k].finish(len(index)), threads)
         return pd.DataFrame(dict(zip(self._names, columns, strict=True)), index=index, copy=False)

@@ -22,7 +22,7 @@ from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.elements import is_temporal
 from pdsymbolic.runtime.threads import spans
 
-_CELLS_PER_BATCH = 10_000
+_CELLS_PER_BATCH = 2_000
 
 
 def is_missing(value: Any) -> bool:
@@ -67,8 +67,8 @@ class SymbolicArray(ExtensionArray):
         """The rows of a plain slice, or at valid positions with -1 for a missing cell."""
         raise NotImplementedError
 
-    def _cells(self) -> list[Any]:
-        """Every cell, with NaN for missing."""
+    def _cell_parts(self) -> list[tuple[Any, ...]]:
+        """What each cell is made of."""
         raise NotImplementedError
 
     def _digests(self) -> np.ndarray:
@@ -170,7 +170,7 @@ class SymbolicArray(ExtensionArray):
         key = self._checked_key(key)
         if is_integer(key):
             row = self._positions(key)[0]
-            return self._select(slice(row, row + 1))._cells()[0]
+            return self.cell_type._all_of(self._select(slice(row, row + 1)))[0]
         if not isinstance(key, slice):
             return self._select(self._positions(key))
         start, stop, step = key.indices(len(self))
@@ -269,7 +269,7 @@ class SymbolicArray(ExtensionArray):
 
     def __iter__(self) -> Iterator[Any]:
         for start, stop in spans(len(self), _CELLS_PER_BATCH):
-            yield from self._select(slice(start, stop))._cells()
+            yield from self.cell_type._all_of(self._select(slice(start, stop)))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:

@@ -255,14 +255,14 @@ class CategoryArray(SymbolicArray):
             )
         )
 
-    def _cells(self) -> list[Any]:
-        entries, make = self.storage, self.cell_type._trusted
+    def _cell_parts(self) -> list[tuple[Any, ...]]:
+        entries = self.storage
         names, offsets = tuple(entries.categories[entries.codes].tolist()), entries.offsets.tolist()
-        rows = zip(map(slice, offsets, offsets[1:]), entries.missing.tolist(), strict=True)
+        rows = map(slice, offsets, offsets[1:])
         if entries.probs is None:
-            return [np.nan if missing else make(names[row]) for row, missing in rows]
+            return [(names[row],) for row in rows]
         probs = ragged.read_only(entries.probs)
-        return [np.nan if missing else make(names[row], probs[row]) for row, missing in rows]
+        return [(names[row], probs[row]) for row in rows]
 
     def _digests(self) -> np.ndarray:
         entries = self.storage

@@ -6,7 +6,9 @@ iterable over rows when it is assigned.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Iterable, Mapping
+from itertools import repeat
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,28 +22,58 @@ NO_ORDER = (
 )
 
 
+class Batch:
+    """Cells that were handed out together. Their parts are worked out when one is first read.
+
+    pandas turns a column into cells and straight back in `stack` and elsewhere; then none ever is.
+    """
+
+    def __init__(self, column: Any) -> None:
+        self.column = column
+
+    @functools.cached_property
+    def parts(self) -> list[tuple[Any, ...]]:
+        return self.column._cell_parts()
+
+
 class Cell:
     """What the four kinds of cell share. A cell is checked and measured as a one-row column."""
 
-    __slots__ = ("_parts",)
+    __slots__ = ("_batch", "_row")
     kind: ClassVar[str]
-    _parts: tuple[Any, ...]
+    _batch: Batch
+    _row: int
+
+    @classmethod
+    def _all_of(cls, column: Any) -> list[Any]:
+        """The cells of a column that nobody else holds, with NaN for missing."""
+        batch, cells = Batch(column), list(map(object.__new__, repeat(cls, len(column))))
+        for row, cell in enumerate(cells):
+            cell._batch, cell._row = batch, row
+        for row in np.flatnonzero(column.isna()):
+            cells[row] = np.nan
+        return cells
 
     @classmethod
     def _trusted(cls, *parts: Any) -> Self:
         cell = object.__new__(cls)
-        cell._parts = parts
+        cell._batch, cell._row = Batch(None), 0
+        cell._batch.parts = [parts]
         return cell
 
     def _adopt(self, *parts: Any) -> None:
-        self._parts = parts
-        column = self._column()
-        if column.isna()[0]:
+        self._batch, self._row = Batch(self._trusted(*parts)._column()), 0
+        if self._batch.column.isna()[0]:
             raise ValueError(f"this {self.kind} cell is empty; use None for a missing cell")
-        self._parts = column[0]._parts
+
+    @property
+    def _parts(self) -> tuple[Any, ...]:
+        return self._batch.parts[self._row]
 
     def _column(self) -> Any:
-        return ARRAY_TYPES[self.kind].from_cells([self])
+        if self._batch.column is None:
+            return ARRAY_TYPES[self.kind].from_cells([self])
+        return self._batch.column[self._row : self._row + 1]
 
     def _key(self) -> Hashable:
         return self._parts

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from pdsymbolic.arrays.base import SymbolicArray, is_missing
 from pdsymbolic.arrays.cells import Cell
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.interval import interval_array
+from pdsymbolic.arrays.ragged import offsets_of
+
+_WORTH_REGATHERING = 100
 
 
 def to_array(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
@@ -42,6 +46,8 @@ def _read(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
         return interval_array(values, values)
     if not hasattr(values, "dtype"):
         values = np.fromiter(values, object)
+    if values.dtype == object and (gathered := _regathered(np.asarray(values))) is not None:
+        return gathered
     content = infer_dtype(np.asarray(values), skipna=True)
     if dtype.cell_kind == "histogram" and content in ("integer", "floating", "mixed-integer-float"):
         return interval_array(values, values)
@@ -52,6 +58,26 @@ def _read(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
     cells = [None if is_missing(value) else value for value in values]
     kind = next((cell.kind for cell in cells if isinstance(cell, Cell)), dtype.cell_kind)
     return ARRAY_TYPES[kind].from_cells(cells)
+
+
+def _regathered(values: np.ndarray) -> SymbolicArray | None:
+    """Many cells that came from few columns, taken from those without reading any."""
+    if len(values) < _WORTH_REGATHERING or values.ndim != 1:
+        return None
+    present = ~pd.isna(values)
+    cells = values[present]
+    types = set(map(type, cells))
+    if len(types) != 1 or not issubclass(types.pop(), Cell):
+        return None
+    owners, batches = pd.factorize(
+        np.fromiter(map(attrgetter("_batch"), cells), object, len(cells))
+    )
+    columns = [batch.column for batch in batches]
+    if len(columns) * _WORTH_REGATHERING > len(values) or any(c is None for c in columns):
+        return None
+    starts, rows = offsets_of([len(column) for column in columns]), np.full(len(values), -1)
+    rows[present] = starts[owners] + np.fromiter(map(attrgetter("_row"), cells), int, len(cells))
+    return columns[0]._concat_same_type(columns).take(rows, allow_fill=True)
 
 
 def infer_array(values: Any, fallback: SymbolicDtype | None = None) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pdsymbolic.arrays.knots import LEVEL_TOLERANCE
 from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.lanes import load_one
 
 if TYPE_CHECKING:
     from pdsymbolic.arrays.histogram import Bins
@@ -66,18 +67,15 @@ def quantiles(start: int, stop: int, bins: Bins, levels: np.ndarray, out: np.nda
         last = len(probs) - 1
         while probs[last] == 0:
             last -= 1
-        k, below = 0, 0.0
+        k, below, mass, own = 0, 0.0, probs[0], out[row]
         for column in range(len(levels)):
             level = levels[column]
-            while k < last and (
-                probs[k] == 0 or level == 1 or below + probs[k] < level - LEVEL_TOLERANCE
-            ):
-                below += probs[k]
-                k += 1
-            if level > 0 and (level == 1 or level >= below + probs[k] - LEVEL_TOLERANCE):
-                out[row, column] = edges[k + 1]
-            else:
-                out[row, column] = edges[k] + (level - below) / probs[k] * (edges[k + 1] - edges[k])
+            reach = level - LEVEL_TOLERANCE if level < 1 else 2.0
+            while (k < last) & ((mass == 0) | (below + mass < reach)):
+                k, below, mass = k + 1, below + mass, load_one(probs, k + 1)
+            low, high = load_one(edges, k), load_one(edges, k + 1)
+            at_end = (level > 0) & (reach + 2 * LEVEL_TOLERANCE >= below + mass)
+            own[column] = high if at_end else low + (level - below) / mass * (high - low)
 
 
 @kernel

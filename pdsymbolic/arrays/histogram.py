@@ -249,14 +249,12 @@ class HistogramArray(SymbolicArray):
         own = ragged.take(bins.grid_offsets, grid.astype(np.int64), bins.edges)
         return type(self)(Bins(offsets, probs, *_share_grids(*own)))
 
-    def _cells(self) -> list[Any]:
+    def _cell_parts(self) -> list[tuple[Any, ...]]:
         bins = self.storage
         probs, edges = ragged.read_only(bins.probs), ragged.read_only(bins.edges)
         offsets, firsts = bins.offsets.tolist(), bins.grid_offsets[bins.grid].tolist()
         return [
-            HistogramValue._trusted(edges[first : first + stop - start + 1], probs[start:stop])
-            if stop > start
-            else np.nan
+            (edges[first : first + stop - start + 1], probs[start:stop])
             for first, start, stop in zip(firsts, offsets, offsets[1:], strict=False)
         ]
 

@@ -148,9 +148,8 @@ class IntervalArray(SymbolicArray):
         taken = (bounds.array.take(rows, allow_fill=True) for bounds in self.storage)
         return type(self)(Bounds(*(pd.Index(bounds, copy=False) for bounds in taken)))
 
-    def _cells(self) -> list[Any]:
-        pairs = zip(*(bounds.tolist() for bounds in self.storage), strict=True)
-        return [IntervalValue._trusted(low, up) if low == low else np.nan for low, up in pairs]
+    def _cell_parts(self) -> list[tuple[Any, ...]]:
+        return list(zip(*(bounds.tolist() for bounds in self.storage), strict=True))
 
     def _digests(self) -> np.ndarray:
         words = np.column_stack([as_words(bounds) for bounds in self.storage]).ravel()

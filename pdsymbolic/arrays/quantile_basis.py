@@ -66,7 +66,7 @@ def _inner_levels(start: int, stop: int, bins: Bins, levels: np.ndarray) -> None
 def fitted_levels(cells: HistogramArray, pieces: int) -> np.ndarray:
     """Levels made by halving, again and again, the pieces that hide the most variation."""
     rows = np.flatnonzero(~cells.isna())
-    rows = rows[np.argsort(cells.cell_std()[rows], kind="stable")]
+    rows = rows[np.argsort(cells.cell_std()[rows])]
     sample = cells[rows[np.linspace(0, len(rows) - 1, min(_SAMPLE, len(rows))).astype(int)]]
     low, high = sample.span()
     sample = sample.rescaled(low, high - low or 1.0)
@@ -78,7 +78,7 @@ def fitted_levels(cells: HistogramArray, pieces: int) -> np.ndarray:
     while len(levels) <= pieces:
         finer = np.interp(np.arange(8 * len(levels) - 7) / 8, np.arange(len(levels)), levels)
         hidden = (variation(finer, 8) - variation(levels, 1)) * (np.diff(levels) > 1e-9)
-        worst = np.argsort(-hidden)[: min(max(1, len(levels) // 6), pieces + 1 - len(levels))]
+        worst = np.argsort(-hidden)[: min(max(1, len(levels) // 4), pieces + 1 - len(levels))]
         levels = np.sort(np.append(levels, (levels[worst] + levels[worst + 1]) / 2))
     return levels
 

@@ -35,7 +35,7 @@ from pdsymbolic.runtime.threads import run_tasks, spans
 LINKAGES = ("single", "complete", "average", "weighted", "centroid", "median", "ward", "flexible")
 _SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, _CENTROID, _MEDIAN, _WARD, _FLEXIBLE = range(8)
 
-_LOOKAHEAD = 24
+_LOOKAHEAD = 64
 _STRETCH = 8 * LANES
 _UPDATES_PER_CALL = 1 << 22
 

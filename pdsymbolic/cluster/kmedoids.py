@@ -22,7 +22,7 @@ from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import (
     LANES,
-    aligned_zeros,
+    aligned,
     fma,
     load,
     load_one,
@@ -141,10 +141,10 @@ class _Search:
 
     def _price(self, task: tuple[int, int]) -> np.ndarray:
         """The change in loss from swapping each medoid for each candidate."""
-        changes = aligned_zeros((len(self._medoids) + 1, _CANDIDATES))
+        changes = aligned((len(self._medoids) + 1, _CANDIDATES))
         state = self._weights, self._owner, self._first, self._second
         _price_swaps(
-            *task, self._matrix.condensed(), *state, aligned_zeros((_PATCH, _CANDIDATES)), changes
+            *task, self._matrix.condensed(), *state, aligned((_PATCH, _CANDIDATES)), changes
         )
         return (changes[:-1] + changes[-1])[:, : task[1] - task[0]]
 

@@ -165,9 +165,11 @@ class Points:
         counted = to_blocks((shares * self.weights).T).transpose(0, 2, 1)
 
         def add_up(span: tuple[int, int]) -> np.ndarray:
-            part = slice(*span)
-            scaled = self.blocks[part] * self.relevance[part].max(axis=1, keepdims=True)
-            return (np.hstack([scaled, self.relevance[part]]) @ counted[part]).sum(axis=0).T
+            blocks, relevance, own = (
+                part[slice(*span)] for part in (self.blocks, self.relevance, counted)
+            )
+            sums = blocks @ (own * relevance.max(axis=1)[:, :, None])
+            return np.vstack([sums.sum(axis=0), (relevance @ own).sum(axis=0)]).T
 
         return np.sum(self._each(add_up), axis=0)
 

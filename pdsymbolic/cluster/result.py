@@ -195,22 +195,23 @@ class Clustering(Panel):
         rows, (sums,) = sampled_sums(self._space, [self._labels], size)
         return draw_silhouettes(sums.silhouettes(), rows, self._space.index, self._labels, ax)
 
+    @cached_property
+    def _overview(self) -> pd.DataFrame:
+        """Each cluster's size and first rows."""
+        sizes, order = (
+            self.sizes,
+            np.argsort(self._labels.astype(np.min_scalar_type(self.k)), kind="stable"),
+        )
+        members = np.split(order, np.cumsum(sizes.to_numpy())[:-1])
+        examples = [_some_of(self._space.index[rows[:_NAMED]], len(rows)) for rows in members]
+        return sizes.to_frame().assign(rows=examples)
+
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
         heading = f"{self.k} clusters of {len(self._labels):,} rows by {self.method}"
         if self.choice is not None:
             tried = self.choice.index
             heading += f"; k chosen by silhouette from {tried.min()} to {tried.max()}"
-        members = self._space.index.to_flat_index()
-        order, starts = np.argsort(self._labels, kind="stable"), np.cumsum(self.sizes) - self.sizes
-        firsts = (
-            order[start : start + min(size, _NAMED)]
-            for start, size in zip(starts, self.sizes, strict=True)
-        )
-        examples = [
-            _some_of(members[rows], size) for rows, size in zip(firsts, self.sizes, strict=True)
-        ]
-        table = self.sizes.to_frame().assign(rows=examples)
-        return "\n".join([heading, *by_measure(self._space.source.measures)]), table, ""
+        return "\n".join([heading, *by_measure(self._space.source.measures)]), self._overview, ""
 
 
 def _some_of(labels: pd.Index, total: int) -> str:

@@ -14,7 +14,7 @@ from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.measures import Wasserstein
 from pdsymbolic.dissimilarity.measures.wasserstein import interval_coordinates
 from pdsymbolic.dissimilarity.model import Dissimilarity
-from pdsymbolic.runtime.lanes import LANES, aligned_zeros, padded, to_blocks
+from pdsymbolic.runtime.lanes import LANES, aligned, padded, to_blocks
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_tasks, spans
 
@@ -102,7 +102,7 @@ class Embedding:
     def blocks(self, model: Dissimilarity) -> np.ndarray:
         """`matrix` in the layout of `to_blocks`."""
         self._require_room(len(model))
-        out = aligned_zeros((padded(len(model)) // LANES, self.width, LANES))
+        out = aligned((padded(len(model)) // LANES, self.width, LANES))
 
         def fill(span: tuple[int, int]) -> None:
             rows = self.write(model, *span, np.zeros((span[1] - span[0], self.width)))

@@ -25,19 +25,20 @@ from pdsymbolic.runtime.kernels import inlined, kernel
 from pdsymbolic.runtime.lanes import (
     LANES,
     Real,
-    aligned_zeros,
+    aligned,
     load,
     maximum,
     minimum,
     padded,
     smallest,
+    sqrt,
     store,
 )
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_tasks, spans
 
-#: A tile fills about half of a level-2 cache. Its width avoids strides of a power of two.
-TILE_ROWS, TILE_COLUMNS = 128, 15 * LANES
+#: A tile is about the size of a level-2 cache. Its width avoids strides of a power of two.
+TILE_ROWS, TILE_COLUMNS = 128, 31 * LANES
 #: Tasks are short enough for Ctrl-C, and long enough to hide their overhead.
 _NANOSECONDS_PER_TASK = 3e7
 _WORTH_THREADS = 1e6
@@ -129,10 +130,8 @@ class Engine:
                     "common that is not missing; fill those cells, or drop one of the rows"
                 )
             tile /= spare if q <= PLAIN_ORDER else spare ** (1 / q)
-        if q == 2:
-            np.sqrt(tile, out=tile)
-        elif 1 < q <= PLAIN_ORDER:
-            _raise(tile, 1 / q)
+        if 1 < q <= PLAIN_ORDER:
+            _take_root(tile, q)
         if self._unit != 1:
             tile *= self._unit
 
@@ -159,7 +158,7 @@ class Engine:
 
         def work(task: tuple[slice, int]) -> None:
             part, first = task
-            tile, spare = aligned_zeros((2, part.stop - part.start, width))
+            tile, spare = aligned((2, part.stop - part.start, width), np.empty)
             for start in range(first, min(first + reach, count), width):
                 stop = min(start + width, count)
                 self._fill(rows[part], start, stop, tile, spare)
@@ -226,9 +225,9 @@ def _combine(tile: np.ndarray, term: np.ndarray, q: float) -> None:
 
 
 @kernel
-def _raise(tile: np.ndarray, exponent: float) -> None:
+def _take_root(tile: np.ndarray, q: float) -> None:
     for place in range(0, tile.size, LANES):
-        store(tile, place, raised(load(tile, place), exponent))
+        store(tile, place, sqrt(load(tile, place)) if q == 2 else raised(load(tile, place), 1 / q))
 
 
 @inlined

@@ -7,6 +7,7 @@ the machine code.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -106,16 +107,16 @@ def to_blocks(matrix: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     rows, columns = matrix.shape
     whole, rest = divmod(rows, LANES)
     if out is None:
-        out = aligned_zeros((padded(rows) // LANES, columns, LANES))
+        out = aligned((padded(rows) // LANES, columns, LANES))
     out[:whole] = matrix[: whole * LANES].reshape(whole, LANES, columns).transpose(0, 2, 1)
     if rest:
         out[whole, :, :rest] = matrix[whole * LANES :].T
     return out
 
 
-def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
-    """Zeros that start on a cache line; a vector load across two lines costs double."""
-    size = int(np.prod(shape))
-    buffer = np.zeros(size + 8)
+def aligned(shape: tuple[int, ...], allocate: Any = np.zeros) -> np.ndarray:
+    """Floats, zeros by default, that start on a cache line: a load across two costs double."""
+    size = math.prod(shape)
+    buffer = allocate(size + 8)
     start = -buffer.ctypes.data % 64 // 8
     return buffer[start : start + size].reshape(shape)

@@ -105,7 +105,7 @@ def test_column_names_of_any_type():
 
 
 def test_threads_change_nothing():
-    frame = people(60_000).assign(weight=lambda f: f["weight"] / 7)
+    frame = people(400_000).assign(weight=lambda f: f["weight"] / 7)
     single, several = (to_symbolic(frame, by="town", weights="weight", n_jobs=n) for n in (1, 4))
     assert single.equals(several)
 

@@ -12,7 +12,7 @@ import pytest
 
 import pdsymbolic as pds
 from pdsymbolic import to_symbolic
-from pdsymbolic.aggregate.drivers import streamed
+from pdsymbolic.aggregate.drivers import csv_files, streamed
 from pdsymbolic.aggregate.states import categories
 from tests.aggregate.records import assert_same, people
 
@@ -24,6 +24,7 @@ PLAIN = FRAME.astype({"band": object})
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
     monkeypatch.setattr(streamed, "_MOST_ROWS", 400)
+    monkeypatch.setattr(csv_files, "_BLOCK", 5000)
 
 
 @pytest.mark.parametrize("by", ["town", "region", "band", ["band", "region", "owner"]], ids=str)
@@ -126,9 +127,15 @@ def test_unclear_csv(content, message, tmp_path):
 
 
 def test_csv_whose_later_rows_are_not_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr("pdsymbolic.aggregate.drivers.csv_files._BLOCK", 64)
+    monkeypatch.setattr(csv_files, "_SAMPLE", 64)
     (tmp_path / "x.csv").write_text("g,x,y\n" + "a,1,\n" * 99 + "a,1.5,2\n")
     assert to_symbolic(tmp_path / "x.csv", "sum", by="g").loc["a"].tolist() == [100.5, 2]
+
+
+def test_csv_blocks_never_cut_a_field(tmp_path):
+    frame = pd.DataFrame({"g": ['a "long"\nname,\nin lines', "b"] * 2000, "x": range(4000)})
+    frame.to_csv(tmp_path / "x.csv", index=False)
+    assert_same(to_symbolic(tmp_path / "x.csv", by="g"), to_symbolic(frame, by="g"))
 
 
 def test_dates_stay_dates(tmp_path):

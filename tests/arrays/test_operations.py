@@ -86,8 +86,8 @@ def test_operation_matches_pandas_on_stand_ins(name, operation):
 @pytest.mark.parametrize("name", ["interval", "own bins", "modal", "set"])
 def test_operations_make_no_python_cell_a_row(name, monkeypatch):
     s, t = (column(name, 300, seed) for seed in (0, 1))
-    made, cells = [], type(s.array)._cells
-    monkeypatch.setattr(type(s.array), "_cells", lambda a: made.append(len(a)) or cells(a))
+    made, cells = [], type(s.array)._cell_parts
+    monkeypatch.setattr(type(s.array), "_cell_parts", lambda a: made.append(len(a)) or cells(a))
     # pandas itself asks for an array of objects in these.
     by_cell = {"map", "apply", "transpose", "merge on cells"}
     by_cell.add("melt" if pd.__version__.startswith("2.") else "stack")
@@ -295,3 +295,14 @@ def test_memory_follows_the_entries():
 def test_bad_input(build, error, message):
     with pytest.raises(error, match=message):
         build()
+
+
+def test_many_cells_go_back_into_a_column_with_their_values():
+    frame = tables.mixed(5000, missing=0.1)
+    for name in frame:
+        column = frame[name].copy()
+        cells = column.astype(object).to_numpy()[::-1]
+        column.iloc[0] = None  # cells that were handed out do not follow
+        expected = frame[name].array[::-1]
+        assert pd.array(cells, dtype=column.dtype).equals(expected)
+        assert pd.array(pickle.loads(pickle.dumps(cells)), dtype=column.dtype).equals(expected)

@@ -46,3 +46,39 @@ def bench_startup():
         yield limit(
             "the same, later runs", seconds(lambda: run(SCRIPT, NUMBA_CACHE_DIR=cache)), " s", 2
         )
+
+
+INTERRUPTED = """
+import os, signal, threading, time, pdsymbolic as pds
+from tests.benchmarks import data
+signal.signal(signal.SIGINT, signal.default_int_handler)
+frame, people = data.counties(1_000_000), data.records(30_000_000, 300_000)
+jobs = [
+    lambda rows: frame[: rows // 40].sym.cluster(3, progress=False),
+    lambda rows: frame[:rows].sym.nearest(3, progress=False),
+    lambda rows: frame[:rows].sym.cluster(8, "kmeans"),
+    lambda rows: frame[: rows // 50].sym.cluster(8, "kmedoids", n_init=50, progress=False),
+    lambda rows: frame[: rows // 4].sym.cluster(8, "monothetic"),
+    lambda rows: pds.to_symbolic(people[: rows * 30], by="county"),
+]
+def interrupt():
+    global sent
+    sent = time.perf_counter()
+    os.kill(os.getpid(), signal.SIGINT)
+delays = []
+for job in jobs:
+    job(1000)
+    for wait in 0.2, 0.7, 1.6:
+        try:
+            threading.Timer(wait, interrupt).start()
+            while True:
+                job(1_000_000)
+        except KeyboardInterrupt:
+            delays.append(time.perf_counter() - sent)
+print(*delays)
+"""
+
+
+def bench_interrupt():
+    delays = list(map(float, run(INTERRUPTED).split()))
+    yield limit("Ctrl-C, the slowest of 18 across six long jobs", max(delays), " s", 0.5)

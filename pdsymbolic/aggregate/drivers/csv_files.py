@@ -11,13 +11,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdsymbolic.aggregate.drivers.sources import Source
+from pdsymbolic.aggregate.drivers.sources import TEXT_CODES, Source
 from pdsymbolic.aggregate.plan import Plan
 from pdsymbolic.runtime.errors import listed
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLES = 50
-_BLOCK = 1 << 22
+_SAMPLE, _BLOCK = 1 << 20, 1 << 24  # bytes
+_LONGEST_FIELD = 10_000  # lines
 _GROUPED_DIGITS = r"^[-+]?[1-9]\d{0,2}([.,' \x{a0}\x{202f}]\d{3})+([.,]\d+)?$"
 _ANY_DIGITS = r"^[-+]?[\d.,' \x{a0}\x{202f}]+$"
 _DATE = r"^(\d{1,4}[-./]\d{1,2}[-./]\d{1,4}|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4})( [\d:]+)?$"
@@ -55,11 +56,12 @@ class CsvSource(Source):
                 self._types[name] = pa.string()
 
     def batches(self, columns: list[Any], rows: int) -> Iterator[pa.RecordBatch]:
+        types = {n: TEXT_CODES if own == pa.string() else own for n, own in self._types.items()}
         for file in self._files:
-            for batch in file.batches(include_columns=columns, column_types=self._types):
-                yield pa.RecordBatch.from_arrays(
-                    list(map(_trimmed, batch.columns)), schema=batch.schema
-                )
+            for table in file.tables(_BLOCK, include_columns=columns, column_types=types):
+                for batch in table.combine_chunks().to_batches():
+                    trimmed = list(map(_trimmed, batch.columns))
+                    yield pa.RecordBatch.from_arrays(trimmed, schema=batch.schema)
 
 
 class _CsvFile:
@@ -98,27 +100,26 @@ class _CsvFile:
         )
 
     def _read_sample(self, **options: Any) -> pa.Table:
-        first = next(self.batches(**options), None)
-        return pa.table(dict.fromkeys(self._names, pa.nulls(0)) if first is None else first)
+        first = next(self.tables(_SAMPLE, **options), None)
+        return pa.table(dict.fromkeys(self._names, pa.nulls(0))) if first is None else first
 
-    def batches(self, **options: Any) -> Iterator[pa.RecordBatch]:
+    def tables(self, size: int, **options: Any) -> Iterator[pa.Table]:
         from pyarrow import csv as arrow_csv
 
         def judge(row: Any) -> str:
             return "error" if row.text.strip(f' \t"{self._separator}') else "skip"
 
-        reading = arrow_csv.ReadOptions(
-            block_size=_BLOCK, skip_rows=self._skipped, column_names=self._names
-        )
-        parsing = arrow_csv.ParseOptions(
-            delimiter=self._separator, newlines_in_values=True, invalid_row_handler=judge
-        )
+        reading = arrow_csv.ReadOptions(column_names=self._names, skip_rows=self._skipped)
+        parsing = arrow_csv.ParseOptions(delimiter=self._separator, invalid_row_handler=judge)
         converting = arrow_csv.ConvertOptions(
             strings_can_be_null=True, decimal_point=self._decimal, **options
         )
         try:
-            with pa.input_stream(self._path) as stream:
-                yield from arrow_csv.open_csv(stream, reading, parsing, converting)
+            # Arrow's own streaming reader uses one core; on a block in memory, it uses all.
+            for block in _blocks(self._path, size):
+                parsing.newlines_in_values = b'"' in block
+                yield arrow_csv.read_csv(pa.BufferReader(block), reading, parsing, converting)
+                reading.skip_rows = 0
         except pa.ArrowInvalid as error:
             if "Empty CSV file" not in str(error):
                 raise ValueError(
@@ -139,7 +140,7 @@ class _CsvFile:
             if len(marked) and len(_matching(marked, _GROUPED_DIGITS)) == len(marked):
                 _refuse(name, marked, _UNCLEAR_MARK)
         elif pa.types.is_string(values.type):
-            texts = _trimmed(values).drop_null()
+            texts = pc.ascii_trim_whitespace(values).drop_null()
             _refuse(name, _mostly(texts, _DATE), "a date in a form other than 2020-12-31")
             if len(_mostly(texts, _ANY_DIGITS)):
                 _refuse(name, _matching(texts, r"\d,\d|" + _GROUPED_DIGITS), _UNCLEAR_MARK)
@@ -154,8 +155,22 @@ def _refuse(name: Any, texts: Any, cause: str) -> None:
         )
 
 
+def _blocks(path: Path, size: int) -> Iterator[bytes]:
+    """Runs of whole rows. A line break after an odd number of quotes lies inside a field."""
+    with io.BufferedReader(pa.input_stream(path)) as stream:
+        while block := stream.read(size) + stream.readline():
+            lines, quotes = [block], block.count(b'"') if b'"' in block else 0
+            while quotes % 2 and len(lines) < _LONGEST_FIELD and (line := stream.readline()):
+                lines.append(line)
+                quotes += line.count(b'"')
+            yield b"".join(lines)
+
+
 def _trimmed(values: Any) -> Any:
-    return pc.ascii_trim_whitespace(values) if pa.types.is_string(values.type) else values
+    if values.type != TEXT_CODES:
+        return values
+    texts = pc.ascii_trim_whitespace(values.dictionary).dictionary_encode()
+    return values if texts.dictionary == values.dictionary else texts.take(values.indices)
 
 
 def _floats(table: pa.Table) -> int:

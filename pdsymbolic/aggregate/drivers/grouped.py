@@ -36,7 +36,7 @@ def aggregate_groupby(
         return accumulator
 
     plan = with_fixed_edges(plan, scan)
-    result = scan(lambda: Summary(plan)).finish(index, records.n_jobs)
+    result = scan(lambda: Summary(plan)).finish(index, n_jobs)
     return (
         result
         if isinstance(grouped, Resampler) or grouped.as_index

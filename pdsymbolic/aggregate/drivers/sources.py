@@ -12,6 +12,10 @@ import pyarrow as pa
 
 from pdsymbolic.aggregate.plan import Plan
 
+#: Text is read from files as codes into a dictionary, which is what counting needs.
+TEXT_CODES = pa.dictionary(pa.int32(), pa.string())
+_TEXT = (pa.string(), pa.large_string())
+
 
 class Source(ABC):
     schema: pa.Schema
@@ -81,11 +85,9 @@ class ParquetSource(Source):
     def batches(self, columns: list[Any], rows: int) -> Iterator[pa.RecordBatch]:
         import pyarrow.parquet as pq
 
-        # Text is read as codes into a dictionary, which is how Parquet mostly stores it.
-        coded = pa.dictionary(pa.int32(), pa.string())
         text = [name for name in columns if self.schema.field(name).type in _TEXT]
         schema = pa.schema(
-            [(n, coded if n in text else self.schema.field(n).type) for n in columns]
+            [(n, TEXT_CODES if n in text else self.schema.field(n).type) for n in columns]
         )
         for fragment, constants in zip(self._fragments, self._constants, strict=True):
             stored = [name for name in columns if name in fragment.physical_schema.names]
@@ -94,9 +96,6 @@ class ParquetSource(Source):
             with pq.ParquetFile(fragment.path, **options) as file:
                 for batch in file.iter_batches(rows, columns=stored):
                     yield _conformed(batch, schema, constants)
-
-
-_TEXT = (pa.string(), pa.large_string())
 
 
 def _conformed(

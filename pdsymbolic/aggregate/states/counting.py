@@ -7,7 +7,7 @@ import numpy as np
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import prefetch
 
-_LOOKAHEAD = 24
+_LOOKAHEAD = 48
 _CACHED_CELLS = 1 << 17
 
 

@@ -96,16 +96,24 @@ class OverlapFormula:
 
 
 @inlined
-def meet_size(totals: Any) -> Real:
-    """The intersection's standard deviation: its mean is renormalised, its variance is not."""
-    variance = totals[2] - totals[1] * totals[1] / maximum(totals[0], TINY)
+def _size(first: Real, second: Real, inverse_mass: Real) -> Real:
+    """The standard deviation whose mean is renormalised, but whose variance is not."""
+    variance = second - first * first * inverse_mass
     # A lone point mass leaves rounding noise, which the root would magnify.
-    return sqrt(where(variance > 4e-15 * totals[2], variance, 0.0))
+    return sqrt(where(variance > 4e-15 * second, variance, 0.0))
 
 
 @inlined
-def join_size(totals: Any, a: Any, b: Any) -> Real:
-    """The union's standard deviation. In each bin, it is both cells less their intersection."""
-    shift = b[0] - a[0]
-    second = a[1] * a[1] + fma(b[1], b[1], shift * shift) - totals[2]
-    return meet_size((2.0 - totals[0], shift - totals[1], second))
+def meet_size(totals: Any) -> Real:
+    return _size(totals[1], totals[2], 1.0 / maximum(totals[0], TINY))
+
+
+@inlined
+def meet_and_join(totals: Any, a: Any, b: Any) -> tuple[Real, Real]:
+    """In each bin, the union is both cells less their intersection. One division serves both."""
+    mass, first, second = maximum(totals[0], TINY), totals[1], totals[2]
+    shift, inverse = b[0] - a[0], 1.0 / (mass * (2.0 - mass))
+    union_second = a[1] * a[1] + fma(b[1], b[1], shift * shift) - second
+    return _size(first, second, inverse * (2.0 - mass)), _size(
+        shift - first, union_second, inverse * mass
+    )

@@ -24,7 +24,7 @@ from pdsymbolic.runtime.kernels import Kernel, inlined, kernel
 from pdsymbolic.runtime.lanes import (
     LANES,
     Real,
-    aligned_zeros,
+    aligned,
     load,
     load_one,
     maximum,
@@ -196,7 +196,7 @@ class PieceFormula:
             return compiled(self._merged, (pieces, means, stds), params, 5 * cost)
         blocks = padded(len(sizes)) // LANES
         offsets = ragged.offsets_of(presence(sizes).reshape(blocks, LANES).max(axis=1).astype(int))
-        stacks = aligned_zeros((offsets[-1], 4, LANES))
+        stacks = aligned((offsets[-1], 4, LANES))
         reach = np.tile([np.inf, -np.inf], (offsets[-1], 1))
         run_rows(_stack, blocks, pieces, offsets, stacks, reach)
         return compiled(self._stacked, (pieces, means, stds, offsets, stacks, reach), params, cost)

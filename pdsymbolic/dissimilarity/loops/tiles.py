@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pdsymbolic.runtime.kernels import Kernel, inlined, kernel
-from pdsymbolic.runtime.lanes import LANES, Real, aligned_zeros, load, padded, sqrt, store, where
+from pdsymbolic.runtime.lanes import LANES, Real, aligned, load, padded, sqrt, store, where
 
 #: What a comparison does to `factor * value` before adding it to the tile.
 AS_IS, SQUARE, ROOT = range(3)
@@ -31,7 +31,7 @@ class Comparison(NamedTuple):
 
     def values(self, present: np.ndarray, rows: np.ndarray, start: int, stop: int) -> np.ndarray:
         """A new tile of this comparison's values alone."""
-        tile = aligned_zeros((len(rows), padded(stop - start)))
+        tile = aligned((len(rows), padded(stop - start)))
         self.add(present, 1.0, AS_IS, rows, start, stop, tile)
         return tile[:, : stop - start]
 

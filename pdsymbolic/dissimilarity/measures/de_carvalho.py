@@ -13,7 +13,7 @@ from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_size
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params, compiled, lane_loop, places
 from pdsymbolic.dissimilarity.loops.vectors import VectorFormula, absolute_difference
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, check_range, register_measure
-from pdsymbolic.dissimilarity.measures.ichino_yaguchi import phi
+from pdsymbolic.dissimilarity.measures.ichino_yaguchi import phi, phi_over_join
 from pdsymbolic.runtime.kernels import inlined
 from pdsymbolic.runtime.lanes import (
     LANES,
@@ -114,7 +114,9 @@ def _potentials(data: Any, params: Params, row: int, first: int) -> Real:
             join = size_a + size_b - meet
         own, others, meets, joins = own * size_a, others * size_b, meets * meet, joins * join
         a, b = a + (max(width, 1) + 1) * LANES, b + (max(width, 1) + 1) * LANES
-    return phi(own, others, meets, joins, params)
+    if params[1]:
+        return phi_over_join(own, others, meets, joins, params[0])
+    return phi(own, others, meets, joins, params[0])
 
 
 _POTENTIALS = lane_loop(_potentials)

@@ -9,43 +9,46 @@ import numpy as np
 
 from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula, sizes
-from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, join_size, meet_size
+from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_and_join
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
-from pdsymbolic.dissimilarity.loops.vectors import VectorFormula, absolute_difference
+from pdsymbolic.dissimilarity.loops.vectors import CITY_BLOCK, VectorFormula, absolute_difference
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, check_range, register_measure
 from pdsymbolic.runtime.elementary import TINY
-from pdsymbolic.runtime.kernels import inlined
+from pdsymbolic.runtime.kernels import Kernel, inlined
 from pdsymbolic.runtime.lanes import Real, fma, maximum
 
 
 @inlined
-def phi(a: Real, b: Real, meet: Real, join: Real, params: Params) -> Real:
-    """`params` are gamma, and whether to divide by the join."""
-    value = maximum(fma((meet - a) + (meet - b), params[0], join - meet), 0.0)
-    return value / maximum(join, TINY) if params[1] else value
+def phi(a: Real, b: Real, meet: Real, join: Real, gamma: float) -> Real:
+    return maximum(fma((meet - a) + (meet - b), gamma, join - meet), 0.0)
 
 
 @inlined
-def _phi_intervals(a: Any, b: Any, params: Params) -> Real:
-    width_a, width_b, meet, join = sizes(a, b)
-    return phi(width_a, width_b, meet, join, params)
+def phi_over_join(a: Real, b: Real, meet: Real, join: Real, gamma: float) -> Real:
+    return phi(a, b, meet, join, gamma) / maximum(join, TINY)
+
+
+def _formulas(of_sizes: Kernel) -> dict[str, Any]:
+    @inlined
+    def intervals(a: Any, b: Any, params: Params) -> Real:
+        width_a, width_b, meet, join = sizes(a, b)
+        return of_sizes(width_a, width_b, meet, join, params[0])
+
+    @inlined
+    def histograms(totals: Any, a: Any, b: Any, params: Params) -> Real:
+        meet, join = meet_and_join(totals, a, b)
+        return of_sizes(a[1], b[1], meet, join, params[0])
+
+    return {"interval": IntervalFormula(intervals), "histogram": OverlapFormula(histograms)}
 
 
 @inlined
-def _phi_histograms(totals: Any, a: Any, b: Any, params: Params) -> Real:
-    return phi(a[1], b[1], meet_size(totals), join_size(totals, a, b), params)
+def _apart_over_join(totals: Any, a: Real, b: Real, params: Params) -> Real:
+    return 2.0 * totals[0] / maximum(a + b + totals[0], TINY)
 
 
-@inlined
-def _phi_categories(totals: Any, a: Real, b: Real, params: Params) -> Real:
-    return phi(a, b, (a + b - totals[0]) * 0.5, (a + b + totals[0]) * 0.5, params)
-
-
-_NUMERIC: dict[str, Any] = {
-    "interval": IntervalFormula(_phi_intervals),
-    "histogram": OverlapFormula(_phi_histograms),
-}
-_CATEGORIES = VectorFormula(absolute_difference, _phi_categories)
+_PLAIN, _OVER_JOIN = _formulas(phi), _formulas(phi_over_join)
+_CATEGORIES_OVER_JOIN = VectorFormula(absolute_difference, _apart_over_join)
 
 
 def _widest_union(column: Column) -> float:
@@ -87,7 +90,8 @@ class IchinoYaguchi(Measure):
         return Learnt(1.0 if column.kind == "modal" else column.span, scale == "join")
 
     def compare(self, column: Column, over_join: bool) -> Comparison:
-        if not column.is_numeric:
-            return _CATEGORIES.on_categories(column.cells, self.gamma, over_join)
-        comparison = _NUMERIC[column.kind](column, self.gamma, over_join)
+        if not column.is_numeric:  # φ reduces to (1 - γ) times the mass that is not shared
+            formula = _CATEGORIES_OVER_JOIN if over_join else CITY_BLOCK
+            return formula.on_categories(column.cells)._replace(unit=1 - self.gamma)
+        comparison = (_OVER_JOIN if over_join else _PLAIN)[column.kind](column, self.gamma)
         return comparison._replace(unit=1.0 if over_join else column.unit)
