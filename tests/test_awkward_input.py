@@ -1,4 +1,4 @@
-"""Every entry point on awkward frames: a finite answer or a clear error, and the input unchanged."""
+"""Every entry point on awkward frames: a finite answer or a clear error, and no change to them."""
 
 import io
 import re
@@ -40,7 +40,9 @@ FRAMES = {
     "lists": BASE.assign(x=[[1]] * 12),
     "mixed objects": BASE.assign(x=[1, "a", None] * 4),
     "cells as objects": BASE.astype(object),
-    "times": BASE.assign(x=pd.date_range("2020", periods=12, tz="UTC"), d=pd.to_timedelta(range(12), "D")),
+    "times": BASE.assign(
+        x=pd.date_range("2020", periods=12, tz="UTC"), d=pd.to_timedelta(range(12), "D")
+    ),
     "ordered": BASE.assign(label=pd.Categorical(BASE["label"], ordered=True)),
     "duplicate labels": BASE.set_axis([0, 1] * 6),
     "duplicate columns": BASE.set_axis(list("iimsxx"), axis=1),
@@ -64,7 +66,18 @@ def through_parquet(frame):
 
 
 CALLS = {
-    **{name: lambda f, name=name: f.sym.dissimilarity(name) for name in ["gowda_diday", "ichino_yaguchi", "de_carvalho", "wasserstein", "hellinger", "jensen_shannon", "discrete"]},
+    **{
+        name: lambda f, name=name: f.sym.dissimilarity(name)
+        for name in [
+            "gowda_diday",
+            "ichino_yaguchi",
+            "de_carvalho",
+            "wasserstein",
+            "hellinger",
+            "jensen_shannon",
+            "discrete",
+        ]
+    },
     "wasserstein p=1": lambda f: f.sym.dissimilarity("wasserstein", p=1, q=1),
     "minkowski": lambda f: f.sym.dissimilarity("minkowski", p=1, normalize=False),
     "mahalanobis": lambda f: f.iloc[:, :2].sym.dissimilarity("mahalanobis"),
@@ -73,7 +86,9 @@ CALLS = {
     "dispersion": lambda f: f.sym.dissimilarity(normalize="dispersion"),
     "nearest": lambda f: f.sym.nearest()["distance"],
     "cross": lambda f: pds.Dissimilarity(f, "wasserstein").cross(f[::-1]),
-    "contributions": lambda f: pds.Dissimilarity(f, "wasserstein").contributions(f, f[::-1])["share"],
+    "contributions": lambda f: pds.Dissimilarity(f, "wasserstein").contributions(f, f[::-1])[
+        "share"
+    ],
     "check": lambda f: f.sym.dissimilarity().check().metric,
     "kernel": lambda f: f.sym.dissimilarity().kernel(),
     "mds": lambda f: f.sym.dissimilarity().mds(1).scores,
@@ -92,13 +107,27 @@ CALLS = {
 }
 
 #: Frames on which every call must succeed.
-FINE = {"huge", "tiny", "times", "ordered", "duplicate labels", "numbered columns", "multiindexes", "only empty sets"}
+FINE = {
+    "huge",
+    "tiny",
+    "times",
+    "ordered",
+    "duplicate labels",
+    "numbered columns",
+    "multiindexes",
+    "only empty sets",
+}
 
 
 @pytest.mark.parametrize("call", CALLS)
 def test_answer_or_clear_error(call):
     for name, frame in FRAMES.items():
-        if call == "parquet" and name in ("complex", "mixed objects", "cells as objects", "duplicate columns"):
+        if call == "parquet" and name in (
+            "complex",
+            "mixed objects",
+            "cells as objects",
+            "duplicate columns",
+        ):
             continue  # pandas' own refusals
         before = frame.copy()
         try:

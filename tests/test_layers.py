@@ -8,7 +8,10 @@ from pathlib import Path
 import pdsymbolic
 
 PACKAGE = Path(pdsymbolic.__file__).parent
-LAYERS = "runtime arrays plot io aggregate dissimilarity cluster analysis accessor datasets sklearn demo".split()  # noqa: SIM905
+LAYERS = [
+    *("runtime", "arrays", "plot", "io", "aggregate", "dissimilarity"),
+    *("cluster", "analysis", "accessor", "datasets", "sklearn", "demo"),
+]
 #: `D.hierarchy()`, `D.cluster()` and `D.mds()` import these when they are called.
 HANDOVERS = {("dissimilarity/matrix.py", "cluster"), ("dissimilarity/matrix.py", "analysis")}
 

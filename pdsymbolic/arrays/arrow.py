@@ -76,7 +76,7 @@ class SymbolicType(pa.ExtensionType):
         if isinstance(version, int) and version > VERSION:
             raise ValueError(
                 f"its {self.kind} cells are stored in layout version {version}, and this release "
-                f"reads up to version {VERSION}; upgrade with: pip install --upgrade pdsymbolic"
+                f"reads up to version {VERSION}; upgrade pdsymbolic"
             )
         if version != VERSION or "element" not in self.metadata:
             raise ValueError(f"the description of its {self.kind} cells is damaged; {_REWRITE}")

@@ -118,18 +118,18 @@ class CategoryArray(SymbolicArray):
     def from_matrix(cls, matrix: Any, categories: Any, missing: np.ndarray | None = None) -> Self:
         """Rows from a dense or sparse matrix of masses, or for sets of anything but zero."""
         if isinstance(matrix, np.ndarray):
-            filled = matrix != 0
-            offsets = ragged.offsets_of(filled.sum(axis=1))
-            codes = np.broadcast_to(np.arange(matrix.shape[1], dtype=np.int32), matrix.shape)
-            codes, masses = codes[filled], matrix[filled]
+            offsets, codes, masses = ragged.nonzeros(matrix)
         else:
             matrix = matrix.tocsr()
             offsets, codes, masses = ragged.keep(
-                matrix.indptr.astype(np.int64), matrix.data != 0, matrix.indices, matrix.data
+                matrix.indptr.astype(np.int64),
+                matrix.data != 0,
+                matrix.indices,
+                ragged.owned(matrix.data),
             )
         if cls.kind == "set":
             return cls.from_entries(offsets, codes, categories, missing=missing)
-        return cls.from_entries(offsets, codes, categories, ragged.owned(masses))
+        return cls.from_entries(offsets, codes, categories, masses)
 
     @classmethod
     def from_labels(cls, labels: Any) -> Self:

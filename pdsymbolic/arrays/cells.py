@@ -47,10 +47,11 @@ class Cell:
     @classmethod
     def _all_of(cls, column: Any) -> list[Any]:
         """The cells of a column that nobody else holds, with NaN for missing."""
-        batch, cells = Batch(column), list(map(object.__new__, repeat(cls, len(column))))
+        batch = Batch(column)
+        cells: list[Any] = list(map(object.__new__, repeat(cls, len(column))))
         for row, cell in enumerate(cells):
             cell._batch, cell._row = batch, row
-        for row in np.flatnonzero(column.isna()):
+        for row in np.flatnonzero(column.isna()).tolist():
             cells[row] = np.nan
         return cells
 

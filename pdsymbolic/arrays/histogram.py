@@ -112,7 +112,13 @@ def _share_grids(offsets: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ..
 
 
 class HistogramArray(SymbolicArray):
-    """A column of histograms, whose rows may have different bins. See `histogram_array`."""
+    """A column of histograms, whose rows may have different bins. See `histogram_array`.
+
+    Examples
+    --------
+    >>> pds.histogram_array([0, 1, 2], [[3, 1]])[0]
+    HistogramValue([0.0, 1.0, 2.0], [0.75, 0.25])
+    """
 
     kind = "histogram"
     cell_type = HistogramValue

@@ -73,7 +73,13 @@ def _bounds_of(cell: Any) -> tuple[Any, Any]:
 
 
 class IntervalArray(SymbolicArray):
-    """A column of intervals, each read as a uniform distribution. See `interval_array`."""
+    """A column of intervals, each read as a uniform distribution. See `interval_array`.
+
+    Examples
+    --------
+    >>> pds.interval_array([1], [2])[0]
+    IntervalValue(1.0, 2.0)
+    """
 
     kind = "interval"
     cell_type = IntervalValue

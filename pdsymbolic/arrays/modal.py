@@ -51,7 +51,13 @@ def _parts_of(cell: Any) -> tuple[Any, Any]:
 
 
 class ModalArray(CategoryArray):
-    """A column of distributions over categories. See `modal_array`."""
+    """A column of distributions over categories. See `modal_array`.
+
+    Examples
+    --------
+    >>> pds.modal_array([{"gas": 3, "oil": 1}])[0]
+    ModalValue({'gas': 0.75, 'oil': 0.25})
+    """
 
     kind = "modal"
     cell_type = ModalValue

@@ -1,4 +1,4 @@
-"""Integrals of products of quantile functions, of which covariances are made. No cell is missing."""
+"""Integrals of products of quantile functions, for covariances. No cell may be missing."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def shape_products(cells: Sequence[HistogramArray], shares: np.ndarray) -> np.nd
         return products
     moments = [part.cell_shapes()[:2] for part in cells]
 
-    def product(j: int, k: int) -> float:
+    def product(j: Any, k: Any) -> float:
         if j == k:
             return shares @ moments[j][1] ** 2
         sides = cells[j].storage, moments[j][0], cells[k].storage, moments[k][0]
@@ -91,7 +91,7 @@ def edge_products(
         return None
     means = [np.zeros(len(masses) + 1) if own_centres else _mean_edges(p, shares) for p in cells]
 
-    def product(j: int, k: int) -> float:
+    def product(j: Any, k: Any) -> float:
         sides = cells[j].storage, means[j], 1 / units[j], cells[k].storage, means[k], 1 / units[k]
         return sum(run_rows(_aligned_products, len(shares), *sides, masses, shares, own_centres))
 
@@ -174,7 +174,12 @@ def _add_rises(start: int, stop: int, bins: Bins, shares: np.ndarray, steps: np.
     the change in the rise of bins that span it."""
     for row in range(start, stop):
         shift, level = bins.grid_offsets[bins.grid[row]] - bins.offsets[row], 0.0
-        for k in range(bins.offsets[row], bins.offsets[row + 1]):
+        begin, finish = bins.offsets[row], bins.offsets[row + 1]
+        while bins.probs[begin] == 0:  # empty bins at either end are no part of the function
+            begin += 1
+        while bins.probs[finish - 1] == 0:
+            finish -= 1
+        for k in range(begin, finish):
             rise = shares[row] * (
                 load_one(bins.edges, k + shift + 1) - load_one(bins.edges, k + shift)
             )

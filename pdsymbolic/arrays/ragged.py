@@ -100,6 +100,31 @@ def _copy_rows(
             out[np.uint64(entry)] = values[np.uint64(entry + shift)]
 
 
+def nonzeros(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The offsets, columns and values of a matrix's entries that are not zero."""
+    matrix = read_only(np.ascontiguousarray(matrix, np.float64))
+    room = int(np.count_nonzero(matrix))
+    offsets, columns, values = (
+        np.zeros(len(matrix) + 1, np.int64),
+        np.empty(room + 1, np.int32),
+        np.empty(room + 1),
+    )
+    _list_nonzeros(matrix, offsets, columns, values)
+    return offsets, columns[:room], values[:room]
+
+
+@kernel
+def _list_nonzeros(
+    matrix: np.ndarray, offsets: np.ndarray, columns: np.ndarray, values: np.ndarray
+) -> None:
+    entry = np.uint64(0)
+    for row in range(len(matrix)):
+        for column in range(matrix.shape[1]):  # a zero is overwritten, which spares a branch
+            columns[entry], values[entry] = column, matrix[row, column]
+            entry += np.uint64(matrix[row, column] != 0)
+        offsets[row + 1] = entry
+
+
 def scale_to_one(offsets: np.ndarray, masses: np.ndarray) -> np.ndarray:
     """Scale each row in place to sum to one, and tell which rows have any mass.
 

@@ -51,7 +51,13 @@ def _items_of(cell: Any) -> Any:
 
 
 class SetArray(CategoryArray):
-    """A column of sets. See `set_array`."""
+    """A column of sets. See `set_array`.
+
+    Examples
+    --------
+    >>> pds.set_array([["gas", "oil"]])[0]
+    SetValue(['gas', 'oil'])
+    """
 
     kind = "set"
     cell_type = SetValue

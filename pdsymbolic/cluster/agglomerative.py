@@ -28,6 +28,7 @@ from pdsymbolic.runtime.lanes import (
     prefetch,
     smallest,
     splat,
+    store,
 )
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_tasks, spans
@@ -191,24 +192,35 @@ def _merge(start: int, stop: int, method: int, beta: float, state: _State) -> No
             merges[step, 3] += merges[child - size, 3] if child >= size else 1
         penalty[b], node[a] = np.inf, size + step
         from_a, from_b, mass_a, mass_b = row_start(a, size), row_start(b, size), mass[a], mass[b]
-        count, kept = size - step, 0
-        for place in range(count):
-            ahead = load_one(alive, min(place + _LOOKAHEAD, count - 1))
-            if ahead < b:
-                prefetch(matrix, row_start(ahead, size) + b)
-                if ahead < a:
-                    prefetch(matrix, row_start(ahead, size) + a)
+        count, place = size - step - 1, 0
+        while load_one(alive, place) < b:
             other = load_one(alive, place)
-            alive[np.uint64(kept)], kept = other, kept + (other != b)
-            if other == a or other == b:
-                continue
-            own, k = row_start(other, size), np.uint64(other)
-            target = np.uint64(own + a if other < a else from_a + other)
-            to_b = load_one(matrix, own + b if other < b else from_b + other)
-            matrix[target] = _updated(
-                method, matrix[target], to_b, height, mass_a, mass_b, mass[k], beta
+            ahead = min(load_one(alive, min(place + _LOOKAHEAD, count)), b - 1)
+            prefetch(matrix, row_start(ahead, size) + b)
+            prefetch(matrix, row_start(min(ahead, a), size) + a)
+            own, k, place = row_start(other, size), np.uint64(other), place + 1
+            if other != a:
+                target = np.uint64(own + a if other < a else from_a + other)
+                to_a, to_b = matrix[target], load_one(matrix, own + b)
+                matrix[target] = _updated(method, to_a, to_b, height, mass_a, mass_b, mass[k], beta)
+                if other < a and matrix[target] <= bound[k]:
+                    bound[k], nearest[k] = matrix[target], a
+        later = alive[place:]
+        for moved in range(count - place):
+            later[moved] = later[moved + 1]
+        # Past b both rows lie in line, and updating rows that are gone too is quicker than asking.
+        whole = b + 1 + (size - b - 1) // LANES * LANES
+        for first in range(b + 1, whole, LANES):
+            ones, others = load(matrix, from_a + first), load(matrix, from_b + first)
+            store(
+                matrix,
+                from_a + first,
+                _updated(method, ones, others, height, mass_a, mass_b, load(mass, first), beta),
             )
-            if other < a and matrix[target] <= bound[k]:
-                bound[k], nearest[k] = matrix[target], a
+        for other in range(whole, size):
+            to_a, to_b = matrix[from_a + other], matrix[from_b + other]
+            matrix[from_a + other] = _updated(
+                method, to_a, to_b, height, mass_a, mass_b, mass[other], beta
+            )
         mass[a] += mass_b
         bound[a], nearest[a] = _least(matrix, from_a, penalty, a + 1)

@@ -161,7 +161,7 @@ class Points:
         return labels[: len(self)], out[0, : len(self)], change
 
     def weighted_sums(self, shares: np.ndarray) -> np.ndarray:
-        """Sums of coordinates, then masses by column, with rows counting by `shares` of clusters."""
+        """Sums of coordinates, then masses by column; rows count by their `shares` of clusters."""
         counted = to_blocks((shares * self.weights).T).transpose(0, 2, 1)
 
         def add_up(span: tuple[int, int]) -> np.ndarray:

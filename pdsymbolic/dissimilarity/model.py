@@ -128,11 +128,18 @@ class Dissimilarity(Panel):
         return f"Dissimilarity fitted on {len(self):,} rows, q={self.q:g}", table, ""
 
     def _check_missing(self) -> None:
+        whole = self.terms[0]
+        if len(self.terms) == 1 and whole.measure.joint and not whole.column.present.all():
+            raise ValueError(
+                f"{whole.measure.name!r} compares its columns as a whole, but rows "
+                f"{listed(self.index[~whole.column.present])} lack a cell; fill or drop them"
+            )
         for column in self.columns if self._missing == "raise" else []:
             if not column.present.all():
                 raise ValueError(
                     f"column {column.name!r} is missing in rows "
-                    f"{listed(self.index[~column.present])}; fill or drop them, or pass missing='rescale'"
+                    f"{listed(self.index[~column.present])}; fill or drop them, or pass "
+                    "missing='rescale'"
                 )
 
     def _with(self, index: pd.Index, columns: list[Column]) -> Dissimilarity:
@@ -232,8 +239,8 @@ class Dissimilarity(Panel):
         Parameters
         ----------
         a : DataFrame, optional
-            The rows to find neighbours for. By default the training rows, and then, unless `b` is
-            given, no row is its own neighbour.
+            The rows to find neighbours for. By default the training rows. If they are those, and
+            `b` is not given, no row is its own neighbour.
         b : DataFrame, optional
             The rows to search; by default, the training rows.
         k : int
@@ -254,6 +261,8 @@ class Dissimilarity(Panel):
         c     1        b       0.6
         """
         left, right = self.on(a), self.on(b)
+        if b is None and left._has_rows_of(self):
+            left = right
         k = check_count("k", k, len(right) - (left is right), "the rows there are to choose from")
         engine, rows = left.against(right)
         positions, distances = engine.nearest(rows, len(right), k)
@@ -299,6 +308,12 @@ class Dissimilarity(Panel):
         left, right = (side.take(np.arange(count) % max(len(side), 1)) for side in (left, right))
         table = contribution_table(right.followed_by(left).terms, self.q, left.index, right.index)
         return table.droplevel([0, 1]) if count == 1 else table
+
+    def _has_rows_of(self, other: Dissimilarity) -> bool:
+        pairs = zip(self.columns, other.columns, strict=True)
+        return self is other or (
+            self.index.equals(other.index) and all(a.cells.equals(b.cells) for a, b in pairs)
+        )
 
     def _rows(self, given: Any) -> Dissimilarity:
         if isinstance(given, pd.DataFrame | pd.Series):

@@ -28,7 +28,7 @@ def load(array: np.ndarray, position: int) -> Real:
     return array.reshape(-1)[position : position + LANES]
 
 
-def load_one(array: np.ndarray, position: int) -> float:
+def load_one(array: np.ndarray, position: int | np.integer) -> Any:
     """Read one number from a flat position of a contiguous array."""
     return array.reshape(-1)[position]
 

@@ -30,7 +30,8 @@ def sql(source):
     counts += [
         f"count_if({name} = '{label}')" for name, labels in LABELS.items() for label in labels
     ]
-    return f"select county, min(income), max(income), {', '.join(counts)} from {source} group by county"
+    selected = ", ".join(["county", "min(income)", "max(income)", *counts])
+    return f"select {selected} from {source} group by county"
 
 
 def polars_query(lazy):

@@ -44,7 +44,7 @@ def seconds(work, runs=8):
 
 
 def show(duration):
-    return f"{duration:.3g} s" if duration >= 1 else f"{duration * 1e3:.3g} ms"
+    return f"{duration:.3g} s" if duration >= 0.9995 else f"{duration * 1e3:.3g} ms"
 
 
 def versus(name, ours, peers, target=1.0, timer=seconds):

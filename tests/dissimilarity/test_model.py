@@ -87,6 +87,7 @@ def test_nearest_between_frames_may_find_a_twin():
     frame = mixed(20)
     found = pds.Dissimilarity(frame).nearest(frame.iloc[[3]], k=20)
     assert found.iloc[0].tolist() == [1, 3, 0.0]
+    assert pds.Dissimilarity(frame).nearest(frame.copy(), k=2).equals(frame.sym.nearest(2))
     with pytest.raises(ValueError, match="k=20 is more than"):
         frame.sym.nearest(20)
 
@@ -182,6 +183,8 @@ def test_missing_cells():
         frame.sym.dissimilarity()
     with pytest.raises(ValueError, match="column 'x' is missing in rows 'b'"):
         frame.sym.dissimilarity(missing="raise")
+    with pytest.raises(ValueError, match="as a whole, but rows 'a', 'b' lack a cell"):
+        frame.sym.dissimilarity("mahalanobis")
     with pytest.raises(ValueError, match="every compared cell is missing in rows 'b'"):
         frame.sym.nearest(1, columns=["x"])
 

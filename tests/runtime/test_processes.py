@@ -73,7 +73,8 @@ import resource
 resource.setrlimit(resource.RLIMIT_AS, (6 * 10**9,) * 2)
 large = pd.DataFrame({"g": np.arange(40_000), "x": np.arange(40_000)})
 specs = {"x": pds.as_histogram(20_000)}
-for job in large.sym.dissimilarity, large.sym.hierarchy, lambda: pds.to_symbolic(large, specs, by="g"):
+aggregate = lambda: pds.to_symbolic(large, specs, by="g")
+for job in large.sym.dissimilarity, large.sym.hierarchy, aggregate:
     try:
         job()
     except MemoryError as error:

@@ -18,6 +18,8 @@ from pdsymbolic.dissimilarity.measures.labels import label_codes, looked_up
 from pdsymbolic.runtime.errors import import_extra, listed, reject_rows
 from pdsymbolic.runtime.memory import require_memory
 
+_OPTIMAL = 1  # the solver's status
+
 
 @register_measure
 class EarthMover(Measure):
@@ -104,7 +106,11 @@ def _transport(a: Any, b: Any, costs: np.ndarray, solve: Any) -> np.ndarray:
     for i, (sources, supply) in enumerate(rows(a)):
         from_sources = costs[sources]
         for j, (sinks, demand) in enumerate(targets):
-            out[i, j] = solve(supply, demand, from_sources.take(sinks, axis=1), 10**7, 1)[1]
+            _, out[i, j], _, _, status = solve(
+                supply, demand, from_sources.take(sinks, axis=1), 10**7, 1
+            )
+            if status != _OPTIMAL:
+                raise ValueError("'emd' found no cheapest transport; merge rare categories")
     return out
 
 
