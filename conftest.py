@@ -32,6 +32,8 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def _close_figures():
     yield
+    if matplotlib := sys.modules.get("matplotlib"):
+        matplotlib.use("agg")  # pandas' conformance suite leaves another backend behind
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
 

@@ -14,6 +14,7 @@ from pdsymbolic.dissimilarity.columns import chosen_columns, one_column
 from pdsymbolic.dissimilarity.condensed import gather
 from pdsymbolic.dissimilarity.engine import Consumer
 from pdsymbolic.runtime.errors import about_column, check_count, listed, require_columns
+from pdsymbolic.runtime.lanes import padded
 from pdsymbolic.runtime.threads import run_tasks, spans
 
 _VALUES_PER_BAND = 1 << 20
@@ -78,8 +79,10 @@ class Space:
             self.source.engine().each_tile(rows, len(rows), consume, whole_rows=True)
             return
 
+        columns = np.resize(rows, padded(len(rows)))  # tiles are whole lanes wide
+
         def band(span: tuple[int, int]) -> None:
-            tile = gather(self.source.condensed(), len(rows), rows[slice(*span)], rows, n_jobs=1)
+            tile = gather(self.source.condensed(), len(rows), rows[slice(*span)], columns, n_jobs=1)
             consume(slice(*span), 0, len(rows), tile.astype(np.float64, copy=False))
 
         run_tasks(band, spans(len(rows), max(1, _VALUES_PER_BAND // len(rows))))

@@ -10,6 +10,8 @@ from pdsymbolic.cluster.space import Space
 from pdsymbolic.dissimilarity import Dissimilarity
 from pdsymbolic.dissimilarity.embedding import is_wasserstein
 from pdsymbolic.dissimilarity.spread import variance
+from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.lanes import LANES, fma, load, padded, splat, total_of
 from pdsymbolic.runtime.memory import require_memory
 
 INDEXES = ("silhouette", "calinski_harabasz", "explained_inertia", "dunn", "davies_bouldin")
@@ -73,18 +75,39 @@ def membership(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def cluster_sums(space: Space, partitions: Sequence[np.ndarray]) -> list[ClusterSums]:
     """The sums of several partitions, in one pass over the pairs."""
     counts = [labels.max() + 1 for labels in partitions]
-    require_memory(32 * len(space) * sum(counts), "judging so many clusters", "ask for fewer")
+    require_memory(40 * len(space) * sum(counts), "judging so many clusters", "ask for fewer")
     members = np.hstack([membership(labels, space.weights) for labels in partitions])
     plain, squared = np.zeros_like(members), np.zeros_like(members)
+    by_cluster = np.zeros((members.shape[1], padded(len(space))))
+    by_cluster[:, : len(space)] = members.T
 
     def consume(rows: slice, start: int, stop: int, tile: np.ndarray) -> None:
-        values = tile[:, : stop - start]
-        plain[rows] += values @ members[start:stop]
-        squared[rows] += np.square(values, out=values) @ members[start:stop]
+        _add_sums(tile, start, stop, by_cluster, plain[rows], squared[rows])
 
     space.each_tile(consume)
     parts = (np.split(whole, np.cumsum(counts)[:-1], axis=1) for whole in (members, plain, squared))
     return [ClusterSums(*own) for own in zip(partitions, *parts, strict=True)]
+
+
+@kernel
+def _add_sums(
+    tile: np.ndarray,
+    start: int,
+    stop: int,
+    by_cluster: np.ndarray,
+    plain: np.ndarray,
+    squared: np.ndarray,
+) -> None:
+    """Two matrix products at once. BLAS would start its own threads inside ours."""
+    for row in range(len(tile)):
+        for cluster in range(len(by_cluster)):
+            firsts = seconds = splat(0.0)
+            for other in range(start, stop, LANES):
+                distance = load(tile, row * tile.shape[1] + other - start)
+                weighted = distance * load(by_cluster, cluster * by_cluster.shape[1] + other)
+                firsts, seconds = firsts + weighted, fma(weighted, distance, seconds)
+            plain[row, cluster] += total_of(firsts)
+            squared[row, cluster] += total_of(seconds)
 
 
 def judged_rows(space: Space, partitions: Sequence[np.ndarray], size: int | None) -> np.ndarray:

@@ -29,6 +29,7 @@ print(people.groupby("town").pipe(pds.to_symbolic).sym.cluster(3).labels)
 
 
 def run(code, **environment):
+    environment["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
     done = subprocess.run(
         [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, check=True
     )
