@@ -1,6 +1,6 @@
 """One file for each published family of measures. Importing one registers it."""
 
-from pdsymbolic.dissimilarity.measures.base import MEASURES, Measure, register_measure
+from pdsymbolic.dissimilarity.measures.base import MEASURES, Learnt, Measure, register_measure
 from pdsymbolic.dissimilarity.measures.cumulative import Cumulative
 from pdsymbolic.dissimilarity.measures.de_carvalho import DeCarvalho, DeCarvalhoPotential
 from pdsymbolic.dissimilarity.measures.divergences import Hellinger, JensenShannon
@@ -27,6 +27,7 @@ __all__ = [
     "Hellinger",
     "IchinoYaguchi",
     "JensenShannon",
+    "Learnt",
     "Levenshtein",
     "Mahalanobis",
     "Measure",
