@@ -16,6 +16,7 @@ from pdsymbolic.aggregate.specs import NAMES, Spec
 from pdsymbolic.arrays import SymbolicDtype
 from pdsymbolic.arrays.cells import Cell
 from pdsymbolic.runtime.errors import about_column, choose, listed, require_columns
+from pdsymbolic.runtime.frames import one_column
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _TIMES = ("datetime", "datetime64", "date", "timedelta", "timedelta64")
@@ -86,7 +87,7 @@ def make_plan(
         if not pd.api.types.is_hashable(weights):
             raise TypeError("weights= takes a column's name; add the weights to the frame first")
         require_columns([weights], sample.columns, "weights=")
-        if _content(_column(sample, weights)) not in ("number", "flag"):
+        if _content(one_column(sample, weights)) not in ("number", "flag"):
             raise TypeError(f"weights column {weights!r} is not numeric; convert it first")
     if specs is None:
         specs = dict.fromkeys(name for name in offered if name != weights)
@@ -100,18 +101,11 @@ def make_plan(
     for name, given in specs.items():
         source, spec = given if isinstance(given, tuple) and len(given) == 2 else (name, given)
         require_columns([source], sample.columns, "specs")
-        column = _column(sample, source)
+        column = one_column(sample, source)
         with about_column(source):
             outputs.append(_output(name, source, spec, column))
     whole_sizes = weights is None or sample[weights].dtype.kind in "iub"
     return Plan(tuple(outputs), weights, size, whole_sizes)
-
-
-def _column(sample: pd.DataFrame, name: Hashable) -> pd.Series:
-    column = sample[name]
-    if column.ndim != 1:
-        raise ValueError(f"several columns are named {name!r}; rename them first")
-    return column
 
 
 def _content(column: pd.Series) -> str:

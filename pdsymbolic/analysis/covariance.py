@@ -99,7 +99,7 @@ def shape_products(columns: Sequence[Column], shares: np.ndarray | None) -> np.n
     """The mean over rows of `∫ (Q_j - M_j)(Q_k - M_k)`, in units. Plain numbers have no shape."""
     shaped = [not column.plain for column in columns]
     products = np.zeros((len(columns), len(columns)))
-    weights = inputs.or_equal(shares, len(columns[0].cells))
+    weights = spread.or_equal(shares, len(columns[0].cells))
 
     def add(span: tuple[int, int]) -> np.ndarray:
         rows = slice(*span)

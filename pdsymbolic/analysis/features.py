@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.analysis.inputs import or_equal, ratio, shares_among, units_of
+from pdsymbolic.analysis.inputs import ratio, shares_among, units_of
 from pdsymbolic.arrays import quantile_basis, ragged
 from pdsymbolic.dissimilarity import Dissimilarity
 from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.embedding import Embedding, Part
-from pdsymbolic.dissimilarity.spread import variance, weighted_covariance
+from pdsymbolic.dissimilarity.spread import or_equal, variance, weighted_covariance
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_tasks, spans
 

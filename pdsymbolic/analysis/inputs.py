@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.cluster.space import _row_weights
+from pdsymbolic.cluster.space import row_weights
 from pdsymbolic.dissimilarity.columns import Column, chosen_columns, read_column
 from pdsymbolic.runtime.threads import run_tasks
 
@@ -24,17 +24,13 @@ def select(
     names = chosen_columns(frame, columns, [*excluded, weights] if named else excluded)
     if weights is None:
         return names, None
-    values = _row_weights(weights, frame.index, frame)
+    values = row_weights(weights, frame.index, frame)
     return names, shares_among(values / values.max(initial=0), slice(None))
 
 
 def shares_among(shares: np.ndarray | None, rows: Any) -> np.ndarray | None:
     """The shares of some rows, scaled to sum to one."""
     return None if shares is None else shares[rows] / shares[rows].sum()
-
-
-def or_equal(shares: np.ndarray | None, rows: int) -> np.ndarray:
-    return np.full(rows, 1 / rows) if shares is None else shares
 
 
 def average(values: np.ndarray, shares: np.ndarray | None) -> float:
@@ -53,15 +49,6 @@ def read_columns(frame: pd.DataFrame, names: Sequence[Hashable]) -> list[Column]
 def require_rows(rows: Any) -> None:
     if not len(rows):
         raise ValueError("there are no rows to analyse")
-
-
-def require_frame(new: Any) -> pd.DataFrame:
-    """New rows as a frame; a Series is one row."""
-    if isinstance(new, pd.Series):
-        return new.to_frame().T
-    if not isinstance(new, pd.DataFrame):
-        raise TypeError(f"expected a DataFrame of rows, got {type(new).__name__}")
-    return new
 
 
 def require_kinds(

@@ -15,7 +15,9 @@ from pdsymbolic.analysis.inputs import ratio
 from pdsymbolic.arrays import IntervalArray
 from pdsymbolic.dissimilarity import Dissimilarity
 from pdsymbolic.dissimilarity.columns import Column
+from pdsymbolic.dissimilarity.spread import or_equal
 from pdsymbolic.runtime.errors import check_count, choose
+from pdsymbolic.runtime.frames import require_frame
 from pdsymbolic.runtime.panels import Panel
 
 METHODS = ("wasserstein", "centers", "vertices", "quantiles")
@@ -136,7 +138,7 @@ class PCA(Panel):
               PC1
         0  [3, 3]
         """
-        new = inputs.require_frame(new)
+        new = require_frame(new)
         return self._scores(self._features.on(new), new.index)
 
     def _scores(self, features: Features, index: pd.Index) -> pd.DataFrame:
@@ -178,7 +180,7 @@ class PCA(Panel):
         """
         features = self._features
         places = features.project(self._vectors * self._gains[:, None], self._mean).T
-        weights = inputs.or_equal(self._shares, features.rows)
+        weights = or_equal(self._shares, features.rows)
         places = ratio(places, np.sqrt(weights @ places**2))
         found = [_correlations(column, places, weights) for column in features.columns]
         labels, tables = zip(*found, strict=True)
@@ -269,7 +271,7 @@ class _Rows:
     def __init__(self, features: Features, shares: np.ndarray | None) -> None:
         features.learn_gaps(shares)
         self._matrix = features.matrix("leave that column out, or merge its rare categories")
-        self.mean = features.filler = centre(self._matrix, inputs.or_equal(shares, features.rows))
+        self.mean = features.filler = centre(self._matrix, or_equal(shares, features.rows))
         variances = np.einsum("ij,ij->j", self._matrix, self._matrix)
         varies = features.varies(variances)
         self._matrix[:, ~varies] = 0

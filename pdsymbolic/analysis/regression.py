@@ -17,7 +17,9 @@ from pdsymbolic.analysis.inputs import ratio
 from pdsymbolic.arrays import HistogramArray, IntervalArray, knots, ragged
 from pdsymbolic.arrays.elements import is_temporal
 from pdsymbolic.dissimilarity.columns import Column
+from pdsymbolic.dissimilarity.spread import or_equal
 from pdsymbolic.runtime.errors import choose, require_columns
+from pdsymbolic.runtime.frames import require_frame
 from pdsymbolic.runtime.panels import Panel
 
 #: Each method, and the parts of a cell that it has coefficients for.
@@ -150,7 +152,7 @@ class Regression(Panel):
         0    [-3, -1]
         Name: y, dtype: symbolic[interval]
         """
-        new = inputs.require_frame(new)
+        new = require_frame(new)
         return self._predict([column.read(new) for column in self._given], new.index)
 
     def _predict(self, columns: Sequence[Column], index: pd.Index) -> pd.Series:
@@ -210,7 +212,7 @@ class Regression(Panel):
 
     def _stand_in(self, j: int) -> HistogramArray:
         """A predictor's barycentre, which may have a bin for every bin of every row, coarsened."""
-        weights = inputs.or_equal(self._shares, self.n_rows)
+        weights = or_equal(self._shares, self.n_rows)
         cells = self._columns[j].histograms()
         cell = cells.barycenter(np.zeros(self.n_rows, np.int64), 1, weights)
         if len(cell.storage.probs) <= _MOST_STAND_IN_BINS:

@@ -11,9 +11,10 @@ import pandas as pd
 
 from pdsymbolic.analysis import inputs
 from pdsymbolic.arrays.elements import from_numbers, is_temporal
-from pdsymbolic.dissimilarity.columns import Column, one_column, read_column
-from pdsymbolic.dissimilarity.spread import variance, weighted_covariance
+from pdsymbolic.dissimilarity.columns import Column, read_column
+from pdsymbolic.dissimilarity.spread import or_equal, variance, weighted_covariance
 from pdsymbolic.runtime.errors import check_count
+from pdsymbolic.runtime.frames import one_column
 
 _FIELDS = ["kind", "count", "missing", "mean", "std", "within", "between", "top"]
 _NOTHING = (math.nan, math.nan, math.nan, math.nan, "")
@@ -71,7 +72,7 @@ def _numeric(column: Column, shares: np.ndarray | None) -> tuple[Any, ...]:
 def _shares(column: Column, shares: np.ndarray | None, top: int) -> tuple[Any, ...]:
     """The variances are those of the categories' indicators, added up."""
     entries, values = column.cells.storage, column.cells.shares()
-    weights = np.repeat(inputs.or_equal(shares, len(column.cells)), np.diff(entries.offsets))
+    weights = np.repeat(or_equal(shares, len(column.cells)), np.diff(entries.offsets))
     masses = weights * values
     within, between = float(masses @ (1 - values)), variance(column, shares)
     # A set's categories are ranked by how many rows hold them.

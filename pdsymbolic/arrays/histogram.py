@@ -280,6 +280,11 @@ class HistogramArray(SymbolicArray):
             return bins.grid_offsets, bins.edges
         return ragged.take(bins.grid_offsets, np.flatnonzero(used[:-1]), bins.edges)
 
+    def grid_widths(self) -> np.ndarray:
+        """The width of every bin of those grids."""
+        offsets, edges = self.grids()
+        return np.delete(np.diff(edges), offsets[1:-1] - 1)
+
     def span(self) -> tuple[float, float]:
         """The lowest and highest edge; zeros if every cell is missing."""
         edges = self.grids()[1]

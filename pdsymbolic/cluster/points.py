@@ -13,6 +13,7 @@ from pdsymbolic.dissimilarity import Dissimilarity
 from pdsymbolic.dissimilarity.embedding import Embedding, is_wasserstein
 from pdsymbolic.dissimilarity.measures import Hausdorff
 from pdsymbolic.runtime.errors import listed
+from pdsymbolic.runtime.frames import reject_blank_rows
 from pdsymbolic.runtime.kernels import inlined, kernel
 from pdsymbolic.runtime.lanes import (
     LANES,
@@ -72,9 +73,7 @@ def relevance(model: Dissimilarity) -> np.ndarray:
     if present.all():
         return np.broadcast_to(1.0, present.shape)
     weights = np.array([term.weight for term in model.terms])
-    if not present.any(axis=1).all():
-        empty = listed(model.index[~present.any(axis=1)])
-        raise ValueError(f"every compared cell is missing in rows {empty}; drop those rows")
+    reject_blank_rows(present, model.index)
     return present * (weights.sum() / (present @ weights))[:, None]
 
 

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.dissimilarity import Dissimilarity, DissimilarityMatrix
-from pdsymbolic.dissimilarity.columns import chosen_columns, one_column
+from pdsymbolic.dissimilarity.columns import chosen_columns
 from pdsymbolic.dissimilarity.condensed import gather
 from pdsymbolic.dissimilarity.engine import Consumer
 from pdsymbolic.runtime.errors import about_column, check_count, listed, require_columns
+from pdsymbolic.runtime.frames import one_column
 from pdsymbolic.runtime.lanes import padded
 from pdsymbolic.runtime.threads import run_tasks, spans
 
@@ -35,13 +36,13 @@ class Space:
         if isinstance(data, DissimilarityMatrix):
             if options:
                 raise TypeError(f"{listed(options)} does not apply to this method on a matrix")
-            return cls(data, None, _row_weights(weights, data.index, None))
+            return cls(data, None, row_weights(weights, data.index, None))
         named = weights is not None and pd.api.types.is_hashable(weights)
         names = chosen_columns(data, options.pop("columns", None), [weights] if named else [])
         measure = options.pop("measure", None) or default_measure
         if isinstance(measure, Mapping):
             measure = {**dict.fromkeys(names, default_measure), **measure}
-        values = _row_weights(weights, data.index, data)
+        values = row_weights(weights, data.index, data)
         model = Dissimilarity(data, measure, columns=names, **options)
         return cls(model, data[[column.name for column in model.columns]].copy(), values)
 
@@ -111,7 +112,7 @@ class Space:
         return check_count("k", k, self.distinct_rows(k), "the number of distinct rows")
 
 
-def _row_weights(given: Any, index: pd.Index, frame: Any) -> np.ndarray:
+def row_weights(given: Any, index: pd.Index, frame: Any) -> np.ndarray:
     name: Hashable = None
     if given is None:
         return np.ones(len(index))

@@ -14,6 +14,7 @@ from pandas.api.types import infer_dtype
 from pdsymbolic.arrays import SetArray, SymbolicArray, interval_array
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.runtime.errors import about_column, listed, require_columns
+from pdsymbolic.runtime.frames import one_column
 
 _NUMBER_LIKE = {
     *("integer", "floating", "mixed-integer-float", "decimal"),
@@ -121,13 +122,6 @@ class ColumnGroup:
 
     def take(self, rows: Any) -> ColumnGroup:
         return ColumnGroup(tuple(column.take(rows) for column in self.columns))
-
-
-def one_column(frame: pd.DataFrame, name: Hashable) -> pd.Series:
-    values = frame[name]
-    if values.ndim != 1:
-        raise ValueError(f"several columns are named {name!r}; rename them first")
-    return values
 
 
 def chosen_columns(frame: pd.DataFrame, columns: Any, excluded: Sequence[Any] = ()) -> list[Any]:

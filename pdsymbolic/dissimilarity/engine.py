@@ -20,7 +20,7 @@ from pdsymbolic.dissimilarity.loops.tiles import (
 from pdsymbolic.dissimilarity.loops.vectors import VectorFormula, total
 from pdsymbolic.runtime.elementary import PLAIN_ORDER, TINY
 from pdsymbolic.runtime.elementary import power as raised
-from pdsymbolic.runtime.errors import listed
+from pdsymbolic.runtime.frames import reject_blank_rows
 from pdsymbolic.runtime.kernels import inlined, kernel
 from pdsymbolic.runtime.lanes import (
     LANES,
@@ -98,9 +98,8 @@ class Engine:
         shares = np.column_stack(
             [np.full(self.size, complete), *(t.weight * t.present for t in gappy)]
         )
-        if not complete and not shares.any(axis=1).all():
-            empty = listed(self._labels[~shares.any(axis=1)])
-            raise ValueError(f"every compared cell is missing in rows {empty}; drop those rows")
+        if not complete:
+            reject_blank_rows(shares > 0, self._labels)
         return _SHARED_WEIGHT.on_matrix(shares / sum(term.weight for term in terms)), complete > 0
 
     def _fill(self, rows: np.ndarray, start: int, stop: int, tile: np.ndarray, spare: Any) -> None:

@@ -21,6 +21,7 @@ from pdsymbolic.dissimilarity.matrix import (
 )
 from pdsymbolic.dissimilarity.terms import FittedTerm, fit_terms
 from pdsymbolic.runtime.errors import check_count, choose, listed
+from pdsymbolic.runtime.frames import require_frame
 from pdsymbolic.runtime.panels import Panel
 from pdsymbolic.runtime.threads import run_tasks, thread_count
 
@@ -152,10 +153,7 @@ class Dissimilarity(Panel):
         """The same frozen scales, with other rows in place of the training rows."""
         if rows is None:
             return self
-        if isinstance(rows, pd.Series):
-            rows = rows.to_frame().T
-        if not isinstance(rows, pd.DataFrame):
-            raise TypeError(f"expected a DataFrame of rows, got {type(rows).__name__}")
+        rows = require_frame(rows)
         other = self._with(rows.index, [column.read(rows) for column in self.columns])
         other._check_missing()
         return other

@@ -30,11 +30,12 @@ def variance(column: Column, weights: np.ndarray | None = None) -> float:
     column = column if counted.all() else column.take(counted)
     shares = None if weights is None else weights[counted] / weights[counted].sum()
     if not column.is_numeric:
-        return _category_variance(column.cells, _or_equal(shares, len(column.cells)))
+        return _category_variance(column.cells, or_equal(shares, len(column.cells)))
     return float(covariance([column], shares)[0, 0])
 
 
-def _or_equal(shares: np.ndarray | None, count: int) -> np.ndarray:
+def or_equal(shares: np.ndarray | None, count: int) -> np.ndarray:
+    """The rows' shares of the weight, where None stands for equal ones."""
     return np.full(count, 1 / count) if shares is None else shares
 
 
@@ -64,7 +65,7 @@ def covariance(columns: Sequence[Column], shares: np.ndarray | None = None) -> n
         lower, upper = np.stack([column.bounds().T for column in columns], axis=1)
         widths = weighted_covariance(upper - lower, shares)
         return weighted_covariance(lower + upper, shares) / 4 + widths / 12
-    shares = _or_equal(shares, len(columns[0].cells))
+    shares = or_equal(shares, len(columns[0].cells))
     raw, units = [c.cells.as_histograms() for c in columns], [c.unit for c in columns]
     if (products := edge_products(raw, units, shares, own_centres=False)) is not None:
         return products

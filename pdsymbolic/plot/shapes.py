@@ -12,6 +12,7 @@ from pdsymbolic.arrays import ModalArray, SymbolicArray, interval_array, ragged
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.plot.style import PALETTE, colors_of, number, percent, words
 from pdsymbolic.runtime.errors import about_column, require_columns
+from pdsymbolic.runtime.frames import one_column
 
 _NUMBER_LIKE = ("integer", "floating", "mixed-integer-float", "decimal", "date", "datetime")
 #: The share of all mass that may lie beyond each end of the axis.
@@ -45,9 +46,7 @@ def cells_of(column: pd.Series) -> Any:
 
 def column_of(frame: pd.DataFrame, name: Any, role: str) -> pd.Series:
     require_columns([name], frame.columns, role)
-    if frame[name].ndim != 1:
-        raise ValueError(f"several columns are named {name!r}; rename them first")
-    return frame[name]
+    return one_column(frame, name)
 
 
 def ranges_of(cells: Any, levels: tuple[float, float]) -> np.ndarray:

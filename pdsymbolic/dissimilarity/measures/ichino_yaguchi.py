@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_and_join
@@ -53,8 +51,7 @@ _CATEGORIES_OVER_JOIN = VectorFormula(absolute_difference, _apart_over_join)
 
 def _widest_union(column: Column) -> float:
     """The size of the union of two narrowest bins at the column's two ends."""
-    offsets, edges = column.cells.grids()
-    widths = np.delete(np.diff(edges), offsets[1:-1] - 1)
+    widths = column.cells.grid_widths()
     narrowest = widths[widths > 0].min() if (widths > 0).any() else 0.0
     return math.hypot((column.span - narrowest) / math.sqrt(2), narrowest / math.sqrt(6))
 

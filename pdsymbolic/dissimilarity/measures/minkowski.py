@@ -82,8 +82,7 @@ _TOTAL_VARIATION = OverlapFormula(_unshared_mass)
 
 
 def _has_point_masses(cells: HistogramArray) -> bool:
-    offsets, edges = cells.grids()
-    if np.delete(np.diff(edges), offsets[1:-1] - 1).all():
+    if cells.grid_widths().all():
         return False
     return bool(value_pieces(cells).table[:, 2].any())
 
