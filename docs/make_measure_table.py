@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 import pdsymbolic as pds
-from pdsymbolic.dissimilarity.columns import read_column
+from pdsymbolic.table.columns import read_column
 
 PAGE = Path(__file__).with_name("measures.md")
 SAMPLE = pd.DataFrame(

@@ -9,8 +9,8 @@ import pdsymbolic
 
 PACKAGE = Path(pdsymbolic.__file__).parent
 LAYERS = [
-    *("runtime", "arrays", "plot", "io", "aggregate", "dissimilarity"),
-    *("cluster", "analysis", "accessor", "datasets", "sklearn", "demo"),
+    *("runtime", "maths", "arrays", "table", "plot", "io", "aggregate", "dissimilarity"),
+    *("cluster", "analysis", "inference", "time", "accessor", "datasets", "sklearn", "demo"),
 ]
 #: `D.hierarchy()`, `D.cluster()` and `D.mds()` import these when they are called.
 HANDOVERS = {("dissimilarity/matrix.py", "cluster"), ("dissimilarity/matrix.py", "analysis")}

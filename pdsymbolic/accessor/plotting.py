@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.accessor.base import FrameMethods
-from pdsymbolic.dissimilarity.columns import chosen_columns
 from pdsymbolic.plot.html import PictureTable
+from pdsymbolic.table.columns import chosen_columns
 
 
 class SeriesPlotting:

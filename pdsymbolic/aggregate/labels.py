@@ -12,7 +12,7 @@ import pyarrow as pa
 from pdsymbolic.aggregate.records import arrow_type
 from pdsymbolic.aggregate.strings import number_strings
 from pdsymbolic.arrays.elements import as_index
-from pdsymbolic.arrays.ragged import read_only
+from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.threads import run_tasks, spans
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from pdsymbolic.arrays import SymbolicArray
 from pdsymbolic.arrays.elements import as_bounds, as_numbers
-from pdsymbolic.arrays.ragged import read_only
+from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.errors import about_column, check_weights
 from pdsymbolic.runtime.threads import spans
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pdsymbolic.arrays.ragged import read_only
+from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.kernels import inlined, kernel
 from pdsymbolic.runtime.lanes import load_one, load_word, prefetch
 from pdsymbolic.runtime.threads import run_tasks, spans, thread_count

@@ -11,11 +11,11 @@ import pandas as pd
 
 from pdsymbolic.analysis import inputs
 from pdsymbolic.analysis.features import Boxes
-from pdsymbolic.arrays import quantile_products
-from pdsymbolic.dissimilarity import spread
-from pdsymbolic.dissimilarity.columns import Column
+from pdsymbolic.maths import quantile_products
 from pdsymbolic.runtime.errors import choose
 from pdsymbolic.runtime.threads import run_tasks, spans
+from pdsymbolic.table import moments as spread
+from pdsymbolic.table.columns import Column
 
 METHODS = ("wasserstein", "billard")
 _ROWS_PER_TASK = 1 << 13

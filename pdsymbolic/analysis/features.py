@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.analysis.inputs import ratio, shares_among, units_of
-from pdsymbolic.arrays import quantile_basis, ragged
 from pdsymbolic.dissimilarity import Dissimilarity
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.embedding import Embedding, Part
-from pdsymbolic.dissimilarity.spread import or_equal, variance, weighted_covariance
+from pdsymbolic.maths import quantile_basis, ragged
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_tasks, spans
+from pdsymbolic.table.columns import Column
+from pdsymbolic.table.moments import or_equal, variance, weighted_covariance
 
 _VALUES_PER_BLOCK = 1 << 18
 _FEWEST_ROWS = 1024  # in a block, or adding its products up costs more than making them

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.cluster.space import row_weights
-from pdsymbolic.dissimilarity.columns import Column, chosen_columns, read_column
 from pdsymbolic.runtime.threads import run_tasks
+from pdsymbolic.table.columns import Column, chosen_columns, read_column
 
 NUMERIC = ("interval", "histogram")
 _WORTH_THREADS = 50_000

@@ -14,11 +14,11 @@ from pdsymbolic.analysis.features import Boxes, Coordinates, Features, Quantiles
 from pdsymbolic.analysis.inputs import ratio
 from pdsymbolic.arrays import IntervalArray
 from pdsymbolic.dissimilarity import Dissimilarity
-from pdsymbolic.dissimilarity.columns import Column
-from pdsymbolic.dissimilarity.spread import or_equal
 from pdsymbolic.runtime.errors import check_count, choose
 from pdsymbolic.runtime.frames import require_frame
 from pdsymbolic.runtime.panels import Panel
+from pdsymbolic.table.columns import Column
+from pdsymbolic.table.moments import or_equal
 
 METHODS = ("wasserstein", "centers", "vertices", "quantiles")
 _BOXED = ("centers", "vertices")

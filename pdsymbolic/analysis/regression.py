@@ -14,13 +14,14 @@ from pdsymbolic.analysis import inputs
 from pdsymbolic.analysis.covariance import shape_products
 from pdsymbolic.analysis.features import Boxes
 from pdsymbolic.analysis.inputs import ratio
-from pdsymbolic.arrays import HistogramArray, IntervalArray, knots, ragged
+from pdsymbolic.arrays import HistogramArray, IntervalArray
 from pdsymbolic.arrays.elements import is_temporal
-from pdsymbolic.dissimilarity.columns import Column
-from pdsymbolic.dissimilarity.spread import or_equal
+from pdsymbolic.maths import knots, ragged
 from pdsymbolic.runtime.errors import choose, require_columns
 from pdsymbolic.runtime.frames import require_frame
 from pdsymbolic.runtime.panels import Panel
+from pdsymbolic.table.columns import Column
+from pdsymbolic.table.moments import or_equal
 
 #: Each method, and the parts of a cell that it has coefficients for.
 METHODS = {

@@ -11,10 +11,10 @@ import pandas as pd
 
 from pdsymbolic.analysis import inputs
 from pdsymbolic.arrays.elements import from_numbers, is_temporal
-from pdsymbolic.dissimilarity.columns import Column, read_column
-from pdsymbolic.dissimilarity.spread import or_equal, variance, weighted_covariance
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.frames import one_column
+from pdsymbolic.table.columns import Column, read_column
+from pdsymbolic.table.moments import or_equal, variance, weighted_covariance
 
 _FIELDS = ["kind", "count", "missing", "mean", "std", "within", "between", "top"]
 _NOTHING = (math.nan, math.nan, math.nan, math.nan, "")

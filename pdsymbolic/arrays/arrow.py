@@ -16,11 +16,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdsymbolic.arrays import ragged
 from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, DEFAULT_ELEMENTS, SymbolicDtype
 from pdsymbolic.arrays.histogram import HistogramArray
 from pdsymbolic.arrays.interval import interval_array
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.threads import run_tasks, spans
 

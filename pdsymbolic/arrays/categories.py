@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays import ragged
 from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.elements import as_categories, as_words, cast_categories
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.memory import require_memory
 

@@ -14,7 +14,7 @@ from pdsymbolic.arrays.base import SymbolicArray, is_missing
 from pdsymbolic.arrays.cells import Cell
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.interval import interval_array
-from pdsymbolic.arrays.ragged import offsets_of
+from pdsymbolic.maths.ragged import offsets_of
 
 _WORTH_REGATHERING = 100
 

@@ -3,34 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from pdsymbolic.arrays import distributions, knots, ragged
 from pdsymbolic.arrays.base import SymbolicArray, is_missing
 from pdsymbolic.arrays.cells import HistogramValue
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
+from pdsymbolic.maths import distributions, knots, ragged
+from pdsymbolic.maths.bins import Bins
 from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_rows
 
 _DTYPE = SymbolicDtype("histogram")
-
-
-class Bins(NamedTuple):
-    """Row `i` has `probs[offsets[i]:offsets[i + 1]]` on the edges of grid number `grid[i]`.
-
-    Rows share grids where they can. A missing row has no bins and grid -1.
-    """
-
-    offsets: np.ndarray
-    probs: np.ndarray
-    grid: np.ndarray
-    grid_offsets: np.ndarray
-    edges: np.ndarray
 
 
 def histogram_array(edges: Any, counts: Any) -> HistogramArray:

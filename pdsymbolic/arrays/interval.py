@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays import ragged
 from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.cells import IntervalValue
 from pdsymbolic.arrays.dtypes import SymbolicDtype
 from pdsymbolic.arrays.elements import as_bounds, as_numbers, as_words, from_numbers
 from pdsymbolic.arrays.histogram import HistogramArray, check_levels
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import reject_rows
 
 

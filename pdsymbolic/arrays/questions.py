@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_number
 
-from pdsymbolic.arrays import ragged
 from pdsymbolic.arrays.histogram import check_levels
+from pdsymbolic.maths import ragged
 
 
 def quantiles(cells: Any, levels: Any) -> list[Any]:

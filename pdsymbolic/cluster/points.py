@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.arrays import ragged
 from pdsymbolic.dissimilarity import Dissimilarity
 from pdsymbolic.dissimilarity.embedding import Embedding, is_wasserstein
 from pdsymbolic.dissimilarity.measures import Hausdorff
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import listed
 from pdsymbolic.runtime.frames import reject_blank_rows
 from pdsymbolic.runtime.kernels import inlined, kernel

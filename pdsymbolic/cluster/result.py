@@ -12,10 +12,10 @@ from pdsymbolic.cluster import explain
 from pdsymbolic.cluster.space import Space
 from pdsymbolic.cluster.validity import INDEXES, sampled_sums
 from pdsymbolic.dissimilarity import Dissimilarity
-from pdsymbolic.dissimilarity.columns import chosen_columns
 from pdsymbolic.dissimilarity.matrix import by_measure
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.panels import Panel
+from pdsymbolic.table.columns import chosen_columns
 
 _NAMED, _LINE = 8, 60
 

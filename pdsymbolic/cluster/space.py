@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.dissimilarity import Dissimilarity, DissimilarityMatrix
-from pdsymbolic.dissimilarity.columns import chosen_columns
 from pdsymbolic.dissimilarity.condensed import gather
 from pdsymbolic.dissimilarity.engine import Consumer
 from pdsymbolic.runtime.errors import about_column, check_count, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
 from pdsymbolic.runtime.lanes import padded
 from pdsymbolic.runtime.threads import run_tasks, spans
+from pdsymbolic.table.columns import chosen_columns
 
 _VALUES_PER_BAND = 1 << 20
 

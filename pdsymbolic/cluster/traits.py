@@ -11,7 +11,7 @@ import numpy as np
 from pdsymbolic.arrays.display import short_number
 from pdsymbolic.arrays.elements import from_numbers, is_temporal
 from pdsymbolic.dissimilarity import Dissimilarity
-from pdsymbolic.dissimilarity.columns import Column
+from pdsymbolic.table.columns import Column
 
 #: Of a column's categories, only this many become traits: those whose share varies most.
 MOST_CATEGORIES = 200

@@ -9,10 +9,10 @@ import numpy as np
 from pdsymbolic.cluster.space import Space
 from pdsymbolic.dissimilarity import Dissimilarity
 from pdsymbolic.dissimilarity.embedding import is_wasserstein
-from pdsymbolic.dissimilarity.spread import variance
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import LANES, fma, load, padded, splat, total_of
 from pdsymbolic.runtime.memory import require_memory
+from pdsymbolic.table.moments import variance
 
 INDEXES = ("silhouette", "calinski_harabasz", "explained_inertia", "dunn", "davies_bouldin")
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays import quantile_basis, ragged
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.measures import Wasserstein
 from pdsymbolic.dissimilarity.measures.wasserstein import interval_coordinates
 from pdsymbolic.dissimilarity.model import Dissimilarity
+from pdsymbolic.maths import quantile_basis, ragged
 from pdsymbolic.runtime.lanes import LANES, aligned, padded, to_blocks
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_tasks, spans
+from pdsymbolic.table.columns import Column
 
 #: A histogram column gets about this many pieces over all its rows, within the limits below.
 _PIECES_PER_COLUMN = 1 << 21

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pdsymbolic.arrays.ragged import offsets_of
 from pdsymbolic.io.atomic import replacing
+from pdsymbolic.maths.ragged import offsets_of
 
 VERSION = 1
 _KEY = b"pdsymbolic.dissimilarity"

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.dissimilarity.columns import Column, chosen_columns
 from pdsymbolic.dissimilarity.contributions import contribution_table
 from pdsymbolic.dissimilarity.engine import Engine
 from pdsymbolic.dissimilarity.matrix import (
@@ -24,6 +23,7 @@ from pdsymbolic.runtime.errors import check_count, choose, listed
 from pdsymbolic.runtime.frames import require_frame
 from pdsymbolic.runtime.panels import Panel
 from pdsymbolic.runtime.threads import run_tasks, thread_count
+from pdsymbolic.table.columns import Column, chosen_columns
 
 _WORTH_THREADS = 5_000
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.dissimilarity.columns import Column, ColumnGroup, read_column
 from pdsymbolic.dissimilarity.engine import Engine, Term
 from pdsymbolic.dissimilarity.measures.base import Measure, make_measure
 from pdsymbolic.runtime.errors import about_column, choose, listed, require_columns
 from pdsymbolic.runtime.threads import run_tasks
+from pdsymbolic.table.columns import Column, ColumnGroup, read_column
 
 _WORTH_THREADS = 20_000
 

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays import HistogramArray, ragged
+from pdsymbolic.arrays import HistogramArray
 from pdsymbolic.arrays.histogram import check_edges
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import listed, reject_rows
 
 _NUMBER = r"[-+]?(?:inf|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"

@@ -8,14 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays import (
-    HistogramArray,
-    ModalArray,
-    SetArray,
-    SymbolicArray,
-    interval_array,
-    ragged,
-)
+from pdsymbolic.arrays import HistogramArray, ModalArray, SetArray, SymbolicArray, interval_array
 from pdsymbolic.arrays.categories import factorize_labels
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
@@ -27,6 +20,7 @@ from pdsymbolic.io.brackets import (
     histograms_of_bins,
     parse_bracket,
 )
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column, choose, listed, reject_rows, require_columns
 from pdsymbolic.runtime.memory import require_memory
 

@@ -13,14 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import pandas_dtype
 
-from pdsymbolic.arrays import (
-    ModalArray,
-    SetArray,
-    SymbolicArray,
-    SymbolicDtype,
-    interval_array,
-    ragged,
-)
+from pdsymbolic.arrays import ModalArray, SetArray, SymbolicArray, SymbolicDtype, interval_array
 from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.notation.blame import blaming
 from pdsymbolic.arrays.notation.formatting import format_categories
@@ -46,6 +39,7 @@ from pdsymbolic.io.fields import (
     read_names,
     write_fields,
 )
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column
 
 _MARKERS = {"interval": "$I", "histogram": "$H", "modal": "$M", "set": "$S"}

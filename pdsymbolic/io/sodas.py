@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays import ModalArray, SetArray, interval_array, ragged
+from pdsymbolic.arrays import ModalArray, SetArray, interval_array
 from pdsymbolic.arrays.notation.blame import blaming
 from pdsymbolic.arrays.notation.scalars import as_texts, cleaned, read_numbers
 from pdsymbolic.io.delimited import Source
 from pdsymbolic.io.fields import frame_of
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column, listed
 
 if TYPE_CHECKING:

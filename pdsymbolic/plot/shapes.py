@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from pdsymbolic.arrays import ModalArray, SymbolicArray, interval_array, ragged
+from pdsymbolic.arrays import ModalArray, SymbolicArray, interval_array
 from pdsymbolic.arrays.convert import infer_cells
+from pdsymbolic.maths import ragged
 from pdsymbolic.plot.style import PALETTE, colors_of, number, percent, words
 from pdsymbolic.runtime.errors import about_column, require_columns
 from pdsymbolic.runtime.frames import one_column

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays import SymbolicArray, ragged
+from pdsymbolic.arrays import SymbolicArray
 from pdsymbolic.arrays.convert import infer_cells
+from pdsymbolic.maths import ragged
 from pdsymbolic.plot import canvas, shapes
 from pdsymbolic.plot.canvas import MOST_LABELLED, NORMAL, typed
 from pdsymbolic.plot.glyphs import MOST_MEMBERS, Look, draw_cells, draw_members, ridge_height

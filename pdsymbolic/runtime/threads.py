@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import os
 import threading
 import time
@@ -14,14 +16,25 @@ Result = TypeVar("Result")
 
 _PATIENCE = 3.0  # seconds
 _ROWS_PER_TASK = 1 << 16
+_N_JOBS: contextvars.ContextVar[int | None] = contextvars.ContextVar("n_jobs", default=None)
 
 
-def thread_count(n_jobs: int | None) -> int:
-    """Threads to use: all cores for None or -1, all but one for -2, and so on."""
+@contextlib.contextmanager
+def using_threads(n_jobs: int | None) -> Iterator[None]:
+    """Let one `n_jobs` govern all the work of a call. None keeps the setting of an outer call."""
+    token = _N_JOBS.set(_N_JOBS.get() if n_jobs is None else thread_count(n_jobs))
+    try:
+        yield
+    finally:
+        _N_JOBS.reset(token)
+
+
+def thread_count(n_jobs: int | None = None) -> int:
+    """Threads to use: the call's setting for None, all cores for -1, all but one for -2."""
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
     if n_jobs is None:
-        return cores
+        return _N_JOBS.get() or cores
     if n_jobs == 0 or n_jobs != int(n_jobs):
         raise ValueError(f"n_jobs must be a whole number other than 0, or None; got {n_jobs!r}")
     return int(n_jobs) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
@@ -87,7 +100,8 @@ def run_tasks(
             previous = place
 
     count = min(thread_count(n_jobs), len(tasks)) - 1 if len(tasks) > 1 else 0
-    helpers = [threading.Thread(target=_exhaust, args=[take_tasks()]) for _ in range(count)]
+    contexts = (contextvars.copy_context() for _ in range(count))
+    helpers = [threading.Thread(target=c.run, args=[_exhaust, take_tasks()]) for c in contexts]
     try:
         for helper in helpers:
             helper.start()

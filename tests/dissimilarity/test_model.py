@@ -11,9 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 
 import pdsymbolic as pds
-from pdsymbolic.arrays.quantile_products import mean_shape
-from pdsymbolic.dissimilarity import engine, spread
+from pdsymbolic.dissimilarity import engine
 from pdsymbolic.dissimilarity.embedding import Embedding
+from pdsymbolic.maths.quantile_products import mean_shape
+from pdsymbolic.table import moments
 from tests.tables import histograms, mixed
 
 EVERYWHERE = ["gowda_diday", "ichino_yaguchi", "de_carvalho", "wasserstein", "hellinger"]
@@ -265,7 +266,7 @@ def test_the_barycentre_on_a_grid_keeps_its_error_bound(grids, monkeypatch):
     smooth = pds.histogram_array(np.arange(9) ** 2, rng.gamma(2, size=(3000, 8)))
     frame = pd.DataFrame({"smooth": smooth, "jumpy": histograms(rng, 3000, grids)})
     exact = frame.sym.cov()
-    monkeypatch.setattr(spread, "_WORTH_GRID", 0)
+    monkeypatch.setattr(moments, "_WORTH_GRID", 0)
     assert_allclose(frame.sym.cov(), exact, rtol=0, atol=1e-6 * exact.to_numpy().diagonal().min())
     for name in frame:
         shape, bound = mean_shape(frame[name].array, np.full(3000, 1 / 3000))

@@ -11,7 +11,7 @@ from pdsymbolic.aggregate.records import CHUNK, Records, numbers
 from pdsymbolic.aggregate.states.base import TableState
 from pdsymbolic.aggregate.states.counting import count_slots
 from pdsymbolic.arrays import HistogramArray
-from pdsymbolic.arrays.ragged import read_only
+from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import LANES, load, splat, store, where
 

@@ -16,7 +16,8 @@ import pandas as pd
 from pdsymbolic.aggregate.records import Records, infinite_values, numbers
 from pdsymbolic.aggregate.specs import Spec
 from pdsymbolic.aggregate.states.base import TableState
-from pdsymbolic.arrays import HistogramArray, IntervalArray, ragged
+from pdsymbolic.arrays import HistogramArray, IntervalArray
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.threads import run_tasks, spans
 

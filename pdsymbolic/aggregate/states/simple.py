@@ -12,7 +12,7 @@ from pdsymbolic.aggregate.states.base import TableState
 from pdsymbolic.arrays import IntervalArray
 from pdsymbolic.arrays.elements import as_bounds, from_numbers, from_ticks, is_temporal
 from pdsymbolic.arrays.interval import Bounds
-from pdsymbolic.arrays.ragged import read_only
+from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.kernels import kernel
 
 _NOT_A_TIME = np.iinfo(np.int64).min

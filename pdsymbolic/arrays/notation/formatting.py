@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdsymbolic.arrays import ragged
 from pdsymbolic.arrays.notation.scalars import (
     as_texts,
     joined,
@@ -18,6 +17,7 @@ from pdsymbolic.arrays.notation.scalars import (
     write_bounds,
     write_category,
 )
+from pdsymbolic.maths import ragged
 
 _WRITABLE = (str, int, float, datetime.date, datetime.timedelta, np.number, np.bool_)
 

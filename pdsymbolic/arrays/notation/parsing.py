@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdsymbolic.arrays import ragged
 from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.histogram import HistogramArray
@@ -31,6 +30,7 @@ from pdsymbolic.arrays.notation.scalars import (
     read_numbers,
 )
 from pdsymbolic.arrays.notation.spans import Spans
+from pdsymbolic.maths import ragged
 
 _EXAMPLES = {
     "interval": "[23.7, 44.8]",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pdsymbolic.arrays import ragged
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.kernels import inlined, kernel
 
 _SPACE, _QUOTE, _COMMA, _SEMICOLON, _BACKSLASH = b' ",;\\'

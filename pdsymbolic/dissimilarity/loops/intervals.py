@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params, compiled, lane_loop, places
 from pdsymbolic.runtime.kernels import Kernel, inlined
 from pdsymbolic.runtime.lanes import LANES, Real, load, load_one, maximum, minimum, to_blocks
+from pdsymbolic.table.columns import Column
 
 
 class IntervalFormula:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from pdsymbolic.arrays import HistogramArray
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.pieces import PieceFormula, common_part, value_pieces
 from pdsymbolic.dissimilarity.loops.tiles import (
     Comparison,
@@ -37,6 +36,7 @@ from pdsymbolic.runtime.lanes import (
     to_blocks,
     where,
 )
+from pdsymbolic.table.columns import Column
 
 #: Cells that share all but this much of their mass are equal, to rounding.
 ROUNDING = 1e-13

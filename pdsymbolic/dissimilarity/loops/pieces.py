@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdsymbolic.arrays import HistogramArray, knots, ragged
-from pdsymbolic.arrays.knots import AT, JUMP, RATE, Knots
+from pdsymbolic.arrays import HistogramArray
 from pdsymbolic.dissimilarity.loops.tiles import (
     Comparison,
     Params,
@@ -20,6 +19,8 @@ from pdsymbolic.dissimilarity.loops.tiles import (
     pair_loop,
     presence,
 )
+from pdsymbolic.maths import knots, ragged
+from pdsymbolic.maths.knots import AT, JUMP, RATE, Knots
 from pdsymbolic.runtime.kernels import Kernel, inlined, kernel
 from pdsymbolic.runtime.lanes import (
     LANES,

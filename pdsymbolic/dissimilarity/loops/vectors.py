@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.arrays import CategoryArray, ragged
+from pdsymbolic.arrays import CategoryArray
 from pdsymbolic.dissimilarity.loops.tiles import (
     Comparison,
     Params,
@@ -16,6 +16,7 @@ from pdsymbolic.dissimilarity.loops.tiles import (
     places,
     presence,
 )
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.kernels import Kernel, inlined
 from pdsymbolic.runtime.lanes import (
     LANES,

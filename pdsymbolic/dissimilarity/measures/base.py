@@ -9,9 +9,9 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from pdsymbolic.arrays.dtypes import KINDS
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, vectorised
 from pdsymbolic.runtime.errors import choose
+from pdsymbolic.table.columns import Column
 
 
 class Learnt(NamedTuple):

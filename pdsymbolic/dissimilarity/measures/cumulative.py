@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.tiles import Comparison
 from pdsymbolic.dissimilarity.loops.vectors import CITY_BLOCK
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, register_measure
+from pdsymbolic.table.columns import Column
 
 _MOST_BINS = 10_000
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.dissimilarity.columns import Column, ColumnGroup
 from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_size
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params, compiled, lane_loop, places
@@ -27,6 +26,7 @@ from pdsymbolic.runtime.lanes import (
     to_blocks,
     where,
 )
+from pdsymbolic.table.columns import Column, ColumnGroup
 
 
 @inlined

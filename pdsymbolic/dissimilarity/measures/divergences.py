@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pdsymbolic.arrays import ModalArray
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import ROUNDING, dense_grid
 from pdsymbolic.dissimilarity.loops.pieces import PieceFormula, common_part, value_pieces
@@ -18,6 +17,7 @@ from pdsymbolic.dissimilarity.measures.base import Measure, register_measure
 from pdsymbolic.runtime.elementary import LN2, TINY, log
 from pdsymbolic.runtime.kernels import Kernel, inlined
 from pdsymbolic.runtime.lanes import Real, fma, maximum, sqrt, where
+from pdsymbolic.table.columns import Column
 
 
 @inlined

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.tiles import Comparison
 from pdsymbolic.dissimilarity.loops.vectors import CITY_BLOCK
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, by_distinct, register_measure
 from pdsymbolic.dissimilarity.measures.labels import label_codes, looked_up
 from pdsymbolic.runtime.errors import import_extra, listed, reject_rows
 from pdsymbolic.runtime.memory import require_memory
+from pdsymbolic.table.columns import Column
 
 _OPTIMAL = 1  # the solver's status
 

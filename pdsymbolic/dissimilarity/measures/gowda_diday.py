@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_size
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
@@ -13,6 +12,7 @@ from pdsymbolic.dissimilarity.measures.base import Measure, register_measure
 from pdsymbolic.runtime.elementary import TINY
 from pdsymbolic.runtime.kernels import inlined
 from pdsymbolic.runtime.lanes import Real, fma, maximum
+from pdsymbolic.table.columns import Column
 
 
 @inlined

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, register_measure
 from pdsymbolic.dissimilarity.measures.labels import Discrete
 from pdsymbolic.runtime.kernels import inlined
 from pdsymbolic.runtime.lanes import Real, maximum
+from pdsymbolic.table.columns import Column
 
 
 @inlined

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_and_join
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
@@ -14,6 +13,7 @@ from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, check_range,
 from pdsymbolic.runtime.elementary import TINY
 from pdsymbolic.runtime.kernels import Kernel, inlined
 from pdsymbolic.runtime.lanes import Real, fma, maximum
+from pdsymbolic.table.columns import Column
 
 
 @inlined

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, vectorised
 from pdsymbolic.dissimilarity.loops.vectors import unequal
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, register_measure
 from pdsymbolic.runtime.errors import import_extra
+from pdsymbolic.table.columns import Column
 
 _MOST_TABULATED = 1000
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from pdsymbolic.arrays import HistogramArray
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, dense_grid
 from pdsymbolic.dissimilarity.loops.pieces import PieceFormula, common_part, value_pieces
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
@@ -18,6 +17,7 @@ from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, check_range,
 from pdsymbolic.runtime.elementary import PLAIN_ORDER, TINY, power
 from pdsymbolic.runtime.kernels import Kernel, inlined
 from pdsymbolic.runtime.lanes import Real, fma, maximum, minimum, where
+from pdsymbolic.table.columns import Column
 
 _DENSITY_ROUNDING = 1e-12
 

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.arrays import HistogramArray, knots
-from pdsymbolic.arrays.quantile_basis import coordinates, exact_levels
-from pdsymbolic.dissimilarity.columns import ColumnGroup
+from pdsymbolic.arrays import HistogramArray
 from pdsymbolic.dissimilarity.loops.pieces import level_pieces
 from pdsymbolic.dissimilarity.loops.tiles import AS_IS, Comparison
 from pdsymbolic.dissimilarity.loops.vectors import SQUARED_EUCLIDEAN
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, register_measure
 from pdsymbolic.dissimilarity.measures.wasserstein import SQUARED_PIECES, interval_coordinates
-from pdsymbolic.dissimilarity.spread import covariance
+from pdsymbolic.maths import knots
+from pdsymbolic.maths.quantile_basis import coordinates, exact_levels
 from pdsymbolic.runtime.errors import reject_rows
+from pdsymbolic.table.columns import ColumnGroup
+from pdsymbolic.table.moments import covariance
 
 
 @register_measure

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.arrays import knots
-from pdsymbolic.arrays.knots import LEVEL_TOLERANCE
-from pdsymbolic.arrays.quantile_basis import coordinates, exact_levels
-from pdsymbolic.dissimilarity.columns import Column
 from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula
 from pdsymbolic.dissimilarity.loops.pieces import PieceFormula, common_part, level_pieces
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
 from pdsymbolic.dissimilarity.loops.vectors import ROOMY, SQUARED_EUCLIDEAN, total
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, check_range, register_measure
 from pdsymbolic.dissimilarity.measures.minkowski import add_to_norm, norm
-from pdsymbolic.dissimilarity.spread import variance
+from pdsymbolic.maths import knots
+from pdsymbolic.maths.knots import LEVEL_TOLERANCE
+from pdsymbolic.maths.quantile_basis import coordinates, exact_levels
 from pdsymbolic.runtime.elementary import TINY, power
 from pdsymbolic.runtime.kernels import inlined
 from pdsymbolic.runtime.lanes import Real, fma, maximum, minimum, where
+from pdsymbolic.table.columns import Column
+from pdsymbolic.table.moments import variance
 
 
 @inlined

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pdsymbolic.arrays.knots import LEVEL_TOLERANCE
+from pdsymbolic.maths.knots import LEVEL_TOLERANCE
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import load_one
 
 if TYPE_CHECKING:
-    from pdsymbolic.arrays.histogram import Bins
+    from pdsymbolic.maths.bins import Bins
 
 
 @kernel

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.arrays.histogram import Bins, HistogramArray
-from pdsymbolic.arrays.knots import LEVEL_TOLERANCE
-from pdsymbolic.arrays.quantile_basis import shared_masses
+from pdsymbolic.arrays.histogram import HistogramArray
+from pdsymbolic.maths.bins import Bins
+from pdsymbolic.maths.knots import LEVEL_TOLERANCE
+from pdsymbolic.maths.quantile_basis import shared_masses
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import load_one, maximum, minimum
 from pdsymbolic.runtime.threads import run_rows, run_tasks, spans

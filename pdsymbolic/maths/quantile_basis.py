@@ -11,8 +11,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pdsymbolic.arrays.histogram import Bins, HistogramArray
-from pdsymbolic.arrays.knots import LEVEL_TOLERANCE
+from pdsymbolic.arrays.histogram import HistogramArray
+from pdsymbolic.maths.bins import Bins
+from pdsymbolic.maths.knots import LEVEL_TOLERANCE
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import load_one, maximum
 from pdsymbolic.runtime.threads import run_rows

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from pdsymbolic.arrays import HistogramArray
-from pdsymbolic.arrays.quantile_products import edge_products, mean_shape, shape_products
-from pdsymbolic.dissimilarity.columns import Column
+from pdsymbolic.maths.quantile_products import edge_products, mean_shape, shape_products
+from pdsymbolic.table.columns import Column
 
 #: A variance this small, beside the squares that it came from, is rounding.
 _NOISE = 1e-14

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pdsymbolic.arrays import ragged
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.threads import run_tasks, spans
 
 if TYPE_CHECKING:
-    from pdsymbolic.arrays.histogram import Bins
+    from pdsymbolic.maths.bins import Bins
 
 AT, JUMP, RATE = range(3)
 

@@ -1,0 +1,1 @@
+"""A frame as the methods see it: cells, row weights, frozen extents, moments and coordinates."""
