@@ -77,3 +77,8 @@ def short_form(cell: Any) -> str:
     if isinstance(cell, SetValue):
         return _braced([_clipped(item) for item in cell.categories[:_WIDTH]], len(cell.categories))
     return "NaN"
+
+
+def column_formatter(cells: Any) -> Any:
+    """How the cells of a column print together."""
+    return short_form
