@@ -72,6 +72,8 @@ class SeriesAccessor(SeriesPlotting):
                 weights = weights.reindex(index)
             if weights is not None and not (is_list_like(weights) and len(weights) == len(cells)):
                 raise ValueError(f"weights must hold a number for each of the {len(cells)} rows")
+            if weights is None and method == "pool":
+                return cells.pool(np.zeros(len(cells), np.int64), 1)[0]
             weights = pd.Series(np.ones(len(cells)) if weights is None else weights)
             weights = np.where(cells.isna(), 0.0, weights.to_numpy(np.float64, na_value=np.nan))
             check_weights(weights)

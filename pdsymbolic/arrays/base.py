@@ -1,6 +1,6 @@
 """What pandas asks of an ExtensionArray, written once for the four kinds.
 
-An array's `storage` is immutable. Copies share it, and setting a cell swaps it for a new one.
+An array's `storage` and `tally` are immutable. Copies share them, and setting a cell swaps them.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from pdsymbolic.arrays.dask_support import register_if_loaded
 from pdsymbolic.arrays.display import short_form
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.elements import is_temporal
+from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.runtime.threads import spans
 
 _CELLS_PER_BATCH = 2_000
@@ -40,21 +41,30 @@ class SymbolicArray(ExtensionArray):
         if "kind" in vars(cls):
             ARRAY_TYPES[cls.kind] = cls
 
-    def __init__(self, storage: Any) -> None:
-        self._shared = [storage]  # views hold the same list, and so see cells that are set
+    def __init__(self, storage: Any, tally: Tally | None = None) -> None:
+        self._shared = [storage, tally]  # views hold the same list, and so see cells that are set
         register_if_loaded()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.storage,)
+        return type(self), (self.storage, self.tally)
 
     @property
     def storage(self) -> Any:
         return self._shared[0]
 
-    # What each kind provides.
+    @property
+    def tally(self) -> Tally | None:
+        """What the cells remember of their records, if anything."""
+        return self._shared[1]
+
+    def with_tally(self, tally: Tally | None) -> Self:
+        """The same cells with other counts, or with none."""
+        return type(self)(self.storage, tally)
+
+    # What each kind provides. The private methods leave the tally to their callers here.
 
     @classmethod
-    def from_cells(cls, cells: Sequence[Any]) -> Self:
+    def _gather(cls, cells: Sequence[Any]) -> Self:
         """Check and gather cells, their plain Python forms, and None for missing."""
         raise NotImplementedError
 
@@ -63,8 +73,11 @@ class SymbolicArray(ExtensionArray):
         """Concatenate arrays of one dtype."""
         raise NotImplementedError
 
-    def _select(self, rows: Any) -> Self:
+    def _rows(self, rows: Any) -> Self:
         """The rows of a plain slice, or at valid positions with -1 for a missing cell."""
+        raise NotImplementedError
+
+    def _storage_bytes(self) -> int:
         raise NotImplementedError
 
     def _cell_parts(self) -> list[tuple[Any, ...]]:
@@ -88,9 +101,20 @@ class SymbolicArray(ExtensionArray):
             )
         return self.copy()
 
-    def pool(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Any:
-        """The mixture, hull or union of each of `count` groups. Group -1 is left out."""
+    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+        """`pool` under these very weights."""
         raise NotImplementedError
+
+    def pool(self, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> Self:
+        """The mixture, hull or union of each of `count` groups. Group -1 is left out.
+
+        A cell weighs what its records weigh, or 1 if it has no tally. With `weights`, it weighs
+        that times its share that is not missing. Tallies add up.
+        """
+        if self.tally is None:
+            return self._mix(groups, count, np.ones(len(self)) if weights is None else weights)
+        weights, tally = self.tally.pool(self.isna(), groups, count, weights)
+        return self._mix(groups, count, weights).with_tally(tally)
 
     def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Any:
         """The average shape of each of `count` groups. Group -1 is left out."""
@@ -99,12 +123,21 @@ class SymbolicArray(ExtensionArray):
     def _members(self, groups: np.ndarray, count: int, weights: np.ndarray) -> tuple[Any, ...]:
         """The cells that count towards a group, their groups, and their shares in them."""
         counted = (groups >= 0) & (weights > 0) & ~self.isna()
-        cells, groups, weights = self, groups.astype(np.int64), weights
+        cells, groups = self.with_tally(None), groups.astype(np.int64, copy=False)
         if not counted.all():
-            cells, groups, weights = self[counted], groups[counted], weights[counted]
+            cells, groups, weights = cells[counted], groups[counted], weights[counted]
         return cells, groups, weights / np.bincount(groups, weights, count)[groups]
 
     # Construction.
+
+    @classmethod
+    def from_cells(cls, cells: Sequence[Any]) -> Self:
+        """Check and gather cells with their counts, their plain forms, and None for missing."""
+        entries = [cell._counts if isinstance(cell, Cell) else None for cell in cells]
+        if not any(entries):
+            return cls._gather(cells)
+        table = np.array([entry or (np.nan,) * 4 for entry in entries])
+        return cls._gather(cells).with_tally(Tally(*table.T.copy()))
 
     @classmethod
     def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> Any:
@@ -152,10 +185,11 @@ class SymbolicArray(ExtensionArray):
         if dtype is None:
             names = sorted({array.dtype.name for array in typed})
             raise TypeError(f"cannot mix {' and '.join(names)} cells; convert one with astype")
-        return cls._join([array.with_element(dtype.element) for array in to_concat])
+        tally = Tally.concat([array.tally for array in to_concat], list(map(len, to_concat)))
+        return cls._join([a.with_element(dtype.element) for a in to_concat]).with_tally(tally)
 
     def copy(self) -> Self:
-        return type(self)(self.storage)
+        return self.with_tally(self.tally)
 
     def view(self, dtype: Any = None) -> Self:
         if dtype is not None:
@@ -164,7 +198,15 @@ class SymbolicArray(ExtensionArray):
         view._shared, view._readonly = self._shared, self._readonly
         return view
 
+    @property
+    def nbytes(self) -> int:
+        return self._storage_bytes() + (self.tally.nbytes if self.tally else 0)
+
     # Reading and setting.
+
+    def _select(self, rows: Any) -> Self:
+        cells = self._rows(rows)
+        return cells.with_tally(self.tally.select(rows)) if self.tally else cells
 
     def __getitem__(self, key: Any) -> Any:
         key = self._checked_key(key)
@@ -265,7 +307,7 @@ class SymbolicArray(ExtensionArray):
         if len(rows):
             source = np.arange(len(self))
             source[rows] = len(self) + np.arange(len(cells))
-            self._shared[0] = self._concat_same_type([self, cells])._select(source).storage
+            self._shared[:] = self._concat_same_type([self, cells])._select(source)._shared
 
     def __iter__(self) -> Iterator[Any]:
         for start, stop in spans(len(self), _CELLS_PER_BATCH):

@@ -153,8 +153,7 @@ class CategoryArray(SymbolicArray):
     def dtype(self) -> SymbolicDtype:
         return SymbolicDtype(self.kind, self.storage.element)
 
-    @property
-    def nbytes(self) -> int:
+    def _storage_bytes(self) -> int:
         entries = self.storage
         arrays = [entries.offsets, entries.missing, *_values(entries)]
         return sum(array.nbytes for array in arrays) + entries.categories.nbytes
@@ -174,17 +173,17 @@ class CategoryArray(SymbolicArray):
         entries = self.compact().storage
         merged, categories = cast_categories(entries.categories, element).factorize()
         codes = merged.astype(np.int32)[entries.codes]
-        return type(self)(
-            _sorted(entries._replace(codes=codes, categories=categories, element=element))
-        )
+        entries = entries._replace(codes=codes, categories=categories, element=element)
+        return type(self)(_sorted(entries), self.tally)
 
     def to_kind(self, kind: str) -> SymbolicArray:
         if kind == self.kind or kind not in ("modal", "set"):
             return super().to_kind(kind)
         if kind == "set":
-            return ARRAY_TYPES[kind](self.storage._replace(probs=None))
+            return ARRAY_TYPES[kind](self.storage._replace(probs=None), self.tally)
         empty = np.diff(self.storage.offsets) == 0
-        return ARRAY_TYPES[kind](self.storage._replace(probs=self.shares(), missing=empty))
+        entries = self.storage._replace(probs=self.shares(), missing=empty)
+        return ARRAY_TYPES[kind](entries, self.tally)
 
     def compact(self) -> Self:
         """The same cells, without the categories that none of them has."""
@@ -194,7 +193,8 @@ class CategoryArray(SymbolicArray):
         if used.all():
             return self
         codes = (np.cumsum(used, dtype=np.int32) - np.int32(1))[entries.codes]
-        return type(self)(entries._replace(codes=codes, categories=entries.categories[used]))
+        entries = entries._replace(codes=codes, categories=entries.categories[used])
+        return type(self)(entries, self.tally)
 
     def shares(self) -> np.ndarray:
         """Each entry's share of its cell; the members of a set have equal shares."""
@@ -243,7 +243,7 @@ class CategoryArray(SymbolicArray):
         )
         return cls(_sorted(joined) if recoded else joined)
 
-    def _select(self, rows: Any) -> Self:
+    def _rows(self, rows: Any) -> Self:
         entries = self.storage
         offsets, codes, *probs = ragged.take(entries.offsets, rows, *_values(entries))
         missing = entries.missing[rows]
@@ -282,7 +282,7 @@ class CategoryArray(SymbolicArray):
         average = array_type.from_matrix(total, self.storage.categories, missing)
         return average.with_element(self.storage.element)
 
-    def pool(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
         return self._average(self.kind, groups, count, weights)
 
     def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Any:

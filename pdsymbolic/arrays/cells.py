@@ -35,6 +35,12 @@ class Batch:
     def parts(self) -> list[tuple[Any, ...]]:
         return self.column._cell_parts()
 
+    @functools.cached_property
+    def counts(self) -> list[tuple[float, ...]] | None:
+        """Each cell's entry in the tally."""
+        tally = getattr(self.column, "tally", None)
+        return tally and list(zip(*(vector.tolist() for vector in tally), strict=True))
+
 
 class Cell:
     """What the four kinds of cell share. A cell is checked and measured as a one-row column."""
@@ -71,6 +77,10 @@ class Cell:
     def _parts(self) -> tuple[Any, ...]:
         return self._batch.parts[self._row]
 
+    @property
+    def _counts(self) -> tuple[float, ...] | None:
+        return self._batch.counts[self._row] if self._batch.counts else None
+
     def _column(self) -> Any:
         if self._batch.column is None:
             return ARRAY_TYPES[self.kind].from_cells([self])
@@ -93,7 +103,10 @@ class Cell:
         return hash(self._key())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._trusted, self._parts
+        return self._trusted, self._parts, self._counts
+
+    def __setstate__(self, counts: tuple[float, ...]) -> None:
+        self._batch.counts = [counts]
 
     def __str__(self) -> str:
         from pdsymbolic.arrays.notation import format_cell

@@ -27,4 +27,5 @@ def _register() -> None:
     @normalize_token.register(tuple(ARRAY_TYPES.values()))
     def token(array: Any) -> Any:
         categories = getattr(array.storage, "categories", None)  # their order shows in results
-        return array.dtype.name, normalize_token(array.fingerprints()), normalize_token(categories)
+        parts = array.fingerprints(), categories, *(array.tally or ())
+        return array.dtype.name, *map(normalize_token, parts)

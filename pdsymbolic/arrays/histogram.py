@@ -160,7 +160,7 @@ class HistogramArray(SymbolicArray):
         return cls(Bins(offsets, masses, codes, grid_offsets, edges))
 
     @classmethod
-    def from_cells(cls, cells: Sequence[Any]) -> Self:
+    def _gather(cls, cells: Sequence[Any]) -> Self:
         for cell in cells:
             if cell is not None and not isinstance(cell, HistogramValue):
                 raise TypeError(f"{cell!r} is not a histogram; give a HistogramValue")
@@ -171,8 +171,7 @@ class HistogramArray(SymbolicArray):
     def dtype(self) -> SymbolicDtype:
         return _DTYPE
 
-    @property
-    def nbytes(self) -> int:
+    def _storage_bytes(self) -> int:
         return sum(part.nbytes for part in self.storage)
 
     def __len__(self) -> int:
@@ -185,7 +184,7 @@ class HistogramArray(SymbolicArray):
         if kind != "interval":
             return super().to_kind(kind)
         intervals: Any = ARRAY_TYPES["interval"]
-        return intervals.from_numbers(*self.cell_bounds(), "float64")
+        return intervals.from_numbers(*self.cell_bounds(), "float64").with_tally(self.tally)
 
     def as_histograms(self) -> Self:
         return self
@@ -228,7 +227,7 @@ class HistogramArray(SymbolicArray):
         probs = np.concatenate([part.probs for part in parts])
         return cls(Bins(offsets, probs, np.concatenate(grids), grid_offsets, edges))
 
-    def _select(self, rows: Any) -> Self:
+    def _rows(self, rows: Any) -> Self:
         bins, matrix = self.storage, self._matrix()
         sliced = isinstance(rows, slice)
         if matrix is not None and not sliced and rows.min(initial=0) >= 0:
@@ -301,7 +300,8 @@ class HistogramArray(SymbolicArray):
 
     def rescaled(self, origin: float, unit: float) -> Self:
         """The column on the axis `(x - origin) / unit`."""
-        return type(self)(self.storage._replace(edges=(self.storage.edges - origin) / unit))
+        bins = self.storage._replace(edges=(self.storage.edges - origin) / unit)
+        return type(self)(bins, self.tally)
 
     def _per_cell(self, kernel: Any, columns: int, fill: float, *args: Any) -> np.ndarray:
         what = f"a table of {len(self):,} cells by {columns:,} bins"
@@ -310,7 +310,7 @@ class HistogramArray(SymbolicArray):
         run_rows(kernel, len(self), self.storage, *args, out)
         return out
 
-    def pool(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
         cells, groups, shares = self._members(groups, count, weights)
         grid_offsets, grid = cells.grids()
         if len(grid_offsets) == 2:

@@ -86,7 +86,7 @@ class IntervalArray(SymbolicArray):
     storage: Bounds
 
     @classmethod
-    def from_cells(cls, cells: Sequence[Any]) -> Any:
+    def _gather(cls, cells: Sequence[Any]) -> Any:
         pairs = [_bounds_of(cell) for cell in cells]
         return interval_array([pair[0] for pair in pairs], [pair[1] for pair in pairs])
 
@@ -103,8 +103,7 @@ class IntervalArray(SymbolicArray):
     def dtype(self) -> SymbolicDtype:
         return SymbolicDtype("interval", str(self.storage.lower.dtype))
 
-    @property
-    def nbytes(self) -> int:
+    def _storage_bytes(self) -> int:
         return self.storage.lower.nbytes + self.storage.upper.nbytes
 
     def __len__(self) -> int:
@@ -117,10 +116,10 @@ class IntervalArray(SymbolicArray):
         if element == self.dtype.element:
             return self
         if self.isna().all():
-            return self.from_numbers(*self.numbers(), element)
+            return self.from_numbers(*self.numbers(), element).with_tally(self.tally)
         if element[:4] != self.dtype.element[:4]:
             raise TypeError(f"cannot read {self.dtype.element} bounds as {element}")
-        return type(self)(Bounds(*(bounds.astype(element) for bounds in self.storage)))
+        return type(self)(Bounds(*(bounds.astype(element) for bounds in self.storage)), self.tally)
 
     def to_kind(self, kind: str) -> SymbolicArray:
         if kind != "histogram":
@@ -141,14 +140,15 @@ class IntervalArray(SymbolicArray):
         """Each interval as a single bin over `numbers`."""
         present = ~self.isna()
         edges = np.column_stack(self.numbers())[present].ravel()
-        return HistogramArray.from_rows(ragged.offsets_of(present), edges, np.ones(len(edges) // 2))
+        offsets, probs = ragged.offsets_of(present), np.ones(len(edges) // 2)
+        return HistogramArray.from_rows(offsets, edges, probs).with_tally(self.tally)
 
     @classmethod
     def _join(cls, arrays: Sequence[Self]) -> Self:
         sides = zip(*(array.storage for array in arrays), strict=True)
         return cls(Bounds(*(side[0].append(list(side[1:])) for side in sides)))
 
-    def _select(self, rows: Any) -> Self:
+    def _rows(self, rows: Any) -> Self:
         if isinstance(rows, slice):
             return type(self)(Bounds(*(bounds[rows] for bounds in self.storage)))
         taken = (bounds.array.take(rows, allow_fill=True) for bounds in self.storage)
@@ -166,7 +166,7 @@ class IntervalArray(SymbolicArray):
         lower, upper = self.numbers()
         return (0.0, 0.0) if self.isna().all() else (np.nanmin(lower), np.nanmax(upper))
 
-    def pool(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
         cells, groups, _ = self._members(groups, count, weights)
         lower, upper = (pd.Series(bounds).groupby(groups) for bounds in cells.storage)
         hull = (side.reindex(range(count)) for side in (lower.min(), upper.max()))

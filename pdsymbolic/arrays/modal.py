@@ -63,7 +63,7 @@ class ModalArray(CategoryArray):
     cell_type = ModalValue
 
     @classmethod
-    def from_cells(cls, cells: Sequence[Any]) -> Self:
+    def _gather(cls, cells: Sequence[Any]) -> Self:
         parts = [_parts_of(cell) for cell in cells]
         masses = np.concatenate([np.empty(0), *(np.asarray(part[1], float) for part in parts)])
         return cls._from_lists([part[0] for part in parts], masses)

@@ -28,7 +28,7 @@ def to_interval(values: Any, quantiles: Any = None) -> SymbolicArray:
         return cells.to_kind("interval")
     if np.shape(quantiles) != (2,) or quantiles[0] > quantiles[1]:
         raise ValueError(f"quantiles must be a rising pair such as (0.25, 0.75); got {quantiles!r}")
-    return interval_array(*questions.quantiles(cells, quantiles))
+    return interval_array(*questions.quantiles(cells, quantiles)).with_tally(cells.tally)
 
 
 def to_histogram(values: Any, bins: Any = None, outside: str = "raise") -> HistogramArray:
@@ -40,7 +40,7 @@ def to_histogram(values: Any, bins: Any = None, outside: str = "raise") -> Histo
     lower, upper = cells.cell_bounds()
     beyond = (lower < grid[0]) | (upper > grid[-1])
     if not beyond.any():
-        return HistogramArray.on_grid(grid, cells.masses_on(grid).copy())
+        return HistogramArray.on_grid(grid, cells.masses_on(grid).copy()).with_tally(cells.tally)
     if outside == "raise":
         reject_rows(
             beyond,
@@ -55,7 +55,7 @@ def to_histogram(values: Any, bins: Any = None, outside: str = "raise") -> Histo
     if outside == "clip":
         masses[:, 0] += wide[:, 0]
         masses[:, -1] += wide[:, -1]
-    return HistogramArray.on_grid(grid, masses)
+    return HistogramArray.on_grid(grid, masses).with_tally(cells.tally)
 
 
 def edges_over(bins: Any, lowest: float, highest: float) -> np.ndarray:
@@ -77,7 +77,8 @@ def to_categories(values: Any, kind: str) -> SymbolicArray:
     array_type: Any = ARRAY_TYPES[kind]
     if isinstance(values, HistogramArray):
         table, labels = questions.proportions(values)
-        return array_type.from_matrix(np.nan_to_num(table, copy=False), labels, values.isna())
+        cells = array_type.from_matrix(np.nan_to_num(table, copy=False), labels, values.isna())
+        return cells.with_tally(values.tally)
     if isinstance(values, SymbolicArray):
         return values.to_kind(kind)
     known = values[~pd.isna(values)]

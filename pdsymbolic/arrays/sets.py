@@ -63,5 +63,5 @@ class SetArray(CategoryArray):
     cell_type = SetValue
 
     @classmethod
-    def from_cells(cls, cells: Sequence[Any]) -> Self:
+    def _gather(cls, cells: Sequence[Any]) -> Self:
         return cls._from_lists([_items_of(cell) for cell in cells], None)

@@ -1,0 +1,117 @@
+"""What cells remember of their records, and the rule by which they are pooled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pdsymbolic.runtime.errors import reject_rows
+
+
+class Tally(NamedTuple):
+    """Four float64 vectors with an entry for each cell, NaN where unknown. Never write to them.
+
+    Unweighted records may give one vector as `count`, `weight` and `squares`; it stays shared.
+    """
+
+    count: np.ndarray  # type: ignore[assignment]  # records with a value
+    weight: np.ndarray  # their total weight
+    squares: np.ndarray  # the sum of their squared weights
+    missing: np.ndarray  # the weight of the group's records with no value
+
+    @classmethod
+    def unknown(cls, rows: int) -> Tally:
+        return cls(*[np.full(rows, np.nan)] * 4)
+
+    @classmethod
+    def given(cls, count: np.ndarray | None, weight: np.ndarray | None) -> Tally:
+        """For cells made elsewhere. Records weigh alike, and 1 each unless `weight` is given."""
+        if count is None:
+            assert weight is not None
+            return cls.unknown(len(weight))._replace(weight=weight)
+        if weight is None:
+            return cls(count, count, count, np.full(len(count), np.nan))
+        squares = weight * (weight / np.where(count == 0, np.inf, count))
+        return cls(count, weight, squares, np.full(len(count), np.nan))
+
+    @classmethod
+    def concat(cls, tallies: Sequence[Tally | None], lengths: Sequence[int]) -> Tally | None:
+        if all(tally is None for tally in tallies):
+            return None
+        parts = [t or cls.unknown(rows) for t, rows in zip(tallies, lengths, strict=True)]
+        return _combined(lambda *vectors: np.concatenate(vectors), *parts)
+
+    @property
+    def nbytes(self) -> int:
+        return sum({id(vector): vector.nbytes for vector in self}.values())
+
+    def effective_count(self) -> np.ndarray:
+        """Kish's effective sample size: (Σw)² / Σw²."""
+        return self.weight * (self.weight / np.where(self.squares == 0, np.inf, self.squares))
+
+    def missing_share(self) -> np.ndarray:
+        """The share of each group's weight that has no value; NaN for a group of no weight."""
+        total = self.weight + self.missing
+        return self.missing / np.where(total > 0, total, np.nan)
+
+    def select(self, rows: np.ndarray | slice) -> Tally:
+        """The rows of a slice, or at positions with -1 for unknown."""
+        if isinstance(rows, slice) or rows.min(initial=0) >= 0:
+            return _combined(lambda vector: vector[rows], self)
+        return _combined(lambda vector: np.where(rows < 0, np.nan, vector[rows]), self)
+
+    def where(self, kept: np.ndarray, other: Tally) -> Tally:
+        return _combined(lambda own, others: np.where(kept, own, others), self, other)
+
+    def pool(
+        self, absent: np.ndarray, groups: np.ndarray, count: int, weights: np.ndarray | None
+    ) -> tuple[np.ndarray, Tally]:
+        """What each cell weighs in its group's pool, and the tally of each of `count` groups.
+
+        `absent` flags the missing cells. Group -1 is left out.
+        """
+        tally, counted = self, groups >= 0
+        if absent.any():
+            counted &= ~(absent & np.isnan(self.weight))  # such as a gap that a merge left
+            tally = self._emptied(absent)
+        if weights is not None:
+            counted &= weights > 0
+            tally = tally._reweighted(weights)
+        members = slice(None) if counted.all() else np.flatnonzero(counted)
+        own = groups[members]
+        totals = _combined(lambda vector: np.bincount(own, vector[members], count) + 0.0, tally)
+        if not np.isnan(totals.weight).any():
+            return tally.weight, totals
+        unknown = np.isnan(tally.weight)
+        weighed = np.bincount(groups[counted & ~absent & ~unknown], minlength=count) > 0
+        reject_rows(
+            counted & unknown & weighed[groups],
+            "cells with counts are pooled with cells that have none,",
+            "give those their counts with sym.with_counts(), or pass weights=",
+        )
+        return np.where(unknown, 1.0, tally.weight), totals
+
+    def _emptied(self, absent: np.ndarray) -> Tally:
+        """A cell that was made missing, as by `min_count`, adds only to the missing weight."""
+        if not (self.weight[absent] > 0).any() and (self.count[absent] == 0).all():
+            return self
+        none = np.zeros(len(absent))
+        return Tally(none, none, none, self.missing + self.weight).where(absent, self)
+
+    def _reweighted(self, weights: np.ndarray) -> Tally:
+        """As if each row's records, with a value or not, weighed `weights` in all."""
+        total = self.weight + np.nan_to_num(self.missing)
+        scale = weights / np.where(total > 0, total, np.nan)
+        weight = np.where(total > 0, self.weight * scale, weights)
+        scaled = Tally(self.count, weight, self.squares * scale * scale, self.missing * scale)
+        no_records = (total == 0) & (self.count == 0)
+        return self.where(no_records, scaled) if no_records.any() else scaled
+
+
+def _combined(combine: Callable[..., np.ndarray], *tallies: Tally) -> Tally:
+    """`combine` applied field by field, and only once to fields that share their vectors."""
+    fields = {tuple(map(id, vectors)): vectors for vectors in zip(*tallies, strict=True)}
+    results = {key: combine(*vectors) for key, vectors in fields.items()}
+    return Tally(*(results[tuple(map(id, vectors))] for vectors in zip(*tallies, strict=True)))
