@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 
-from pdsymbolic.arrays import SetArray, SymbolicArray, interval_array
-from pdsymbolic.arrays.convert import infer_cells
+from pdsymbolic.arrays import ModalArray, interval_array
 from pdsymbolic.runtime.errors import about_column, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
+from pdsymbolic.table.plain import cells_of, levels_of, meaning_of
 
-_NUMBER_LIKE = {
-    *("integer", "floating", "mixed-integer-float", "decimal"),
-    *("datetime", "datetime64", "date", "timedelta", "timedelta64"),
-}
+_UNIT = re.compile(r"\[\w+")
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,8 @@ class Column:
     """Cells to compare. A plain number is a zero-width interval, and a label a set of one.
 
     `low` and `span` are the extent of a numeric column, and `span` the domain size of a set column.
-    They are learnt once, and stay when other rows take the place of `cells`.
+    They are learnt once, and stay when other rows take the place of `cells`. An ordered categorical
+    is the number `rank / len(levels)`, and keeps its `labels`.
     """
 
     name: Hashable
@@ -64,6 +62,13 @@ class Column:
         """A power of two near the span. Dividing by it is exact, and keeps squares in range."""
         return math.ldexp(1.0, math.frexp(self.span)[1]) if self.span else 1.0
 
+    def labels(self) -> ModalArray:
+        """A plain column of labels or ranks as certain categories, those of ranks in order."""
+        if self.levels is None:
+            return self.cells.to_kind("modal")
+        ranks = np.nan_to_num(np.rint(self.cells.numbers()[0] * len(self.levels)), nan=-1)
+        return ModalArray.from_labels(pd.Categorical.from_codes(ranks.astype(int), self.levels))
+
     def bounds(self) -> np.ndarray:
         """Lower and upper bounds side by side, from `origin` in `unit`s; zeros where missing."""
         bounds = np.column_stack(self.cells.numbers())
@@ -98,12 +103,27 @@ class Column:
                     f"it held {self.content} values when fitted but {values.dtype} now; "
                     "convert it with astype"
                 )
-            if self.is_numeric and cells.dtype.element[:4] != self.cells.dtype.element[:4]:
-                raise TypeError(
-                    f"it held {self.cells.dtype.element} when fitted but {cells.dtype.element} "
-                    "now; convert it with astype"
-                )
-            return replace(self, cells=cells.to_kind(self.kind))
+            return replace(self, cells=self._comparable(cells).to_kind(self.kind))
+
+    def _comparable(self, cells: Any) -> Any:
+        """New cells, if their values can equal the fitted ones; times in the fitted zone."""
+        fitted, new = self.cells.dtype.element, cells.dtype.element
+        if fitted == new or "object" in (fitted, new):
+            return cells
+        if not self.is_numeric and (self.cells._is_untyped() or cells._is_untyped()):
+            return cells
+        if _family(fitted) != _family(new):
+            raise TypeError(
+                f"it held {fitted} when fitted but {new} now; convert it with astype"
+                + " or tz_localize" * (fitted[:8] == new[:8])
+            )
+        unit = _UNIT.search(new)
+        return cells.with_element(_UNIT.sub(unit[0], fitted)) if unit else cells
+
+
+def _family(element: str) -> tuple[str, bool]:
+    """Values compare within a family: numbers, text, flags, durations, naive or zoned times."""
+    return element.partition("[")[0].replace("int64", "float64"), "," in element
 
 
 @dataclass(frozen=True)
@@ -142,21 +162,26 @@ def chosen_columns(frame: pd.DataFrame, columns: Any, excluded: Sequence[Any] = 
 
 
 def read_column(
-    frame: pd.DataFrame, name: Hashable, domain: Any = None, as_labels: bool = False
+    frame: pd.DataFrame,
+    name: Hashable,
+    domain: Any = None,
+    as_labels: bool = False,
+    counted: np.ndarray | None = None,
 ) -> Column:
-    """Read a column and learn its extent. With `as_labels`, plain values are all labels."""
+    """Read a column, and learn its extent from the `counted` rows; by default, from all."""
     values = one_column(frame, name)
-    ranked = getattr(values.dtype, "ordered", False) and not as_labels
-    levels = values.cat.categories if ranked else None
     with about_column(name):
+        ranked = not as_labels and values.dtype != object and meaning_of(values) == "rank"
+        levels = levels_of(values) if ranked else None
         cells, plain = _read(values, as_labels, levels)
+        seen = cells if counted is None else cells[counted]
         if ranked:
             low, span = 0.0, 1.0
         elif cells.kind in ("interval", "histogram"):
-            low, high = _numeric_extent(cells, domain)
+            low, high = _numeric_extent(seen, domain)
             span = high - low
         else:
-            low, span = 0.0, _domain_size(cells, domain)
+            low, span = 0.0, _domain_size(seen, domain)
         if not math.isfinite(4 * span):
             raise ValueError("its values span more than a float can hold; rescale them")
     return Column(name, cells, plain, low, span, levels)
@@ -164,26 +189,13 @@ def read_column(
 
 def _read(values: pd.Series, as_labels: bool, levels: pd.Index | None) -> tuple[Any, bool]:
     """The cells, and whether the values were plain."""
-    if levels is not None:
-        ranks = levels.get_indexer(values.astype(object))
-        if (unknown := (ranks < 0) & values.notna().to_numpy()).any():
-            raise ValueError(f"{listed(values[unknown].unique())} is not among its ordered levels")
-        position = np.where(ranks < 0, np.nan, ranks / max(1, len(levels)))
-        return interval_array(position, position), True
-    if isinstance(values.dtype, pd.IntervalDtype):
-        values = values.astype("symbolic[interval]")
-    cells = infer_cells(values) if values.dtype == object else values.array
-    if isinstance(cells, SymbolicArray):
-        return cells.copy(), False
-    numeric = values.dtype.kind in "iufmMc" or infer_dtype(values, skipna=True) in _NUMBER_LIKE
-    if numeric and not as_labels:
-        return interval_array(values, values), True
-    try:
-        return SetArray.from_labels(values), True
-    except TypeError as error:
-        raise TypeError(
-            f"{error}; make collections a column with set_array or modal_array"
-        ) from None
+    if levels is None:
+        return cells_of(values, as_labels)
+    ranks = levels.get_indexer(values.astype(object))
+    if (unknown := (ranks < 0) & values.notna().to_numpy()).any():
+        raise ValueError(f"{listed(values[unknown].unique())} is not among its ordered levels")
+    position = np.where(ranks < 0, np.nan, ranks / max(1, len(levels)))
+    return interval_array(position, position), True
 
 
 def _numeric_extent(cells: Any, domain: Any) -> tuple[float, float]:
