@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, Resampler, SeriesGroupBy
 
-from pdsymbolic.aggregate.drivers.distributed import aggregate_dask
-from pdsymbolic.aggregate.drivers.files import open_files
+from pdsymbolic.aggregate.drivers.dispatch import aggregate_records
 from pdsymbolic.aggregate.drivers.grouped import aggregate_groupby
-from pdsymbolic.aggregate.drivers.sources import Source, StreamSource
-from pdsymbolic.aggregate.drivers.streamed import aggregate_stream
+from pdsymbolic.aggregate.plan import Request, Specs
+from pdsymbolic.runtime.errors import listed
+from pdsymbolic.runtime.threads import using_threads
 
 
 def to_symbolic(
-    data: Any,
-    specs: Any = None,
+    data: object,
+    specs: Specs | None = None,
     *,
-    by: Any = None,
+    by: Hashable | list[Hashable] | None = None,
     weights: Hashable | None = None,
     size: Hashable | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    encoding: str | None = None,
+    dayfirst: bool | None = None,
+    na_values: str | Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Summarise each group of records as one row of symbolic cells.
 
@@ -51,6 +54,8 @@ def to_symbolic(
         Threads to use; by default, all cores.
     progress : bool, optional
         Whether files and streams show a progress bar; by default, if they take long.
+    sep, decimal, thousands, encoding, dayfirst, na_values : optional
+        How CSV files are read, as in `read_csv`.
 
     Returns
     -------
@@ -68,33 +73,23 @@ def to_symbolic(
     a     [30, 50]  {own: 50%, rent: 50%}
     b     [20, 20]           {rent: 100%}
     """
-    if isinstance(data, DataFrameGroupBy | SeriesGroupBy | Resampler):
-        if by is not None:
-            raise TypeError("the data are already grouped; leave out by=")
-        return aggregate_groupby(data, specs, weights, size, n_jobs)
-    if by is None or (isinstance(by, list) and not by):
+    request = Request(specs, weights, size)
+    options = {"sep": sep, "decimal": decimal, "thousands": thousands, "encoding": encoding}
+    given = {**options, "dayfirst": dayfirst, "na_values": na_values}
+    reading = {name: value for name, value in given.items() if value is not None}
+    grouped = isinstance(data, DataFrameGroupBy | SeriesGroupBy | Resampler)
+    if grouped and by is not None:
+        raise TypeError("the data are already grouped; leave out by=")
+    if not grouped and (by is None or (isinstance(by, list) and not by)):
         raise TypeError(
             "to_symbolic needs groups: pass a pandas groupby, or the ungrouped data with by="
         )
-    if isinstance(data, pd.DataFrame):
-        return aggregate_groupby(data.groupby(by, observed=True), specs, weights, size, n_jobs)
-    keys = by if isinstance(by, list) else [by]
-    if hasattr(data, "to_delayed") and hasattr(data, "columns"):
-        return aggregate_dask(data, keys, specs, weights, size)
-    with contextlib.closing(_source(data, keys)) as source:
-        return aggregate_stream(source, keys, specs, weights, size, n_jobs, progress)
-
-
-def _source(data: Any, keys: list[Hashable]) -> Source:
-    if isinstance(data, str | os.PathLike | list):
-        return open_files(data, keys)
-    if hasattr(data, "collect_batches"):  # a lazy Polars query
-        data = data.collect_batches()
-    elif hasattr(data, "scanner"):  # an Arrow dataset
-        data = data.scanner().to_reader()
-    if hasattr(data, "__arrow_c_stream__"):
-        return StreamSource(data)
-    raise TypeError(
-        f"cannot read records from {type(data).__name__}; pass a groupby, a pandas or Dask frame, "
-        "a path, or an Arrow stream"
-    )
+    with using_threads(n_jobs):
+        if isinstance(data, pd.DataFrame):
+            data = data.groupby(by, observed=True)
+        elif not grouped:
+            keys = by if isinstance(by, list) else [by]
+            return aggregate_records(data, keys, request, progress, reading)
+        if reading:
+            raise TypeError(f"only CSV files take {listed(reading)}; leave that out")
+        return aggregate_groupby(data, request)

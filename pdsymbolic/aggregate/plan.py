@@ -18,6 +18,8 @@ from pdsymbolic.arrays.cells import Cell
 from pdsymbolic.runtime.errors import about_column, choose, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
 
+Specs = str | Spec | Mapping[Any, str | Spec | tuple[Hashable, str | Spec] | None]
+
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _TIMES = ("datetime", "datetime64", "date", "timedelta", "timedelta64")
 
@@ -71,18 +73,55 @@ class Plan:
     @property
     def sources(self) -> list[Hashable]:
         """The columns to read, keys aside."""
-        weights = [] if self.weights is None else [self.weights]
-        return list(dict.fromkeys([*(output.source for output in self.outputs), *weights]))
+        return _with_weights([output.source for output in self.outputs], self.weights)
+
+    @property
+    def rereads(self) -> bool:
+        """Whether the records must be read more than once."""
+        return any(output.needs_survey for output in self.outputs)
+
+    @property
+    def whole_group_outputs(self) -> list[Hashable]:
+        """The outputs that need all the records of a group in one batch."""
+        return [output.name for output in self.outputs if output.needs_whole_groups]
 
 
-def make_plan(
+@dataclass(frozen=True)
+class Request:
+    """What the caller asks of the records, wherever they come from."""
+
+    specs: Specs | None = None
+    weights: Hashable | None = None
+    size: Hashable | None = None
+
+    @property
+    def columns(self) -> list[Hashable] | None:
+        """The columns to read, keys aside; None if that is all of them."""
+        if not isinstance(self.specs, Mapping):
+            return None
+        sources = [_source_and_spec(*item)[0] for item in self.specs.items()]
+        return _with_weights(sources, self.weights)
+
+    def plan(self, sample: pd.DataFrame, offered: Sequence[Hashable]) -> Plan:
+        """Plan the outputs. `sample` shows each column's type; `offered` are the default ones."""
+        return _plan(sample, offered, self.specs, self.weights, self.size)
+
+
+def _with_weights(sources: list[Hashable], weights: Hashable | None) -> list[Hashable]:
+    return list(dict.fromkeys(sources if weights is None else [*sources, weights]))
+
+
+def _source_and_spec(name: Hashable, given: Any) -> tuple[Hashable, Any]:
+    return given if isinstance(given, tuple) and len(given) == 2 else (name, given)
+
+
+def _plan(
     sample: pd.DataFrame,
     offered: Sequence[Hashable],
     specs: Any,
     weights: Hashable | None,
     size: Hashable | None,
 ) -> Plan:
-    """Plan the outputs. `sample` shows each column's type; `offered` are the default ones."""
     if weights is not None:
         if not pd.api.types.is_hashable(weights):
             raise TypeError("weights= takes a column's name; add the weights to the frame first")
@@ -99,7 +138,7 @@ def make_plan(
         raise ValueError(f"size= takes a name that no other output has, such as 'n'; got {size!r}")
     outputs = []
     for name, given in specs.items():
-        source, spec = given if isinstance(given, tuple) and len(given) == 2 else (name, given)
+        source, spec = _source_and_spec(name, given)
         require_columns([source], sample.columns, "specs")
         column = one_column(sample, source)
         with about_column(source):

@@ -32,9 +32,7 @@ class Records(NamedTuple):
     n_jobs: int | None
 
     @classmethod
-    def weighted(
-        cls, groups: np.ndarray, count: int, frame: pd.DataFrame, name: Any, n_jobs: int | None
-    ) -> Records:
+    def weighted(cls, groups: np.ndarray, count: int, frame: pd.DataFrame, name: Any) -> Records:
         """Records weighted by the column `name`, if any. Those of zero weight are left out."""
         weights = NO_WEIGHTS
         if name is not None:
@@ -45,7 +43,7 @@ class Records(NamedTuple):
                 check_weights(weights)
             if weights.min(initial=1) == 0:
                 groups = np.where(weights > 0, groups, np.int32(-1))
-        return cls(groups, count, weights, 1 if len(groups) < _WORTH_THREADS else n_jobs)
+        return cls(groups, count, weights, 1 if len(groups) < _WORTH_THREADS else None)
 
     def all_weights(self) -> np.ndarray:
         return self.weights if len(self.weights) else np.ones(len(self.groups))

@@ -46,7 +46,7 @@ class Summary:
     def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
         self._each(lambda k: self._states[k].merge(other._states[k], groups, count), 1)
 
-    def finish(self, index: pd.Index, n_jobs: int | None) -> pd.DataFrame:
-        threads = n_jobs if len(index) > _GROUPS_WORTH_THREADS else 1
+    def finish(self, index: pd.Index) -> pd.DataFrame:
+        threads = None if len(index) > _GROUPS_WORTH_THREADS else 1
         columns = self._each(lambda k: self._states[k].finish(len(index)), threads)
         return pd.DataFrame(dict(zip(self._names, columns, strict=True)), index=index, copy=False)

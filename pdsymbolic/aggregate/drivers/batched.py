@@ -18,12 +18,10 @@ class Partial:
     Like pandas' default groupby, it drops records with a missing key and sorts the groups.
     """
 
-    def __init__(
-        self, accumulator: Any, keys: pd.DataFrame, weights: Hashable, n_jobs: int | None
-    ) -> None:
+    def __init__(self, accumulator: Any, keys: pd.DataFrame, weights: Hashable) -> None:
         """`keys` is an empty frame that shows the names and types of the keys."""
         self.accumulator = accumulator
-        self._keys, self._weights, self._n_jobs = keys, weights, n_jobs
+        self._keys, self._weights = keys, weights
         self._index: Any = None
         self._categories: dict[Hashable, Any] = {
             name: None for name in keys if is_categorical(keys[name].dtype)
@@ -41,12 +39,12 @@ class Partial:
             groups, count = self._number(keys), len(self._index)
         else:
             groups, count = -_any_missing([key.array for key in keys]).astype(np.int32), 1
-        records = Records.weighted(groups, count, frame, self._weights, self._n_jobs)
+        records = Records.weighted(groups, count, frame, self._weights)
         self.accumulator.add(frame, records)
         return self
 
     def _number(self, keys: Sequence[pd.Series]) -> np.ndarray:
-        coded = encode_rows(keys, self._n_jobs)
+        coded = encode_rows(keys, None)
         firsts = coded.first_rows()
         slots = np.flatnonzero(firsts >= 0)
         if any(key.hasnans for key in keys):
@@ -59,7 +57,7 @@ class Partial:
             if key.name in self._categories:
                 listed = encode(key).categories if is_categorical(key.dtype) else level.unique()
                 self._add_categories(key.name, listed)
-        return coded.translate(lookup, self._n_jobs)
+        return coded.translate(lookup)
 
     def _add_categories(self, name: Hashable, categories: Any) -> None:
         self._categories[name] = extend(self._categories[name], categories)[0]
@@ -84,7 +82,7 @@ class Partial:
                 level = pd.CategoricalIndex(level, self._categories[name], ordered, name=name)
             levels.append(level)
         index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
-        return self.accumulator.finish(index, self._n_jobs).sort_index()
+        return self.accumulator.finish(index).sort_index()
 
 
 def _any_missing(arrays: Sequence[Any]) -> np.ndarray:

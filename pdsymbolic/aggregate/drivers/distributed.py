@@ -10,16 +10,15 @@ import pandas as pd
 
 from pdsymbolic.aggregate.drivers.batched import Partial
 from pdsymbolic.aggregate.edges import with_fixed_edges
-from pdsymbolic.aggregate.plan import make_plan
+from pdsymbolic.aggregate.plan import Request
 from pdsymbolic.aggregate.summary import Summary
 from pdsymbolic.runtime.errors import require_columns
+from pdsymbolic.runtime.threads import using_threads
 
 _BRANCHES = 8
 
 
-def aggregate_dask(
-    frame: Any, keys: list[Hashable], specs: Any, weights: Hashable, size: Hashable
-) -> pd.DataFrame:
+def aggregate_dask(frame: Any, keys: list[Hashable], request: Request) -> pd.DataFrame:
     import dask
 
     if frame.index.name in keys and frame.index.name not in frame.columns:
@@ -30,10 +29,10 @@ def aggregate_dask(
     # An empty object column does not show whether it holds text, dates or numbers.
     if any(map(pd.api.types.is_object_dtype, sample.dtypes)):
         sample = frame.partitions[0].map_partitions(pd.DataFrame.head, 1000).compute()
-    plan = make_plan(sample, offered, specs, weights, size)
+    plan = request.plan(sample, offered)
 
     def scan(new_accumulator: Callable[[], Any], source: Any = frame) -> Partial:
-        empty = Partial(new_accumulator(), sample[keys].iloc[:0], weights, n_jobs=1)
+        empty = Partial(new_accumulator(), sample[keys].iloc[:0], plan.weights)
         shared = dask.delayed(empty, traverse=False)
         parts = [dask.delayed(_take)(shared, p) for p in source[empty.columns].to_delayed()]
         while len(parts) > 1:
@@ -42,7 +41,7 @@ def aggregate_dask(
         return parts[0].compute()
 
     plan = with_fixed_edges(plan, lambda new: scan(new).accumulator)
-    if any(output.needs_whole_groups for output in plan.outputs):
+    if plan.whole_group_outputs:
         frame = frame[list(dict.fromkeys([*keys, *plan.sources]))].shuffle(on=keys)
     return scan(lambda: Summary(plan), frame).finish()
 
@@ -51,7 +50,8 @@ def aggregate_dask(
 
 
 def _take(empty: Partial, partition: pd.DataFrame) -> Partial:
-    return copy.deepcopy(empty).add(partition)
+    with using_threads(1):
+        return copy.deepcopy(empty).add(partition)
 
 
 def _merge(first: Partial, *others: Partial) -> Partial:

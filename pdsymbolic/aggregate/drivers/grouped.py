@@ -11,24 +11,22 @@ from pandas.api.typing import DataFrameGroupBy, Resampler
 
 from pdsymbolic.aggregate.edges import with_fixed_edges
 from pdsymbolic.aggregate.labels import encode_rows
-from pdsymbolic.aggregate.plan import make_plan
+from pdsymbolic.aggregate.plan import Request
 from pdsymbolic.aggregate.records import Records
 from pdsymbolic.aggregate.summary import Summary
 
 _WORTH_OWN_CODING = 20_000
 
 
-def aggregate_groupby(
-    grouped: Any, specs: Any, weights: Hashable, size: Hashable, n_jobs: int | None
-) -> pd.DataFrame:
+def aggregate_groupby(grouped: Any, request: Request) -> pd.DataFrame:
     frame = grouped.obj.to_frame() if grouped.obj.ndim == 1 else grouped.obj
-    if grouped.obj.ndim == 1 and weights is not None:
+    if grouped.obj.ndim == 1 and request.weights is not None:
         raise ValueError(
             "a grouped Series has no weights column; select a list of columns, as in [['income']]"
         )
-    plan = make_plan(frame, _offered(grouped, frame), specs, weights, size)
-    groups, index = _groups(grouped, n_jobs)
-    records = Records.weighted(groups, len(index), frame, weights, n_jobs)
+    plan = request.plan(frame, _offered(grouped, frame))
+    groups, index = _groups(grouped)
+    records = Records.weighted(groups, len(index), frame, plan.weights)
 
     def scan(new_accumulator: Callable[[], Any]) -> Any:
         accumulator = new_accumulator()
@@ -36,7 +34,7 @@ def aggregate_groupby(
         return accumulator
 
     plan = with_fixed_edges(plan, scan)
-    result = scan(lambda: Summary(plan)).finish(index, n_jobs)
+    result = scan(lambda: Summary(plan)).finish(index)
     return (
         result
         if isinstance(grouped, Resampler) or grouped.as_index
@@ -61,7 +59,7 @@ def _unindexed(grouped: Any, result: pd.DataFrame) -> pd.DataFrame:
     return result.droplevel(clashing).reset_index() if clashing else result.reset_index()
 
 
-def _groups(grouped: Any, n_jobs: int | None) -> tuple[np.ndarray, pd.Index]:
+def _groups(grouped: Any) -> tuple[np.ndarray, pd.Index]:
     """Each record's position in the result, or -1, and the result's index."""
     if isinstance(grouped, Resampler):
         return _resampled_groups(grouped)
@@ -69,7 +67,7 @@ def _groups(grouped: Any, n_jobs: int | None) -> tuple[np.ndarray, pd.Index]:
     if keys is None or len(grouped.obj) < _WORTH_OWN_CODING:
         return _pandas_groups(grouped)
     # Our coding is several times faster; pandas then orders one record from each group.
-    coded = encode_rows([grouped.obj[key] for key in keys], n_jobs)
+    coded = encode_rows([grouped.obj[key] for key in keys], None)
     firsts = coded.first_rows()
     slots = np.flatnonzero(firsts >= 0)
     if not grouped.sort:
@@ -80,7 +78,7 @@ def _groups(grouped: Any, n_jobs: int | None) -> tuple[np.ndarray, pd.Index]:
     options = {name: getattr(grouped, name) for name in ("sort", "observed", "dropna")}
     lookup = np.full(coded.slots, -1)
     lookup[slots], index = _pandas_groups(leaders.groupby(keys, **options))
-    return coded.translate(lookup, n_jobs), index
+    return coded.translate(lookup), index
 
 
 def _key_columns(grouped: Any) -> list[Hashable] | None:

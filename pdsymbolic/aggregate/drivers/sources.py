@@ -43,7 +43,7 @@ class StreamSource(Source):
         self.schema = self._reader.schema
 
     def prepare(self, plan: Plan, keys: Sequence[Hashable]) -> None:
-        if self._table is None and any(output.needs_survey for output in plan.outputs):
+        if self._table is None and plan.rereads:
             columns = list(dict.fromkeys([*keys, *plan.sources]))
             self._spool = tempfile.TemporaryFile()  # noqa: SIM115
             schema = pa.schema([self.schema.field(name) for name in columns])

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pdsymbolic.aggregate.drivers.batched import Partial
 from pdsymbolic.aggregate.drivers.sources import Source
 from pdsymbolic.aggregate.edges import with_fixed_edges
-from pdsymbolic.aggregate.plan import make_plan
+from pdsymbolic.aggregate.plan import Request
 from pdsymbolic.aggregate.summary import Summary
 from pdsymbolic.io.parquet import restore_columns
 from pdsymbolic.runtime.errors import listed, require_columns
@@ -24,10 +24,7 @@ _MOST_ROWS, _VALUES_PER_BATCH = 1 << 20, 1 << 23
 def aggregate_stream(
     source: Source,
     keys: list[Hashable],
-    specs: Any,
-    weights: Hashable,
-    size: Hashable,
-    n_jobs: int | None,
+    request: Request,
     progress: bool | None,
 ) -> pd.DataFrame:
     sample = _as_frame(pa.Table.from_batches([], source.schema))
@@ -35,8 +32,8 @@ def aggregate_stream(
     unnamed = [name for name in sample.columns if name.startswith("__blank_")]
     index = (source.schema.pandas_metadata or {}).get("index_columns", [])
     offered = [name for name in sample.columns if name not in [*keys, *unnamed, *index]]
-    plan = make_plan(sample, offered, specs, weights, size)
-    if unmergeable := [output.name for output in plan.outputs if output.needs_whole_groups]:
+    plan = request.plan(sample, offered)
+    if unmergeable := plan.whole_group_outputs:
         raise ValueError(
             f"each group's own quantiles ({listed(unmergeable)}) cannot be computed batch by "
             "batch; use shared bins, or load the data with pandas or Dask"
@@ -44,7 +41,7 @@ def aggregate_stream(
     source.prepare(plan, keys)
 
     def scan(new_accumulator: Callable[[], Any], label: str) -> Partial:
-        state = Partial(new_accumulator(), sample[keys], weights, n_jobs)
+        state = Partial(new_accumulator(), sample[keys], plan.weights)
         rows = min(_MOST_ROWS, max(_MOST_ROWS // 16, _VALUES_PER_BATCH // len(state.columns)))
         frames = _read_ahead(map(_as_frame, _gathered(source.batches(state.columns, rows), rows)))
         state.add(sample)
