@@ -8,11 +8,23 @@ the machine code.
 from __future__ import annotations
 
 import math
+import os
 from typing import Any
 
 import numpy as np
 
-LANES = 32
+
+def _has_avx512() -> bool:
+    """Whether numba will compile for AVX-512. numpy has already asked the processor."""
+    features = os.environ.get("NUMBA_CPU_FEATURES")
+    if features is not None or os.environ.get("NUMBA_CPU_NAME", "").lower() == "generic":
+        return "+avx512f" in (features or "")
+    simd = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    return not {"AVX512F", "X86_V4"}.isdisjoint([*simd.get("baseline", ()), *simd.get("found", ())])
+
+
+#: Four vector registers on x86, so that three running totals fit with room to spare.
+LANES = 32 if _has_avx512() else 16
 
 #: A float, or `LANES` of them.
 Real = Any
