@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 _SHOWN = 5
+#: The extras whose library is installed under another name than it is imported.
+_LIBRARIES = {"sklearn": "scikit-learn", "emd": "POT"}
 
 
 def listed(items: Iterable[Any], limit: int = _SHOWN) -> str:
@@ -58,10 +60,8 @@ def import_extra(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(
-            f"this needs {module}, which comes with the {extra!r} extra: "
-            f'pip install "pdsymbolic[{extra}]"'
-        ) from error
+        library = _LIBRARIES.get(extra, module.partition(".")[0])
+        raise ImportError(f"this needs {library}: pip install {library}") from error
 
 
 def check_weights(weights: np.ndarray) -> None:

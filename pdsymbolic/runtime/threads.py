@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import os
+import sys
 import threading
 import time
 from collections import deque
@@ -47,7 +48,9 @@ def with_progress(
     total: int | None,
     size: Callable[[Any], int],
 ) -> Iterator[Task]:
-    """Show a bar: always for True, never for False, and for None once the work proves long."""
+    """Show a bar: always for True, never for False, and for None once watched work proves long."""
+    if progress is None and not _is_watched():
+        progress = False
     started, done, bar = time.monotonic(), 0, None
     try:
         for item in items:
@@ -62,6 +65,12 @@ def with_progress(
     finally:
         if bar is not None:
             bar.close()
+
+
+def _is_watched() -> bool:
+    """Whether stderr is a terminal or a notebook, rather than a log."""
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    return in_notebook or getattr(sys.stderr, "isatty", bool)()
 
 
 def _bar(**options: Any) -> Any:

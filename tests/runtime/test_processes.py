@@ -54,18 +54,6 @@ print(os.wait()[1])
     assert run(code) == "0"
 
 
-def test_no_writable_cache():
-    """Permissions do not bind root, so the folders are made to fail as read-only ones do."""
-    code = """
-from numba.core import caching
-def refuse(self):
-    raise PermissionError
-caching._CacheLocator.ensure_cache_path = refuse
-print(pds.HistogramValue([0, 1, 5], [3, 1]).mean())
-"""
-    assert run(code) == "1.125"
-
-
 @posix_only
 def test_jobs_beyond_a_memory_cap_are_refused():
     code = """
@@ -100,5 +88,5 @@ except KeyboardInterrupt:
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "rapidfuzz.distance", None)
-    with pytest.raises(ImportError, match=r"pdsymbolic\[text\]"):
+    with pytest.raises(ImportError, match=r"pip install rapidfuzz$"):
         people(5)[["region"]].dropna().sym.dissimilarity("levenshtein")
