@@ -11,10 +11,10 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from pdsymbolic.accessor.plotting import SeriesPlotting
-from pdsymbolic.arrays import SymbolicArray, questions, recast
-from pdsymbolic.arrays.convert import infer_cells
+from pdsymbolic.arrays import SymbolicArray, SymbolicDtype, interval_array
+from pdsymbolic.arrays.convert import infer_cells, to_array, to_categories
 from pdsymbolic.arrays.dtypes import KINDS
-from pdsymbolic.runtime.errors import about_column, check_weights
+from pdsymbolic.runtime.errors import about_column, check_weights, choose
 
 _NUMERIC = ("interval", "histogram")
 _COUNTED = ("histogram", "modal", "set")
@@ -110,7 +110,7 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.var().tolist()
         [1.567...]
         """
-        return self._ask("var()", _NUMERIC, questions.variances)
+        return self._ask("var()", _NUMERIC, lambda cells: cells.cell_var())
 
     def median(self) -> pd.Series:
         """The median of each interval or histogram.
@@ -132,7 +132,7 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.skew().tolist()
         [0.0]
         """
-        return self._ask("skew()", _NUMERIC, lambda c: c.as_histograms().cell_shapes()[2])
+        return self._ask("skew()", _NUMERIC, lambda c: c.cell_shapes()[2])
 
     def kurt(self) -> pd.Series:
         """The excess kurtosis of each interval or histogram; 0 for a single point.
@@ -143,7 +143,7 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.kurt().round(9).tolist()
         [-1.2]
         """
-        return self._ask("kurt()", _NUMERIC, lambda c: c.as_histograms().cell_shapes()[3])
+        return self._ask("kurt()", _NUMERIC, lambda c: c.cell_shapes()[3])
 
     def quantile(self, p: Any = 0.5) -> Any:
         """The lowest value of each cell with a share `p` of the mass at or below it.
@@ -164,7 +164,7 @@ class SeriesAccessor(SeriesPlotting):
            0.375  0.875
         0    0.5    3.0
         """
-        return self._ask_at("quantile()", p, questions.quantiles)
+        return self._ask_at("quantile()", p, lambda cells, at: cells.cell_quantiles(at))
 
     def cdf(self, x: Any) -> Any:
         """The share of each cell's mass at or below `x`.
@@ -184,7 +184,7 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.cdf(3).tolist()
         [0.875]
         """
-        return self._ask_at("cdf()", x, questions.cdfs)
+        return self._ask_at("cdf()", x, lambda cells, at: cells.cell_cdfs(at))
 
     @property
     def lower(self) -> pd.Series:
@@ -220,7 +220,7 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.mid.tolist()
         [5.0]
         """
-        return self._ask("mid", _NUMERIC, lambda cells: cells.to_kind("interval").cell_mean())
+        return self._ask("mid", _NUMERIC, lambda cells: cells.cell_mid())
 
     @property
     def width(self) -> pd.Series:
@@ -232,7 +232,7 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.width.tolist()
         [6.0]
         """
-        return self._ask("width", _NUMERIC, questions.widths)
+        return self._ask("width", _NUMERIC, lambda cells: cells.cell_width())
 
     @property
     def edges(self) -> np.ndarray:
@@ -258,7 +258,7 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.mode().tolist()
         ['owner']
         """
-        return self._ask("mode()", ("modal", "histogram"), questions.modes)
+        return self._ask("mode()", ("modal", "histogram"), lambda cells: cells.cell_mode())
 
     def entropy(self, base: float | None = None) -> pd.Series:
         """The Shannon entropy of each cell's shares of its own categories, members or bins.
@@ -278,7 +278,7 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.entropy(base=2).tolist()
         [1.0, 0.0]
         """
-        return self._ask("entropy()", _COUNTED, lambda cells: questions.entropies(cells, base))
+        return self._ask("entropy()", _COUNTED, lambda cells: cells.cell_entropy(base))
 
     def proportions(self) -> pd.DataFrame:
         """Each cell's shares, with a column for each category or each bin of `edges`.
@@ -293,7 +293,7 @@ class SeriesAccessor(SeriesPlotting):
         0    0.75    0.25
         """
         with self._cells("proportions()", _COUNTED) as cells:
-            table, labels = questions.proportions(cells)
+            table, labels = cells.proportions()
         return pd.DataFrame(table, index=self._series.index, columns=labels, copy=False)
 
     def contains(self, x: Any) -> pd.Series:
@@ -315,7 +315,9 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.contains("gas").tolist()
         [True, False]
         """
-        return self._ask("contains()", KINDS, lambda cells: questions.contains(cells, x))
+        if is_list_like(x) and not isinstance(x, tuple):
+            raise TypeError("contains() takes one value; combine several calls with | or &")
+        return self._ask("contains()", KINDS, lambda cells: cells.cell_contains(x))
 
     def size(self) -> pd.Series:
         """How many categories or bins each cell has.
@@ -326,7 +328,7 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.size().tolist()
         [2, 0]
         """
-        return self._ask("size()", _COUNTED, questions.sizes)
+        return self._ask("size()", _COUNTED, lambda cells: cells.cell_size())
 
     def to_histogram(self, bins: Any = None, *, outside: str = "raise") -> pd.Series:
         """Histograms from histograms, intervals or plain numbers, which are point masses.
@@ -349,7 +351,10 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.to_histogram(bins=[0, 5, 10])[0]
         HistogramValue([0.0, 5.0, 10.0], [0.5, 0.5])
         """
-        return self._convert(recast.to_histogram, bins, outside)
+        outside = choose("outside", outside, ("raise", "clip", "drop"))
+        with about_column(self._series.name):
+            cells: Any = to_array(infer_cells(self._series), SymbolicDtype("histogram"))
+            return self._wrap(cells if bins is None else cells.rebinned(bins, outside))
 
     def to_interval(self, quantiles: tuple[float, float] | None = None) -> pd.Series:
         """Intervals from histograms, pandas' own intervals, or plain numbers or times.
@@ -369,7 +374,18 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.to_interval(quantiles=(0.375, 0.875))[0]
         IntervalValue(0.5, 3.0)
         """
-        return self._convert(recast.to_interval, quantiles)
+        if quantiles is None:
+            return self._convert(to_array, SymbolicDtype("interval"))
+        if np.shape(quantiles) != (2,) or quantiles[0] > quantiles[1]:
+            raise ValueError(
+                f"quantiles must be a rising pair like (0.25, 0.75); got {quantiles!r}"
+            )
+        with about_column(self._series.name):
+            cells = infer_cells(self._series)
+            if not getattr(cells, "is_numeric", False):
+                cells = to_array(cells, SymbolicDtype("interval"))
+            bounds = cells.cell_quantiles(quantiles)
+            return self._wrap(interval_array(*bounds).with_tally(cells.tally))
 
     def to_modal(self) -> pd.Series:
         """Modal cells from sets, histograms, dicts or plain labels.
@@ -383,7 +399,7 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.to_modal().tolist()
         [ModalValue({'gas': 0.5, 'oil': 0.5}), nan]
         """
-        return self._convert(recast.to_categories, "modal")
+        return self._convert(to_categories, "modal")
 
     def to_set(self) -> pd.Series:
         """Sets from modal cells, histograms, collections or plain labels.
@@ -394,7 +410,7 @@ class SeriesAccessor(SeriesPlotting):
         >>> s.sym.to_set()[0]
         SetValue(['owner', 'renter'])
         """
-        return self._convert(recast.to_categories, "set")
+        return self._convert(to_categories, "set")
 
     def infer_cells(self) -> pd.Series:
         """Give an object column of cells of one kind its dtype back; leave any other as it is.

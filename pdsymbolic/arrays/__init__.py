@@ -8,7 +8,9 @@ from pdsymbolic.arrays.dtypes import SymbolicDtype
 from pdsymbolic.arrays.histogram import HistogramArray, histogram_array
 from pdsymbolic.arrays.interval import IntervalArray, interval_array
 from pdsymbolic.arrays.modal import ModalArray, modal_array
+from pdsymbolic.arrays.numeric import NumericArray
 from pdsymbolic.arrays.sets import SetArray, set_array
+from pdsymbolic.arrays.shares import SharesArray
 
 __all__ = [
     "CategoryArray",
@@ -18,8 +20,10 @@ __all__ = [
     "IntervalValue",
     "ModalArray",
     "ModalValue",
+    "NumericArray",
     "SetArray",
     "SetValue",
+    "SharesArray",
     "SymbolicArray",
     "SymbolicDtype",
     "histogram_array",

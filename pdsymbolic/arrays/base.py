@@ -17,7 +17,7 @@ from pandas.api.types import is_integer, is_list_like, is_scalar, pandas_dtype
 
 from pdsymbolic.arrays.cells import NO_ORDER, Cell
 from pdsymbolic.arrays.dask_support import register_if_loaded
-from pdsymbolic.arrays.display import short_form
+from pdsymbolic.arrays.display import column_formatter
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.elements import is_temporal
 from pdsymbolic.arrays.tally import Tally
@@ -35,6 +35,7 @@ class SymbolicArray(ExtensionArray):
 
     kind: ClassVar[str]
     cell_type: ClassVar[type[Cell]]
+    is_numeric: ClassVar[bool] = False
     _readonly = False
 
     def __init_subclass__(cls) -> None:
@@ -42,6 +43,8 @@ class SymbolicArray(ExtensionArray):
             ARRAY_TYPES[cls.kind] = cls
 
     def __init__(self, storage: Any, tally: Tally | None = None) -> None:
+        if not hasattr(storage, "_fields"):  # cells, as a user would give them
+            storage, tally = self._from_sequence(storage)._shared
         self._shared = [storage, tally]  # views hold the same list, and so see cells that are set
         register_if_loaded()
 
@@ -100,6 +103,14 @@ class SymbolicArray(ExtensionArray):
                 "to each other, and so do modal and set cells"
             )
         return self.copy()
+
+    def to_categories(self, kind: str) -> SymbolicArray:
+        """As modal or set cells. A histogram's bins become categories here, unlike in `to_kind`."""
+        return self.to_kind(kind)
+
+    def cell_contains(self, x: Any) -> np.ndarray:
+        """Whether each cell covers the value or has the category. A missing cell does not."""
+        raise NotImplementedError
 
     def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
         """`pool` under these very weights."""
@@ -347,7 +358,7 @@ class SymbolicArray(ExtensionArray):
         return super().astype(dtype, copy=copy)
 
     def _formatter(self, boxed: bool = False) -> Callable[[Any], str]:
-        return short_form
+        return column_formatter(self)
 
     # Equality.
 

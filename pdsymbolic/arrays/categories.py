@@ -13,6 +13,7 @@ import pandas as pd
 from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.elements import as_categories, as_words, cast_categories
+from pdsymbolic.arrays.shares import SharesArray
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.memory import require_memory
@@ -27,6 +28,7 @@ class Entries(NamedTuple):
     missing: np.ndarray
     categories: pd.Index
     element: str
+    ordered: bool = False
 
 
 def _out_of_order(offsets: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -73,7 +75,7 @@ def _display_order(offsets: np.ndarray, codes: np.ndarray, categories: pd.Index)
         return given
 
 
-class CategoryArray(SymbolicArray):
+class CategoryArray(SharesArray):
     """A column whose cells hold categories."""
 
     storage: Entries
@@ -138,7 +140,8 @@ class CategoryArray(SymbolicArray):
         present = codes >= 0
         masses = np.ones(np.count_nonzero(present)) if cls.kind == "modal" else None
         offsets = ragged.offsets_of(present)
-        return cls.from_entries(offsets, codes[present], categories, masses, ~present)
+        cells = cls.from_entries(offsets, codes[present], categories, masses, ~present)
+        return cells.with_order(bool(getattr(getattr(labels, "dtype", None), "ordered", False)))
 
     @classmethod
     def _from_lists(cls, rows: Sequence[Any], masses: np.ndarray | None) -> Self:
@@ -152,6 +155,24 @@ class CategoryArray(SymbolicArray):
     @property
     def dtype(self) -> SymbolicDtype:
         return SymbolicDtype(self.kind, self.storage.element)
+
+    @property
+    def categories(self) -> pd.Index:
+        """The table of categories, some of which no cell may have. See `compact`."""
+        return self.storage.categories
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each entry's place in `categories`."""
+        return self.storage.codes
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the order of `categories` has a meaning, as in an ordered Categorical."""
+        return self.storage.ordered
+
+    def with_order(self, ordered: bool) -> Self:
+        return type(self)(self.storage._replace(ordered=ordered), self.tally)
 
     def _storage_bytes(self) -> int:
         entries = self.storage
@@ -196,12 +217,9 @@ class CategoryArray(SymbolicArray):
         entries = entries._replace(codes=codes, categories=entries.categories[used])
         return type(self)(entries, self.tally)
 
-    def shares(self) -> np.ndarray:
-        """Each entry's share of its cell; the members of a set have equal shares."""
-        if self.storage.probs is not None:
-            return self.storage.probs
-        sizes = np.diff(self.storage.offsets)
-        return np.repeat(1 / np.maximum(sizes, 1), sizes)
+    def masses(self) -> np.ndarray:
+        """Each entry's share of a modal cell, or 1 for each member of a set."""
+        return np.ones(len(self.codes)) if self.storage.probs is None else self.storage.probs
 
     def sparse(self, values: np.ndarray | None = None) -> Any:
         """A sparse matrix, cells by categories, of one value an entry (by default its share)."""
@@ -222,6 +240,22 @@ class CategoryArray(SymbolicArray):
         out[ragged.row_of(entries.offsets), entries.codes] = values
         return out
 
+    def proportions(self) -> tuple[np.ndarray, pd.Index]:
+        cells = self.compact()
+        table = cells.dense()
+        table[cells.isna()] = np.nan
+        return table, cells.categories
+
+    def cell_mass(self, category: Any) -> np.ndarray:
+        """Each cell's `masses` of one category: 0 without it, NaN for a missing cell."""
+        code = self.categories.get_indexer(pd.Index([category], tupleize_cols=False))[0]
+        found, out = np.flatnonzero(self.codes == code), np.where(self.isna(), np.nan, 0.0)
+        out[np.searchsorted(self.offsets, found, side="right") - 1] = self.masses()[found]
+        return out
+
+    def cell_contains(self, x: Any) -> np.ndarray:
+        return self.cell_mass(x) > 0
+
     @classmethod
     def _join(cls, arrays: Sequence[Self]) -> Self:
         parts = [array.storage for array in arrays]
@@ -240,6 +274,7 @@ class CategoryArray(SymbolicArray):
             np.concatenate([part.missing for part in parts]),
             categories,
             first.element,
+            not recoded and any(part.ordered for part in parts),
         )
         return cls(_sorted(joined) if recoded else joined)
 
@@ -280,7 +315,7 @@ class CategoryArray(SymbolicArray):
         array_type: Any = ARRAY_TYPES[kind]
         missing = np.bincount(groups, minlength=count) == 0
         average = array_type.from_matrix(total, self.storage.categories, missing)
-        return average.with_element(self.storage.element)
+        return average.with_element(self.storage.element).with_order(self.ordered)
 
     def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
         return self._average(self.kind, groups, count, weights)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_list_like
 
 from pdsymbolic.arrays.arrow import SymbolicType, from_arrow
 from pdsymbolic.arrays.base import SymbolicArray, is_missing
@@ -28,6 +29,17 @@ def to_array(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
         values = values.array
     array = _read(values, dtype).to_kind(dtype.cell_kind)
     return array.with_element(dtype.element) if dtype.names_element else array
+
+
+def to_categories(values: Any, kind: str) -> SymbolicArray:
+    """A modal or set column. A plain value is a label, and so is a histogram's bin."""
+    if isinstance(values, SymbolicArray):
+        return values.to_categories(kind)
+    known = values[~pd.isna(values)]
+    if len(known) and is_list_like(known[0]):
+        given = SymbolicDtype("modal" if isinstance(known[0], Mapping) else "set")
+        return to_array(np.fromiter(values, object), given).to_kind(kind)
+    return SymbolicDtype(kind).construct_array_type().from_labels(values)
 
 
 def _read(values: Any, dtype: SymbolicDtype) -> SymbolicArray:

@@ -12,6 +12,9 @@ from pandas.api.types import is_list_like
 from pdsymbolic.arrays.base import SymbolicArray, is_missing
 from pdsymbolic.arrays.cells import HistogramValue
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
+from pdsymbolic.arrays.edges import bin_labels, check_edges, edges_over
+from pdsymbolic.arrays.numeric import NumericArray, check_levels
+from pdsymbolic.arrays.shares import SharesArray
 from pdsymbolic.maths import distributions, knots, ragged
 from pdsymbolic.maths.bins import Bins
 from pdsymbolic.runtime.errors import reject_rows
@@ -66,28 +69,6 @@ def _flatten(rows: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
     return ragged.offsets_of([len(part) for part in parts]), np.concatenate([np.empty(0), *parts])
 
 
-def check_edges(edges: Any, *, open_ends: bool = False) -> np.ndarray:
-    """One vector of edges as floats. With `open_ends`, the outer two may be infinite."""
-    grid = ragged.owned(edges) + 0.0
-    if grid.ndim != 1 or len(grid) < 2:
-        raise ValueError(f"bins need a vector of at least two edges; got {edges!r}")
-    if np.isnan(grid).any() or not np.isfinite(grid[1:-1] if open_ends else grid).all():
-        raise ValueError(
-            "an edge is missing or infinite; give a finite top edge and a finite bottom edge, "
-            "such as the largest and smallest plausible values"
-        )
-    if (grid[1:] < grid[:-1]).any():
-        raise ValueError(f"edges must not fall; sort {grid.tolist()}")
-    return grid
-
-
-def check_levels(p: Any) -> np.ndarray:
-    levels = np.atleast_1d(np.asarray(p, np.float64))
-    if not ((levels >= 0) & (levels <= 1)).all():
-        raise ValueError(f"quantiles must lie between 0 and 1; got {p!r}")
-    return levels
-
-
 def _share_grids(offsets: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
     """Store each run of equal grids once: the code of each row, and the table of grids."""
     new = np.zeros(len(offsets) - 1, bool)
@@ -99,7 +80,7 @@ def _share_grids(offsets: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ..
     return codes, offsets, edges + 0.0
 
 
-class HistogramArray(SymbolicArray):
+class HistogramArray(NumericArray, SharesArray):
     """A column of histograms, whose rows may have different bins. See `histogram_array`.
 
     Examples
@@ -185,6 +166,17 @@ class HistogramArray(SymbolicArray):
             return super().to_kind(kind)
         intervals: Any = ARRAY_TYPES["interval"]
         return intervals.from_numbers(*self.cell_bounds(), "float64").with_tally(self.tally)
+
+    def to_categories(self, kind: str) -> SymbolicArray:
+        table, labels = self.proportions()
+        array_type: Any = ARRAY_TYPES[kind]
+        cells = array_type.from_matrix(np.nan_to_num(table, copy=False), labels, self.isna())
+        return cells.with_order(True).with_tally(self.tally)
+
+    @property
+    def bins(self) -> Bins:
+        """The buffers, for kernels."""
+        return self.storage
 
     def as_histograms(self) -> Self:
         return self
@@ -273,7 +265,6 @@ class HistogramArray(SymbolicArray):
         return np.delete(np.diff(edges), offsets[1:-1] - 1)
 
     def span(self) -> tuple[float, float]:
-        """The lowest and highest edge; zeros if every cell is missing."""
         edges = self.grids()[1]
         return (edges.min(), edges.max()) if len(edges) else (0.0, 0.0)
 
@@ -297,6 +288,35 @@ class HistogramArray(SymbolicArray):
         if matrix is None or not np.array_equal(grid, self.storage.edges):
             matrix = self._per_cell(distributions.rebin, len(grid) - 1, 0.0, grid)
         return ragged.read_only(matrix)
+
+    def proportions(self) -> tuple[np.ndarray, pd.Index]:
+        grid = self.common_grid()
+        table = self.masses_on(grid).copy() if len(grid) else np.empty((len(self), 0))
+        table[self.isna()] = np.nan
+        return table, bin_labels(grid)
+
+    def rebinned(self, bins: Any, outside: str) -> Self:
+        """The cells on a number of equal bins or on given edges, as in `sym.to_histogram`."""
+        grid = edges_over(bins, *self.span())
+        lower, upper = self.cell_bounds()
+        beyond = (lower < grid[0]) | (upper > grid[-1])
+        if not beyond.any():
+            return self.on_grid(grid, self.masses_on(grid).copy()).with_tally(self.tally)
+        if outside == "raise":
+            reject_rows(
+                beyond,
+                f"mass outside the edges {grid[0]:g} to {grid[-1]:g}",
+                f"the mass runs from {np.nanmin(lower):g} to {np.nanmax(upper):g}, so widen the "
+                'bins, or pass outside="clip" or outside="drop"',
+            )
+        # The zero-width bin catches point masses on the top edge, which the last bin includes.
+        wide = self.masses_on(np.concatenate([[-np.inf], grid, [grid[-1], np.inf]]))
+        masses = wide[:, 1:-2].copy()
+        masses[:, -1] += wide[:, -2]
+        if outside == "clip":
+            masses[:, 0] += wide[:, 0]
+            masses[:, -1] += wide[:, -1]
+        return self.on_grid(grid, masses).with_tally(self.tally)
 
     def rescaled(self, origin: float, unit: float) -> Self:
         """The column on the axis `(x - origin) / unit`."""
@@ -338,7 +358,6 @@ class HistogramArray(SymbolicArray):
         return out
 
     def cell_shapes(self) -> np.ndarray:
-        """Four rows: mean, standard deviation, skewness and excess kurtosis."""
         out = np.full((4, len(self)), np.nan)
         run_rows(distributions.shapes, len(self), self.storage, out)
         return out
@@ -347,7 +366,6 @@ class HistogramArray(SymbolicArray):
         return self.cell_shapes()[1]
 
     def cell_bounds(self) -> np.ndarray:
-        """Two rows: where each cell's mass starts and where it ends."""
         return self.quantiles_at(np.array([0.0, 1.0])).T
 
     def quantiles_at(self, levels: np.ndarray) -> np.ndarray:
@@ -358,13 +376,37 @@ class HistogramArray(SymbolicArray):
         """A matrix of each cell's mass up to rising points."""
         return self._per_cell(distributions.cumulative, len(points), np.nan, points, inclusive)
 
+    def cell_quantiles(self, levels: Any) -> list[Any]:
+        rising, places = np.unique(check_levels(levels), return_inverse=True)
+        return list(self.quantiles_at(rising).T[places])
+
+    def cell_cdfs(self, points: Sequence[Any]) -> list[np.ndarray]:
+        rising, places = np.unique([self._on_axis(x) for x in points], return_inverse=True)
+        shares = self.cdf_at(rising).T
+        shares[np.isnan(rising)] = np.nan
+        return list(shares[places])
+
     def cell_quantile(self, p: float) -> np.ndarray:
         return self.quantiles_at(check_levels(p))[:, 0]
 
     def cell_cdf(self, x: float) -> np.ndarray:
-        if np.isnan(x):
-            return np.full(len(self), np.nan)
-        return self.cdf_at(np.array([x], np.float64))[:, 0]
+        return self.cell_cdfs([x])[0]
+
+    def cell_contains(self, x: Any) -> np.ndarray:
+        x, (lower, upper) = self._on_axis(x), self.bin_bounds()
+        closed = lower == upper
+        closed[self.offsets[1:][~self.isna()] - 1] = True
+        inside = (lower <= x) & ((x < upper) | (closed & (x == upper)))
+        return ragged.any_in_row(self.offsets, inside & (self.shares() > 0))
+
+    def cell_mode(self) -> np.ndarray:
+        """The centre of the densest bin; the lowest of those that tie."""
+        offsets, probs, (lower, upper) = self.offsets, self.shares(), self.bin_bounds()
+        widths = upper - lower
+        atoms = np.repeat(ragged.any_in_row(offsets, (widths == 0) & (probs > 0)), np.diff(offsets))
+        scores = np.where(atoms, probs * (widths == 0), probs / np.where(widths > 0, widths, 1.0))
+        centres = np.where(self._at_row_maximum(scores), lower + widths / 2, np.inf)
+        return ragged.reduce_rows(np.minimum, offsets, centres, np.nan)
 
 
 def _or_missing(present: np.ndarray) -> np.ndarray:

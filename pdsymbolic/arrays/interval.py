@@ -12,7 +12,8 @@ from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.cells import IntervalValue
 from pdsymbolic.arrays.dtypes import SymbolicDtype
 from pdsymbolic.arrays.elements import as_bounds, as_numbers, as_words, from_numbers
-from pdsymbolic.arrays.histogram import HistogramArray, check_levels
+from pdsymbolic.arrays.histogram import HistogramArray
+from pdsymbolic.arrays.numeric import NumericArray, check_levels
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import reject_rows
 
@@ -72,7 +73,7 @@ def _bounds_of(cell: Any) -> tuple[Any, Any]:
     raise TypeError(f"{cell!r} is not an interval; give an IntervalValue or a (lower, upper) pair")
 
 
-class IntervalArray(SymbolicArray):
+class IntervalArray(NumericArray):
     """A column of intervals, each read as a uniform distribution. See `interval_array`.
 
     Examples
@@ -162,7 +163,6 @@ class IntervalArray(SymbolicArray):
         return ragged.digest(ragged.even_offsets(len(self), 2), words)
 
     def span(self) -> tuple[float, float]:
-        """The lowest and highest of `numbers`; zeros if every cell is missing."""
         lower, upper = self.numbers()
         return (0.0, 0.0) if self.isna().all() else (np.nanmin(lower), np.nanmax(upper))
 
@@ -196,8 +196,12 @@ class IntervalArray(SymbolicArray):
         lower, upper = self.storage
         return upper if p == 1 else lower + (upper - lower) * p
 
+    def cell_contains(self, x: Any) -> np.ndarray:
+        x = self._on_axis(x)
+        return (self.storage.lower <= x) & (self.storage.upper >= x)
+
     def cell_cdf(self, x: Any) -> np.ndarray:
-        lower, upper = self.storage
+        x, (lower, upper) = self._on_axis(x), self.storage
         with np.errstate(invalid="ignore", divide="ignore"):
             inside = np.asarray((x - lower) / (upper - lower), float)
         return np.where(upper <= x, 1.0, np.where(lower > x, 0.0, inside))

@@ -11,6 +11,7 @@ import pandas as pd
 from pdsymbolic.arrays.base import is_missing
 from pdsymbolic.arrays.categories import CategoryArray
 from pdsymbolic.arrays.cells import ModalValue
+from pdsymbolic.maths import ragged
 
 
 def modal_array(rows: Any) -> ModalArray:
@@ -67,3 +68,15 @@ class ModalArray(CategoryArray):
         parts = [_parts_of(cell) for cell in cells]
         masses = np.concatenate([np.empty(0), *(np.asarray(part[1], float) for part in parts)])
         return cls._from_lists([part[0] for part in parts], masses)
+
+    def cell_mode(self) -> Any:
+        """The likeliest category; the lowest of those that tie."""
+        names = self.categories
+        order = (names.map(repr) if self.dtype.element == "object" else names).argsort()
+        ranks = np.argsort(order)[self.codes]
+        ranks[~self._at_row_maximum(self.shares())] = len(names)
+        best = ragged.reduce_rows(np.minimum, self.offsets, ranks, len(names))
+        chosen = np.append(order, -1)[best]
+        if (chosen < 0).any() and names.dtype.kind in "ib":  # keeps large integers exact
+            return pd.array(names.to_numpy()).take(chosen, allow_fill=True)
+        return pd.api.extensions.take(names._values, chosen, allow_fill=True)
