@@ -12,6 +12,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from pdsymbolic.runtime.blas import limiting_blas
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -22,10 +24,12 @@ _N_JOBS: contextvars.ContextVar[int | None] = contextvars.ContextVar("n_jobs", d
 
 @contextlib.contextmanager
 def using_threads(n_jobs: int | None) -> Iterator[None]:
-    """Let one `n_jobs` govern all the work of a call. None keeps the setting of an outer call."""
-    token = _N_JOBS.set(_N_JOBS.get() if n_jobs is None else thread_count(n_jobs))
+    """Let one `n_jobs` govern all the work of a call, BLAS too. None keeps an outer call's."""
+    count = _N_JOBS.get() if n_jobs is None else thread_count(n_jobs)
+    token = _N_JOBS.set(count)
     try:
-        yield
+        with limiting_blas(count) if count else contextlib.nullcontext():
+            yield
     finally:
         _N_JOBS.reset(token)
 
@@ -108,17 +112,22 @@ def run_tasks(
             yield place - previous
             previous = place
 
-    count = min(thread_count(n_jobs), len(tasks)) - 1 if len(tasks) > 1 else 0
-    contexts = (contextvars.copy_context() for _ in range(count))
-    helpers = [threading.Thread(target=c.run, args=[_exhaust, take_tasks()]) for c in contexts]
-    try:
-        for helper in helpers:
-            helper.start()
-        _exhaust(with_progress(take_tasks(), progress, label, len(tasks), size=int))
-    finally:
-        _exhaust(waiting)
-        for helper in filter(threading.Thread.is_alive, helpers):
-            helper.join()
+    count = min(thread_count(n_jobs), len(tasks)) if len(tasks) > 1 else 1
+    with contextlib.ExitStack() as stack:
+        if count > 1:
+            stack.enter_context(limiting_blas(1))
+            if setting := _N_JOBS.get():  # tasks that run tasks share the call's threads
+                stack.callback(_N_JOBS.reset, _N_JOBS.set(max(1, setting // count)))
+        contexts = (contextvars.copy_context() for _ in range(count - 1))
+        helpers = [threading.Thread(target=c.run, args=[_exhaust, take_tasks()]) for c in contexts]
+        try:
+            for helper in helpers:
+                helper.start()
+            _exhaust(with_progress(take_tasks(), progress, label, len(tasks), size=int))
+        finally:
+            _exhaust(waiting)
+            for helper in filter(threading.Thread.is_alive, helpers):
+                helper.join()
     if errors:
         raise errors[min(errors)]
     return results

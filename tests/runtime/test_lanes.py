@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from llvmlite import binding
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pdsymbolic.runtime import lanes
@@ -40,3 +41,25 @@ def test_lanes_and_scalars_mean_what_numpy_does(p):
     assert_array_equal(wide, narrow)
     assert_allclose(wide, [everything(VALUES), np.log(VALUES), VALUES**p], rtol=1e-13)
     assert_allclose(reductions, [lanes.smallest(VALUES[:LANES]), lanes.total_of(VALUES[:LANES])])
+
+
+@pytest.mark.parametrize(
+    ("name", "features", "wide"),
+    [
+        ("znver3", "+avx2,-avx512f", False),
+        ("znver4", "+avx2,+avx512f", True),
+        ("generic", None, False),
+    ],
+)
+def test_the_width_follows_numbas_target(monkeypatch, name, features, wide):
+    monkeypatch.setenv("NUMBA_CPU_NAME", name)
+    monkeypatch.delenv("NUMBA_CPU_FEATURES", raising=False)
+    if features:
+        monkeypatch.setenv("NUMBA_CPU_FEATURES", features)
+    assert lanes._has_avx512() == wide
+
+
+def test_numpy_and_llvm_agree_on_the_processor(monkeypatch):
+    for option in "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES":
+        monkeypatch.delenv(option, raising=False)
+    assert lanes._has_avx512() == binding.get_host_cpu_features().get("avx512f", False)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import pdsymbolic as pds
+from pdsymbolic.runtime.pandas_private import selected_columns
 from tests.aggregate.records import people
 
 posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, signals and rlimits")
@@ -90,3 +91,15 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "rapidfuzz.distance", None)
     with pytest.raises(ImportError, match=r"pip install rapidfuzz$"):
         people(5)[["region"]].dropna().sym.dissimilarity("levenshtein")
+
+
+def test_the_demo_runs_in_an_encoding_without_bars():
+    code = "import runpy; runpy.run_module('pdsymbolic.demo', run_name='__main__')"
+    assert run(code, PYTHONIOENCODING="ascii").endswith("read back equal: True")
+
+
+def test_pandas_still_has_the_private_interfaces_that_are_used():
+    grouped = people(5).groupby("town", observed=True)
+    advice = "pandas has changed; adapt pdsymbolic/runtime/pandas_private.py"
+    assert selected_columns(grouped) is None, advice
+    assert list(selected_columns(grouped[["owner"]])) == ["owner"], advice
