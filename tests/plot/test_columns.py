@@ -33,7 +33,7 @@ def test_matplotlib_waits_for_the_first_plot():
     prefix = "import sys, pdsymbolic; print('matplotlib' in sys.modules)\n"
     run = subprocess.run([sys.executable, "-c", prefix + code], capture_output=True, text=True)
     assert run.stdout.split() == ["False", "1"]
-    assert 'pip install "pdsymbolic[plot]"' in run.stderr
+    assert 'pip install matplotlib' in run.stderr
 
 
 def test_intervals_run_between_their_bounds():
