@@ -4,6 +4,8 @@ from pdsymbolic import (
     accessor,  # noqa: F401  (registers `.sym`)
     datasets,
 )
+from pdsymbolic.accessor.dissimilarity import Dissimilarity
+from pdsymbolic.accessor.matrix import DissimilarityMatrix
 from pdsymbolic.accessor.plotting import plot_choice
 from pdsymbolic.aggregate import as_histogram, as_interval, as_modal, as_set, to_symbolic
 from pdsymbolic.analysis import MDS, PCA, Regression
@@ -24,8 +26,6 @@ from pdsymbolic.arrays import (
 )
 from pdsymbolic.cluster import Clustering, Tree
 from pdsymbolic.dissimilarity import (
-    Dissimilarity,
-    DissimilarityMatrix,
     Measure,
     measures,
     register_measure,

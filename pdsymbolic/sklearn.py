@@ -10,8 +10,6 @@ import pandas as pd
 from pdsymbolic.analysis import inputs
 from pdsymbolic.analysis.features import Coordinates
 from pdsymbolic.cluster import cluster
-from pdsymbolic.cluster.space import Space
-from pdsymbolic.cluster.validity import sampled_sums
 from pdsymbolic.dissimilarity import Dissimilarity
 from pdsymbolic.runtime.errors import check_count, import_extra
 
@@ -224,9 +222,7 @@ class SymbolicClusterer(ClusterMixin, TransformerMixin, _FrameEstimator):
         """The mean silhouette of the rows in their predicted clusters; 0 if all are in one."""
         frame = self._new_frame(X)
         inputs.require_rows(frame)
-        space = Space(self.clustering_._space.source.on(frame), frame, np.ones(len(frame)))
-        _, (sums,) = sampled_sums(space, [pd.factorize(self.predict(frame))[0]])
-        return float(sums.silhouettes().mean())
+        return self.clustering_._score(frame)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names `cluster0`, `cluster1` and so on."""

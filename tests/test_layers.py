@@ -8,12 +8,12 @@ from pathlib import Path
 import pdsymbolic
 
 PACKAGE = Path(pdsymbolic.__file__).parent
+#: Those in one string are siblings, which do not import each other.
 LAYERS = [
     *("runtime", "maths", "arrays", "table", "plot", "io", "aggregate", "dissimilarity"),
-    *("cluster", "analysis", "inference", "time", "accessor", "datasets", "sklearn", "demo"),
+    *("cluster analysis inference time", "accessor", "datasets", "sklearn", "demo"),
 ]
-#: `D.hierarchy()`, `D.cluster()` and `D.mds()` import these when they are called.
-HANDOVERS = {("dissimilarity/matrix.py", "cluster"), ("dissimilarity/matrix.py", "analysis")}
+DEPTH = {name: depth for depth, siblings in enumerate(LAYERS) for name in siblings.split()}
 
 
 def imported_layers(path):
@@ -26,14 +26,13 @@ def imported_layers(path):
 
 
 def test_imports_point_up():
-    upward = set()
+    against = set()
     for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
         name = path.relative_to(PACKAGE)
-        own = LAYERS.index(name.parts[0].removesuffix(".py"))
-        upward |= {
-            (name.as_posix(), layer) for layer in imported_layers(path) if LAYERS.index(layer) > own
-        }
-    assert upward == HANDOVERS
+        own = name.parts[0].removesuffix(".py")
+        others = set(imported_layers(path)) - {own}
+        against |= {(name.as_posix(), other) for other in others if DEPTH[other] >= DEPTH[own]}
+    assert against == set()
 
 
 def test_the_import_is_light():

@@ -6,11 +6,17 @@ from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
+from numpy.typing import DTypeLike
 
-from pdsymbolic.accessor.base import FrameMethods
+from pdsymbolic.accessor.base import FrameMethods, options_of
+from pdsymbolic.accessor.dissimilarity import Dissimilarity
+from pdsymbolic.accessor.matrix import DissimilarityMatrix
 from pdsymbolic.cluster import Clustering, Tree, choose_k, cluster, hierarchy
-from pdsymbolic.dissimilarity import Dissimilarity, DissimilarityMatrix
+from pdsymbolic.cluster.api import Seed
 from pdsymbolic.dissimilarity.matrix import require_matrix, result_dtype
+from pdsymbolic.dissimilarity.measures.base import Measures
+from pdsymbolic.dissimilarity.terms import ColumnWeights
+from pdsymbolic.table import Columns, Domain, Weights
 
 
 class ComparingMethods(FrameMethods):
@@ -18,15 +24,15 @@ class ComparingMethods(FrameMethods):
 
     def dissimilarity(
         self,
-        measure: Any = "gowda_diday",
+        measure: Measures = "gowda_diday",
         *,
-        columns: Any = None,
-        column_weights: Any = None,
+        columns: Columns = None,
+        column_weights: ColumnWeights = None,
         q: float | None = None,
         normalize: bool | str = True,
-        domain: Any = None,
+        domain: Domain = None,
         missing: str = "rescale",
-        dtype: Any = "float64",
+        dtype: DTypeLike = "float64",
         n_jobs: int | None = None,
         progress: bool | None = None,
         **params: Any,
@@ -58,30 +64,34 @@ class ComparingMethods(FrameMethods):
         b 1.1   0
         """
         require_matrix(len(self._frame), result_dtype(dtype))
-        return Dissimilarity(
-            self._frame,
-            measure,
-            columns=columns,
-            column_weights=column_weights,
-            q=q,
-            normalize=normalize,
-            domain=domain,
-            missing=missing,
-            dtype=dtype,
-            n_jobs=n_jobs,
-            progress=progress,
-            **params,
-        ).pairwise()
+        return Dissimilarity(self._frame, **options_of(locals())).pairwise()
 
-    def nearest(self, k: int = 1, measure: Any = "gowda_diday", **options: Any) -> pd.DataFrame:
+    def nearest(
+        self,
+        k: int = 1,
+        measure: Measures = "gowda_diday",
+        *,
+        columns: Columns = None,
+        column_weights: ColumnWeights = None,
+        q: float | None = None,
+        normalize: bool | str = True,
+        domain: Domain = None,
+        missing: str = "rescale",
+        dtype: DTypeLike = "float64",
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+        **params: Any,
+    ) -> pd.DataFrame:
         """Find each row's `k` nearest other rows, without holding the matrix.
 
         Parameters
         ----------
         k : int
             Neighbours a row. Ties go to the earlier row.
-        measure, **options
+        measure, columns, column_weights, q, normalize, domain, missing, dtype, n_jobs, progress
             As for `dissimilarity`.
+        **params
+            Options of the measure.
 
         Returns
         -------
@@ -96,10 +106,25 @@ class ComparingMethods(FrameMethods):
         b     1        a       0.4
         c     1        b       0.6
         """
-        return Dissimilarity(self._frame, measure, **options).nearest(k=k)
+        return Dissimilarity(self._frame, **options_of(locals(), "k")).nearest(k=k)
 
     def hierarchy(
-        self, method: str = "average", measure: Any = None, *, weights: Any = None, **options: Any
+        self,
+        method: str = "average",
+        measure: Measures | None = None,
+        *,
+        weights: Weights = None,
+        beta: float | None = None,
+        columns: Columns = None,
+        column_weights: ColumnWeights = None,
+        q: float | None = None,
+        normalize: bool | str = True,
+        domain: Domain = None,
+        missing: str = "rescale",
+        dtype: DTypeLike = "float64",
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+        **params: Any,
     ) -> Tree:
         """Build a tree of the rows.
 
@@ -107,12 +132,15 @@ class ComparingMethods(FrameMethods):
         ----------
         method : str
             Agglomerative: "single", "complete", "average", "weighted", "centroid", "median", "ward"
-            or "flexible" (with `beta=-0.25`). Divisive: "monothetic" or "polythetic".
+            or "flexible". Divisive: "monothetic" or "polythetic".
         measure : optional
             By default Gowda-Diday; for "ward", "centroid", "median" and "monothetic", Wasserstein.
-        weights : label or array-like, optional
-            Positive row weights. A column that holds them is not compared.
-        **options
+        weights : label, array-like or Series, optional
+            Row weights. A column that holds them is not compared. A row of weight 0 has no
+            influence, and is placed as `predict` would place it.
+        beta : float, optional
+            For "flexible": from -1 to below 1, by default -0.25.
+        columns, column_weights, q, normalize, domain, missing, dtype, n_jobs, progress, **params
             As for `dissimilarity`.
 
         Returns
@@ -124,17 +152,34 @@ class ComparingMethods(FrameMethods):
         >>> pd.DataFrame({"x": [0, 1, 8, 9]}).sym.hierarchy("ward").cut(2).tolist()
         [0, 0, 1, 1]
         """
-        return hierarchy(self._frame, method, measure=measure, weights=weights, **options)
+        return hierarchy(self._frame, **options_of(locals()))
 
     def cluster(
         self,
         k: int | None = None,
         method: str = "average",
-        measure: Any = None,
+        measure: Measures | None = None,
         *,
-        weights: Any = None,
-        random_state: Any = 0,
-        **options: Any,
+        weights: Weights = None,
+        random_state: Seed = 0,
+        beta: float | None = None,
+        n_init: int | None = None,
+        sample_size: int | None = None,
+        init: pd.DataFrame | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        adaptive: bool | str | None = None,
+        fuzziness: float | None = None,
+        columns: Columns = None,
+        column_weights: ColumnWeights = None,
+        q: float | None = None,
+        normalize: bool | str = True,
+        domain: Domain = None,
+        missing: str = "rescale",
+        dtype: DTypeLike = "float64",
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+        **params: Any,
     ) -> Clustering:
         """Divide the rows into clusters.
 
@@ -144,14 +189,22 @@ class ComparingMethods(FrameMethods):
             The number of clusters. By default, that from 2 to 10 with the best silhouette.
         method : str
             Any of `hierarchy`, or "kmedoids", "kmeans" or "fuzzy".
-        measure, weights
+        measure, weights, beta
             As for `hierarchy`. "kmeans" and "fuzzy" default to Wasserstein.
         random_state : int, Generator or None
             Seeds the starts and samples of "kmedoids", "kmeans" and "fuzzy".
-        **options
-            Those of `dissimilarity`, and of the method: `n_init` and `sample_size` for "kmedoids";
-            `n_init`, `init` (a frame of k rows), `max_iter`, `tol` and `adaptive` ("overall" or
-            "cluster") for "kmeans"; those and `fuzziness` for "fuzzy".
+        n_init : int, optional
+            The number of their starts.
+        sample_size : int, optional
+            For "kmedoids": search samples of this many rows.
+        init, max_iter, tol, adaptive : optional
+            For "kmeans" and "fuzzy": a frame of k rows to start from; the most iterations (300);
+            the relative gain at which to stop (1e-6); and "overall" or "cluster" to learn weights
+            for the columns.
+        fuzziness : float, optional
+            For "fuzzy": above 1, by default 1.5.
+        columns, column_weights, q, normalize, domain, missing, dtype, n_jobs, progress, **params
+            As for `dissimilarity`.
 
         Returns
         -------
@@ -167,15 +220,34 @@ class ComparingMethods(FrameMethods):
         0           2  a, b
         1           2  c, d
         """
-        options.update(measure=measure, weights=weights, random_state=random_state)
-        return cluster(self._frame, k, method, **options)
+        return cluster(self._frame, **options_of(locals()))
 
     def choose_k(
         self,
         ks: Iterable[int] | None = None,
         method: str = "average",
-        measure: Any = None,
-        **options: Any,
+        measure: Measures | None = None,
+        *,
+        weights: Weights = None,
+        random_state: Seed = 0,
+        beta: float | None = None,
+        n_init: int | None = None,
+        sample_size: int | None = None,
+        init: pd.DataFrame | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        adaptive: bool | str | None = None,
+        fuzziness: float | None = None,
+        columns: Columns = None,
+        column_weights: ColumnWeights = None,
+        q: float | None = None,
+        normalize: bool | str = True,
+        domain: Domain = None,
+        missing: str = "rescale",
+        dtype: DTypeLike = "float64",
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+        **params: Any,
     ) -> pd.DataFrame:
         """Judge several numbers of clusters. The tree, matrix or coordinates are computed once.
 
@@ -185,8 +257,8 @@ class ComparingMethods(FrameMethods):
         ----------
         ks : iterable of int, optional
             The numbers to try; by default 2 to 10.
-        method, measure, **options
-            As for `cluster`.
+        method, measure
+            As for `cluster`, like all other options.
 
         Returns
         -------
@@ -200,4 +272,4 @@ class ComparingMethods(FrameMethods):
         >>> int(table.sym.choose_k(range(2, 5))["silhouette"].idxmax())
         3
         """
-        return choose_k(self._frame, ks, method, measure=measure, **options)
+        return choose_k(self._frame, **options_of(locals()))

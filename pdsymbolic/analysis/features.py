@@ -258,6 +258,6 @@ def _loss(column: Column, levels: np.ndarray, shares: np.ndarray | None) -> floa
     sample, weights = column.take(rows), shares_among(shares, rows)
     if not (whole := variance(sample, weights)):
         return 0.0
-    kept = quantile_basis.coordinates(sample.histograms(), levels)
+    kept = quantile_basis.coordinates(sample.histograms().storage, levels)
     centre(kept, or_equal(weights, len(rows)))
     return float(np.clip(1 - np.vdot(kept, kept) / whole, 0, 1))

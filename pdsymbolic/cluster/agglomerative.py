@@ -17,6 +17,7 @@ from pdsymbolic.cluster.space import Space
 from pdsymbolic.cluster.tree import GEOMETRIC, Tree
 from pdsymbolic.dissimilarity.engine import row_start
 from pdsymbolic.dissimilarity.matrix import matrix_bytes
+from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.kernels import inlined, kernel
 from pdsymbolic.runtime.lanes import (
     LANES,
@@ -72,9 +73,9 @@ class AgglomerativeTree(Tree):
             f"a tree of {len(space):,} rows",
             "cluster with method='kmeans', 'kmedoids' or 'monothetic', or pass dtype='float32'",
         )
-        values = space.matrix().condensed()
+        values = space.source.condensed()
         scratch = np.empty_like(values) if given else values
-        self._linkage = _link(values, scratch, space, method, beta)
+        self._linkage = _link(read_only(values), scratch, space, method, beta)
 
     def _merges(self) -> np.ndarray:
         return self._linkage
@@ -99,7 +100,7 @@ def _link(
     # Squares are taken in a power of two near the distances, so that they stay in range.
     unit = math.ldexp(1.0, math.frexp(values[: size - 1].max(initial=0))[1])
     bands = spans(size - 1, max(1, _UPDATES_PER_CALL // size))
-    run_tasks(lambda band: _start(*band, values, 1 / unit, code, state), bands, space.n_jobs)
+    run_tasks(lambda band: _start(*band, values, 1 / unit, code, state), bands)
     for start, stop in bands:
         _merge(start, stop, code, float(beta), state)
     if method in GEOMETRIC:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from pdsymbolic.cluster.agglomerative import LINKAGES, AgglomerativeTree
@@ -18,6 +19,9 @@ from pdsymbolic.cluster.space import Space
 from pdsymbolic.cluster.tree import GEOMETRIC, Tree
 from pdsymbolic.cluster.validity import INDEXES, sampled_sums
 from pdsymbolic.runtime.errors import choose, listed
+from pdsymbolic.runtime.threads import using_threads
+
+Seed: TypeAlias = int | np.random.Generator | None
 
 
 class Method(NamedTuple):
@@ -53,15 +57,19 @@ def _prepare(data: Any, method: str, among: dict[str, Method], options: dict[str
     spelt = method.replace("-", "") if isinstance(method, str) else method  # as in "k-means"
     name = choose("method", spelt, among)
     make, measure, own = among[name]
-    if "random_state" not in own:
-        options.pop("random_state", None)
-    for option in options.keys() - set(own):
-        if owners := [other for other in METHODS if option in METHODS[other].options]:
-            raise TypeError(f"{option}= does not apply to {name}; it goes with {listed(owners)}")
-    if options.get("measure") is None:
-        options.pop("measure", None)
-    taken = {option: options.pop(option) for option in own if option in options}
-    return make(Space.of(data, measure, options.pop("weights", None), options), name, **taken)
+    seed, taken = options.pop("random_state", 0), {}
+    for option in list(options):
+        owners = [other for other in METHODS if option in METHODS[other].options]
+        if owners and (value := options.pop(option)) is not None:
+            if option not in own:
+                raise TypeError(
+                    f"{option}= does not apply to {name}; it goes with {listed(owners)}"
+                )
+            taken[option] = value
+    if "random_state" in own:
+        taken["random_state"] = seed
+    with using_threads(n_jobs := options.pop("n_jobs", None)):
+        return make(Space.of(data, measure, n_jobs, **options), name, **taken)
 
 
 def hierarchy(data: Any, method: str = "average", **options: Any) -> Tree:
@@ -99,6 +107,7 @@ def _usual_ks(space: Space) -> list[int]:
 
 
 def _judge(space: Space, fits: list[Clustering]) -> pd.DataFrame:
-    _, sums = sampled_sums(space, [fit._labels for fit in fits])
+    with using_threads(space.n_jobs):
+        _, sums = sampled_sums(space, [fit._labels for fit in fits])
     index = pd.Index([fit.k for fit in fits], name="k")
     return pd.DataFrame([own.indexes() for own in sums], index, list(INDEXES))

@@ -23,7 +23,7 @@ class Split(NamedTuple):
     question: Any = None
 
 
-class Made(NamedTuple):
+class Branching(NamedTuple):
     """Split number `s` turns `parent` into the nodes `2s + 1` and `2s + 2`."""
 
     parent: int
@@ -38,7 +38,7 @@ class DivisiveTree(Tree):
         super().__init__(space, method)
         self._order = np.arange(len(space))  # each node's rows are a run of it
         self._runs = [(0, len(space))]
-        self._made: list[Made] = []
+        self._branchings: list[Branching] = []
         self._waiting: list[tuple[float, int, Split]] = []
         self._examined = 0
         self._splitter: Any = self._new_splitter()
@@ -58,9 +58,9 @@ class DivisiveTree(Tree):
             split = self._splitter(rows) or Split(-1.0, 0.0, np.arange(len(rows)) >= len(rows) / 2)
             heapq.heappush(self._waiting, (-split.priority, node, split))
 
-    def _grow(self, k: int) -> list[Made]:
+    def _grow(self, k: int) -> list[Branching]:
         """The splits that make `k` clusters."""
-        while len(self._made) < k - 1:
+        while len(self._branchings) < k - 1:
             while self._examined < len(self._runs):
                 self._propose(self._examined)
                 self._examined += 1
@@ -69,12 +69,14 @@ class DivisiveTree(Tree):
             rows, middle = self._order[start:stop], stop - int(split.second.sum())
             rows[:] = np.append(rows[~split.second], rows[split.second])
             self._runs += [(start, middle), (middle, stop)]
-            self._made.append(Made(node, split.height, split.question))
-        return self._made[: k - 1]
+            self._branchings.append(Branching(node, split.height, split.question))
+        return self._branchings[: k - 1]
 
     def _leaves(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's cluster, and each cluster's node."""
-        leaves = np.setdiff1d(np.arange(2 * k - 1), [made.parent for made in self._grow(k)])
+        leaves = np.setdiff1d(
+            np.arange(2 * k - 1), [branching.parent for branching in self._grow(k)]
+        )
         nodes = np.empty(len(self._order), np.int64)
         for leaf in leaves:
             nodes[self._order[slice(*self._runs[leaf])]] = leaf
@@ -84,14 +86,14 @@ class DivisiveTree(Tree):
         return self._leaves(k)[0]
 
     def _top_heights(self, count: int) -> np.ndarray:
-        return np.array([made.height for made in self._grow(count + 1)])
+        return np.array([branching.height for branching in self._grow(count + 1)])
 
     def _top_merges(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The children and heights of the tree above `k` clusters, and each row's cluster."""
         labels, leaves = self._leaves(k)
         names = np.empty(2 * k - 1)
         names[leaves] = np.arange(k)
-        names[[made.parent for made in self._grow(k)]] = 2 * k - 2 - np.arange(k - 1)
+        names[[branching.parent for branching in self._grow(k)]] = 2 * k - 2 - np.arange(k - 1)
         return np.column_stack([names[1:].reshape(-1, 2), self._top_heights(k - 1)])[::-1], labels
 
     def _drawn_merges(self, k: int) -> tuple[np.ndarray, np.ndarray | None]:
@@ -103,7 +105,7 @@ class DivisiveTree(Tree):
         heights = self._top_heights(size - 1)
         self._splitter = None
         starts, stops = np.array(self._runs).T
-        parents = np.array([made.parent for made in self._made], np.int64)
+        parents = np.array([branching.parent for branching in self._branchings], np.int64)
         names = self._order[starts]
         names[parents] = 2 * size - 2 - np.arange(size - 1)
         children = np.sort(names[1:].reshape(-1, 2), axis=1)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.cluster.explain import barycenters
-from pdsymbolic.cluster.points import Geometry, Points, relevance
+from pdsymbolic.cluster.points import Points, coordinates_for, relevance
 from pdsymbolic.cluster.result import Clustering
 from pdsymbolic.cluster.seeding import spread_out
 from pdsymbolic.cluster.space import Space
 from pdsymbolic.cluster.validity import column_inertias
-from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity import Model
 from pdsymbolic.runtime.errors import check_count, choose
+from pdsymbolic.table.coordinates import Coordinates
 
 #: With more rows, the starts compete on a sample of this size, and the winner runs on all.
 _SAMPLE = 50_000
@@ -23,11 +25,11 @@ _LEAST_SPREAD = 1e-6
 
 
 class Run(NamedTuple):
-    """Where one start ended. `emphasis` holds adaptive weights, clusters by columns."""
+    """Where one start ended. `adapted` holds the adaptive weights, clusters by columns."""
 
     loss: float
     centres: np.ndarray
-    emphasis: np.ndarray | None
+    adapted: np.ndarray | None
     labels: np.ndarray
     iterations: int
 
@@ -52,19 +54,14 @@ class DynamicClusterer:
             "n_init", (50 if len(space) <= 200 else 10) if n_init is None else n_init
         )
         self._most_iterations = check_count("max_iter", max_iter)
-        if adaptive:
-            adaptive = (
-                "overall"
-                if adaptive is True
-                else choose("adaptive", adaptive, ("overall", "cluster"))
-            )
-        self._adaptive = adaptive
-        self._geometry = Geometry(model, method)
-        self._points = self._geometry.points(model, space.weights)
-        self._init = None if init is None else self._geometry.points(model.on(init))
+        adaptive = "overall" if adaptive is True else adaptive
+        self._adaptive = adaptive and choose("adaptive", adaptive, ("overall", "cluster"))
+        self._layout = coordinates_for(model, method)
+        self._points = Points.of(model, *self._layout, space.weights)
+        self._init = None if init is None else Points.of(model.place(init), *self._layout)
         self._varying = np.array([term.gain > 0 for term in model.terms])
 
-    def _iterate(self, points: Points, centres: np.ndarray, emphasis: np.ndarray | None) -> Run:
+    def _iterate(self, points: Points, centres: np.ndarray, adapted: np.ndarray | None) -> Run:
         raise NotImplementedError
 
     def _best_run(self, k: int) -> Run:
@@ -77,8 +74,8 @@ class DynamicClusterer:
         else:
             run = self._iterate(points, points.start_from(self._init, np.arange(k)), None)
         labels, order = pd.factorize(run.labels)
-        emphasis = None if run.emphasis is None else run.emphasis[order]
-        return run._replace(centres=run.centres[order], emphasis=emphasis, labels=labels)
+        adapted = None if run.adapted is None else run.adapted[order]
+        return run._replace(centres=run.centres[order], adapted=adapted, labels=labels)
 
     def _compete(self, k: int, rng: np.random.Generator) -> Run:
         points = sample = self._points
@@ -90,10 +87,10 @@ class DynamicClusterer:
         best = min(
             (self._iterate(sample, centres, None) for centres in starts), key=lambda run: run.loss
         )
-        return best if sample is points else self._iterate(points, best.centres, best.emphasis)
+        return best if sample is points else self._iterate(points, best.centres, best.adapted)
 
-    def _emphasis(
-        self, points: Points, centres: np.ndarray, shares: np.ndarray
+    def _adapted(
+        self, points: Points, centres: np.ndarray, memberships: np.ndarray
     ) -> np.ndarray | None:
         """Weights of product one that favour the columns in which clusters are tight."""
         if not self._adaptive or not self._varying.any():
@@ -101,7 +98,7 @@ class DynamicClusterer:
         k, columns = len(centres), len(self._varying)
         spreads = np.column_stack(
             [
-                (points.costs(centres, np.tile(only, (k, 1))) * shares) @ points.weights
+                (points.costs(centres, np.tile(only, (k, 1))) * memberships) @ points.weights
                 for only in np.eye(columns)[self._varying]
             ]
         )
@@ -109,9 +106,9 @@ class DynamicClusterer:
             spreads = np.tile(spreads.sum(axis=0), (k, 1))
         largest = spreads.max(axis=1, keepdims=True)
         logs = np.log(np.maximum(spreads / np.where(largest > 0, largest, 1), _LEAST_SPREAD))
-        emphasis = np.ones((k, columns))
-        emphasis[:, self._varying] = np.exp(logs.mean(axis=1, keepdims=True) - logs)
-        return emphasis
+        adapted = np.ones((k, columns))
+        adapted[:, self._varying] = np.exp(logs.mean(axis=1, keepdims=True) - logs)
+        return adapted
 
 
 def _seeds(points: Points, k: int, rng: np.random.Generator) -> np.ndarray:
@@ -140,22 +137,17 @@ class DynamicClustering(Clustering):
         The iterations of the best start.
     """
 
-    def __init__(self, space: Space, method: str, geometry: Geometry, run: Run) -> None:
+    def __init__(
+        self, space: Space, method: str, layout: tuple[Coordinates, bool], run: Run
+    ) -> None:
         super().__init__(space, method, run.labels)
-        self._geometry, self._run, self.n_iter = geometry, run, run.iterations
+        self._layout, self._run, self.n_iter = layout, run, run.iterations
 
-    @property
-    def _emphasis(self) -> np.ndarray:
-        return (
-            np.ones((self.k, self._space.frame.shape[1]))
-            if self._run.emphasis is None
-            else self._run.emphasis
-        )
-
-    @property
+    @cached_property
     def column_weights(self) -> pd.DataFrame:
         """The adaptive weight of each column in each cluster; all 1 unless `adaptive` was set."""
-        return pd.DataFrame(self._emphasis.copy(), self._clusters, self._space.frame.columns)
+        weights = 1.0 if self._run.adapted is None else self._run.adapted.copy()
+        return pd.DataFrame(weights, self._clusters, self._space.frame.columns)
 
     def _members(self, cluster: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows behind a prototype, and how much each counts."""
@@ -164,21 +156,21 @@ class DynamicClustering(Clustering):
 
     def _criterion(self) -> float:
         """Exact, even where the iterations ran on an approximate basis."""
-        model, total = self._space.source, 0.0
+        model, adapted, total = self._space.source, self._run.adapted, 0.0
         for cluster in range(self.k):
             rows, weights = self._members(cluster)
             members = model.take(rows)
-            total += self._emphasis[cluster] @ column_inertias(
-                members, relevance(members) * weights[:, None]
-            )
+            own = relevance(members) * weights[:, None]
+            inertias = column_inertias(self._layout[0], members.table, own)
+            total += np.sum(inertias * (1 if adapted is None else adapted[cluster]))
         return total
 
-    def _prototypes(self, model: Dissimilarity) -> dict[Any, Any]:
+    def _prototypes(self, model: Model) -> dict[Any, Any]:
         members = [self._members(cluster) for cluster in range(self.k)]
         rows, weights = map(np.concatenate, zip(*members, strict=True))
         groups = np.repeat(np.arange(self.k), [len(own) for own, _ in members])
         weights = weights * relevance(model).max(axis=1)[rows]
-        return barycenters(model.take(rows), self._space.frame.take(rows), groups, self.k, weights)
+        return barycenters(model.take(rows), groups, self.k, weights)
 
-    def _assign(self, new: Dissimilarity) -> np.ndarray:
-        return self._geometry.points(new).assign(self._run.centres, self._run.emphasis)[0]
+    def _assign(self, new: Model) -> np.ndarray:
+        return Points.of(new, *self._layout).assign(self._run.centres, self._run.adapted)[0]

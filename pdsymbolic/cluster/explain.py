@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays import ModalArray
 from pdsymbolic.cluster.traits import traits_of
-from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity import Model
 
 #: A share counts as varying by at least this much, so that a tiny category does not lead.
 _LEAST_SHARE_SPREAD = 0.02
 _MOST_PER_COLUMN = 2
 
 
-def contrasts(model: Dissimilarity, labels: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
+def contrasts(model: Model, labels: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
     """A row for each cluster and trait: its mean there, over all rows, and the gap in spreads."""
     count, found = labels.max() + 1, []
     for trait in traits_of(model):
@@ -57,14 +56,14 @@ def leading(table: pd.DataFrame, top: int | None) -> pd.DataFrame:
 
 
 def barycenters(
-    model: Dissimilarity, frame: pd.DataFrame, labels: np.ndarray, count: int, weights: np.ndarray
+    model: Model, labels: np.ndarray, count: int, weights: np.ndarray
 ) -> dict[Any, Any]:
     """Each column's average cell by cluster. Numbers stay plain; sets and labels get shares."""
     columns = {}
     for column in model.columns:
         ranked = column.levels is not None
-        cells = ModalArray.from_labels(frame[column.name]) if ranked else column.cells
+        cells = column.labels() if ranked else column.cells
         average = cells.barycenter(labels, count, weights)
         plain = column.content == "number" and not ranked
-        columns[column.name] = average.storage.lower.array if plain else average
+        columns[column.name] = average.cell_bounds()[0].array if plain else average
     return columns

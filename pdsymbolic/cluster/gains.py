@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pdsymbolic.cluster.points import TOO_WIDE
 from pdsymbolic.cluster.space import Space
-from pdsymbolic.dissimilarity.embedding import Embedding
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import (
     LANES,
@@ -24,6 +24,7 @@ from pdsymbolic.runtime.lanes import (
     total_of,
     where,
 )
+from pdsymbolic.table.coordinates import Coordinates
 
 Gains = Callable[[np.ndarray], np.ndarray]
 
@@ -31,17 +32,14 @@ _LOOKAHEAD = 4
 
 
 class CoordinateScorer:
-    """Linear in the rows, for Wasserstein. Each column counts the rows that have it."""
+    """Linear in the rows, on coordinates. Each column counts the rows that have it."""
 
-    def __init__(self, space: Space) -> None:
-        model = space.source
-        embedding = Embedding(model)
-        self._points = embedding.matrix(model)
+    def __init__(self, space: Space, coordinates: Coordinates) -> None:
+        self._points = np.ascontiguousarray(coordinates.matrix(TOO_WIDE))
         # Columns that no row lacks form one stretch of coordinates, and each other column its own.
-        gappy = [j for j, column in enumerate(model.columns) if not column.present.all()]
-        owners = np.repeat(np.arange(len(model.columns)), np.diff(embedding.bounds))
-        self._stretches = [(~np.isin(owners, gappy), space.weights)]
-        self._stretches += [(owners == j, space.weights * model.columns[j].present) for j in gappy]
+        owners, gaps = coordinates.owners, coordinates.gaps
+        self._stretches = [(~np.isin(owners, list(gaps)), space.weights)]
+        self._stretches += [(owners == j, space.weights * ~missing) for j, missing in gaps.items()]
 
     def __call__(self, rows: np.ndarray) -> Gains:
         leaf, parts = self._points[rows], []

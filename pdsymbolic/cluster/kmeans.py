@@ -1,4 +1,4 @@
-"""Dynamic clustering (k-means): barycentres under Wasserstein, medians under Hausdorff."""
+"""Dynamic clustering (k-means): means of coordinates, or medians under Hausdorff."""
 
 from __future__ import annotations
 
@@ -10,20 +10,22 @@ from pdsymbolic.arrays import IntervalArray
 from pdsymbolic.cluster.dynamic import DynamicClusterer, DynamicClustering, Run, fill_empty
 from pdsymbolic.cluster.points import Points
 from pdsymbolic.cluster.result import Clustering
-from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.cluster.space import threaded
+from pdsymbolic.dissimilarity import Model
 from pdsymbolic.runtime.kernels import kernel
 
 
 class KMeans(DynamicClusterer):
+    @threaded
     def cluster(self, k: int) -> Clustering:
-        result = MedianClustering if self._geometry.city_block else DynamicClustering
-        return result(self._space, "kmeans", self._geometry, self._best_run(k))
+        result = MedianClustering if self._points.city_block else DynamicClustering
+        return result(self._space, "kmeans", self._layout, self._best_run(k))
 
-    def _iterate(self, points: Points, centres: np.ndarray, emphasis: np.ndarray | None) -> Run:
+    def _iterate(self, points: Points, centres: np.ndarray, adapted: np.ndarray | None) -> Run:
         k, medians = len(centres), _Medians(points) if points.city_block else None
         before, previous, totals = np.full(len(points), -1, np.int32), np.inf, np.zeros(1)
         for iteration in range(self._most_iterations + 1):
-            labels, costs, change = points.assign(centres, emphasis, before)
+            labels, costs, change = points.assign(centres, adapted, before)
             totals = totals + change
             masses = totals[:, len(points.owners) :].max(axis=1)
             # Running sums keep rounding noise, so a light cluster is only perhaps an empty one.
@@ -35,9 +37,9 @@ class KMeans(DynamicClusterer):
                 break
             centres = medians(labels, k) if medians else points.centres(totals)
             if self._adaptive:
-                emphasis = self._emphasis(points, centres, labels == np.arange(k)[:, None])
+                adapted = self._adapted(points, centres, labels == np.arange(k)[:, None])
             before, previous = labels, loss
-        return Run(loss, centres, emphasis, labels, iteration)
+        return Run(loss, centres, adapted, labels, iteration)
 
 
 class _Medians:
@@ -84,7 +86,7 @@ class MedianClustering(DynamicClustering):
     def _criterion(self) -> float:
         return self._run.loss
 
-    def _prototypes(self, model: Dissimilarity) -> dict[Any, Any]:
+    def _prototypes(self, model: Model) -> dict[Any, Any]:
         columns = super()._prototypes(model)  # right for constant and ordered columns
         for term, own in zip(
             model.terms, np.split(self._run.centres, len(model.terms), axis=1), strict=True
@@ -94,5 +96,5 @@ class MedianClustering(DynamicClustering):
                 centre, half = own.T / (term.weight * term.gain)
                 bounds = column.origin + centre - half, column.origin + centre + half
                 cells = IntervalArray.from_numbers(*bounds, column.cells.dtype.element)
-                columns[column.name] = cells.storage.lower.array if column.plain else cells
+                columns[column.name] = cells.cell_bounds()[0].array if column.plain else cells
         return columns

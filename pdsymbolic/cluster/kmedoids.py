@@ -13,8 +13,8 @@ import pandas as pd
 
 from pdsymbolic.cluster.result import Clustering
 from pdsymbolic.cluster.seeding import spread_out
-from pdsymbolic.cluster.space import Space
-from pdsymbolic.dissimilarity import Dissimilarity, DissimilarityMatrix
+from pdsymbolic.cluster.space import Space, threaded
+from pdsymbolic.dissimilarity import Matrix, Model
 from pdsymbolic.dissimilarity.condensed import entry
 from pdsymbolic.dissimilarity.engine import row_start
 from pdsymbolic.dissimilarity.matrix import matrix_bytes
@@ -61,6 +61,7 @@ class KMedoids:
         usual = _SAMPLES if self._matrix is None else min(10, max(1, 3_000 // len(space)))
         self._starts = check_count("n_init", usual if n_init is None else n_init)
 
+    @threaded
     def cluster(self, k: int) -> Clustering:
         space, rng = self._space, np.random.default_rng(self._seed)
         k, rows = space.check_k(k), np.arange(len(space))
@@ -75,7 +76,7 @@ class KMedoids:
             if self._matrix is None:
                 medoids = self._search_sample(k, best[1], rng)
             else:
-                medoids = _Search(self._matrix, space.weights, k, rng, space.n_jobs).run()
+                medoids = _Search(self._matrix, space.weights, k, rng).run()
             distances = distances_from(medoids)
             if (loss := distances.min(axis=0) @ space.weights) < best[0]:
                 best = loss, medoids, distances.argmin(axis=0)
@@ -93,20 +94,15 @@ class KMedoids:
         spare = rng.choice(len(space), k, replace=False)
         rows, counts = np.unique(np.concatenate([drawn, best, spare]), return_counts=True)
         matrix = space.take(rows).matrix()
-        return rows[_Search(matrix, counts.astype(float), k, rng, space.n_jobs).run()]
+        return rows[_Search(matrix, counts.astype(float), k, rng).run()]
 
 
 class _Search:
     def __init__(
-        self,
-        matrix: DissimilarityMatrix,
-        weights: np.ndarray,
-        k: int,
-        rng: np.random.Generator,
-        n_jobs: int | None,
+        self, matrix: Matrix, weights: np.ndarray, k: int, rng: np.random.Generator
     ) -> None:
         self._matrix, self._weights, self._rng = matrix, weights, rng
-        self._n_jobs = n_jobs if len(weights) > _WORTH_THREADS else 1
+        self._threads = None if len(weights) > _WORTH_THREADS else 1
         self._rows = np.arange(len(weights))
         self._medoids = spread_out(self._from, weights, k, rng)
         # A last row of infinities stands in for the second medoid when there is only one.
@@ -131,7 +127,7 @@ class _Search:
         turn = unchanged = 0
         while unchanged < len(batches):
             batch = batches[turn % len(batches)]
-            changes = np.hstack(run_tasks(self._price, batch, self._n_jobs))
+            changes = np.hstack(run_tasks(self._price, batch, self._threads))
             candidates = np.concatenate([np.arange(*task) for task in batch])
             # The best candidate for each medoid is priced again, as earlier swaps alter the gain.
             tempting = [m for m in np.argsort(changes.min(axis=1)) if changes[m].min() < 0]
@@ -220,11 +216,14 @@ class MedoidClustering(Clustering):
     def _criterion(self) -> float:
         return self._loss
 
-    def _prototypes(self, model: Dissimilarity) -> dict[Any, Any]:
+    def _prototypes(self, model: Model) -> dict[Any, Any]:
         return {
             name: values.array.take(self._medoids) for name, values in self._space.frame.items()
         }
 
-    def _assign(self, new: Dissimilarity) -> np.ndarray:
+    def _assign(self, new: Any) -> np.ndarray:
+        if self._space.frame is None:
+            return self._space.distances_from(new, self._medoids)(slice(None)).argmin(axis=1)
+        # The many rows go on the right, where they fill the lanes.
         engine, rows = self._space.source.take(self._medoids).against(new)
         return engine.rectangle(rows, len(new)).argmin(axis=0)

@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.arrays.elements import is_temporal
-from pdsymbolic.cluster.divisive import DivisiveTree, Made, Split
+from pdsymbolic.cluster.divisive import Branching, DivisiveTree, Split
 from pdsymbolic.cluster.gains import CoordinateScorer, MatrixScorer
 from pdsymbolic.cluster.result import Clustering
-from pdsymbolic.cluster.space import Space
+from pdsymbolic.cluster.space import Space, threaded
 from pdsymbolic.cluster.traits import Trait, traits_of
 from pdsymbolic.cluster.tree import TreeClustering
-from pdsymbolic.dissimilarity import Dissimilarity
-from pdsymbolic.dissimilarity.embedding import is_wasserstein
+from pdsymbolic.dissimilarity import Model
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.threads import run_tasks
 
@@ -47,22 +46,25 @@ class Question(NamedTuple):
 
 class MonotheticTree(DivisiveTree):
     def _new_splitter(self) -> Any:
-        return _Asker(self._space)
+        return _QuestionFinder(self._space)
 
-    def _asked(self, k: int) -> list[Made]:
-        made = self._grow(check_count("k", k, len(self.index), "the number of rows"))
-        answerable = 1 + sum(split.question is not None for split in made)
+    def _asked(self, k: int) -> list[Branching]:
+        branchings = self._grow(check_count("k", k, len(self.index), "the number of rows"))
+        answerable = 1 + sum(split.question is not None for split in branchings)
         check_count("k", k, answerable, "the number of clusters that questions can tell apart")
-        return made
+        return branchings
 
+    @threaded
     def cluster(self, k: int) -> Clustering:
         self._asked(self._space.check_k(k))
         return super().cluster(k)
 
+    @threaded
     def questions(self, k: int) -> list[str]:
         """The question at each split that makes `k` clusters, from the root down."""
-        return [made.question.text(True) for made in self._asked(k)]
+        return [branching.question.text(True) for branching in self._asked(k)]
 
+    @threaded
     def rules(self, k: int) -> pd.Series:
         """The conditions that define each of `k` clusters.
 
@@ -81,8 +83,8 @@ class MonotheticTree(DivisiveTree):
         >>> table.sym.hierarchy("monothetic").rules(2).tolist()
         ['income ≤ 40,000', 'income > 40,000']
         """
-        made = self._asked(k)
-        rules = [_rule(made, node) for node in self._leaves(k)[1]]
+        branchings = self._asked(k)
+        rules = [_rule(branchings, node) for node in self._leaves(k)[1]]
         return pd.Series(rules, pd.RangeIndex(k, name="cluster"), name="rule")
 
     def _draw(self, labels: np.ndarray | None, ax: Any) -> Any:
@@ -90,16 +92,18 @@ class MonotheticTree(DivisiveTree):
 
         if labels is None:
             top = self._grow(min(_DRAWN_CLUSTERS, len(self.index)))
-            k = 1 + sum(made.question is not None for made in top)
+            k = 1 + sum(branching.question is not None for branching in top)
         else:
             k = labels.max() + 1
         answers = [
-            made.question.text(yes) for made in self._asked(k)[::-1] for yes in (False, True)
+            branching.question.text(yes)
+            for branching in self._asked(k)[::-1]
+            for yes in (False, True)
         ]
         linkage, labels = self._top_merges(k)
         return draw_questions(linkage, answers, self.index, labels, ax)
 
-    def _assign(self, fit: TreeClustering, new: Dissimilarity) -> np.ndarray:
+    def _assign(self, fit: TreeClustering, new: Model) -> np.ndarray:
         nodes = np.zeros(len(new), np.int64)
         for number, (parent, _, question) in enumerate(self._asked(fit.k)):
             rows = np.flatnonzero(nodes == parent)
@@ -107,17 +111,17 @@ class MonotheticTree(DivisiveTree):
         return pd.Index(self._leaves(fit.k)[1]).get_indexer(nodes)
 
 
-def _rule(made: Sequence[Made], node: int) -> str:
+def _rule(branchings: Sequence[Branching], node: int) -> str:
     """The answers on the way to a node. A later bound on a trait replaces an earlier one."""
     conditions: dict[Any, str] = {}
     while node:
         number, above = divmod(node - 1, 2)
-        node, _, question = made[number]
+        node, _, question = branchings[number]
         conditions.setdefault((question.trait, above), question.text(bool(above)))
     return " and ".join(reversed(conditions.values())) or "all rows"
 
 
-class _Asker:
+class _QuestionFinder:
     """Finds the question that lowers a leaf's inertia most."""
 
     def __init__(self, space: Space) -> None:
@@ -129,7 +133,8 @@ class _Asker:
         self._gappy = np.isnan(self._values).any(axis=1)
         # Values this close differ only by rounding.
         self._ties = 1e-14 * abs(np.nan_to_num(self._values)).max(axis=1, keepdims=True)
-        self._scorer = (CoordinateScorer if is_wasserstein(model) else MatrixScorer)(space)
+        points = model.coordinates()
+        self._scorer = MatrixScorer(space) if points is None else CoordinateScorer(space, points)
 
     def __call__(self, rows: np.ndarray) -> Split | None:
         # Missing values sort last; a trait that has any is also tried with them first.
@@ -146,7 +151,7 @@ class _Asker:
         askable = np.flatnonzero(cuttable.any(axis=1))
         if not len(askable):
             return None
-        threads = self._space.n_jobs if len(rows) > _WORTH_THREADS else 1
+        threads = None if len(rows) > _WORTH_THREADS else 1
         gains = np.array(run_tasks(self._scorer(rows), list(orders[askable]), threads))
         gains[~cuttable[askable]] = -np.inf
         # Among questions that make the same split, the first is asked.

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.dissimilarity import Dissimilarity
-from pdsymbolic.dissimilarity.embedding import Embedding, is_wasserstein
+from pdsymbolic.dissimilarity import Model
 from pdsymbolic.dissimilarity.measures import Hausdorff
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import listed
@@ -29,47 +28,36 @@ from pdsymbolic.runtime.lanes import (
     where,
 )
 from pdsymbolic.runtime.threads import run_tasks, spans
+from pdsymbolic.table.bases import IntervalBasis
+from pdsymbolic.table.coordinates import Coordinates
 
 _VALUES_PER_TASK = 1 << 20
 _NO_LABELS = np.empty(0, np.int32)
+TOO_WIDE = "leave that column out, merge its rare categories, or cluster with method='kmedoids'"
 
 
-class Geometry:
-    """How a model's rows become points: Wasserstein's coordinates, or for Hausdorff with q=1 the
-    centre and half-width, between which that distance is the city-block one."""
+def coordinates_for(model: Model, method: str) -> tuple[Coordinates, bool]:
+    """The model's coordinates, and whether its distance is the city-block one between them.
 
-    def __init__(self, model: Dissimilarity, method: str) -> None:
-        hausdorff = all(
-            isinstance(t.measure, Hausdorff) and t.column.is_numeric for t in model.terms
+    So it is for Hausdorff with q=1, between the centres and half-widths of intervals.
+    """
+    terms = model.terms
+    hausdorff = all(isinstance(t.measure, Hausdorff) and t.column.is_numeric for t in terms)
+    if method == "kmeans" and hausdorff and model.q == 1:
+        units = [term.scale / term.weight for term in terms]
+        return Coordinates(model.table, [IntervalBasis(0.5)] * len(terms), units), True
+    if (coordinates := model.coordinates()) is None:
+        raise ValueError(
+            f"{method} needs prototypes, which {listed(set(model.measures.values()))} "
+            f"with q={model.q:g} does not have; use measure='wasserstein', for kmeans on "
+            "intervals also measure='hausdorff' with q=1, or method='kmedoids' with any measure"
         )
-        self.city_block = method == "kmeans" and hausdorff and model.q == 1
-        if not self.city_block and not is_wasserstein(model):
-            raise ValueError(
-                f"{method} needs prototypes, which {listed(set(model.measures.values()))} "
-                f"with q={model.q:g} does not have; use measure='wasserstein', for kmeans on "
-                "intervals also measure='hausdorff' with q=1, or method='kmedoids' with any measure"
-            )
-        self.embedding: Any = None if self.city_block else Embedding(model)
-
-    def points(self, model: Dissimilarity, weights: np.ndarray | None = None) -> Points:
-        if self.city_block:
-            halves = np.array([[0.5, -0.5], [0.5, 0.5]])
-            parts = [
-                t.column.bounds() @ halves * (t.weight * t.gain * t.column.unit)
-                for t in model.terms
-            ]
-            blocks, bounds = to_blocks(np.hstack(parts)), ragged.even_offsets(len(parts), 2)
-        else:
-            blocks, bounds = self.embedding.blocks(model), self.embedding.bounds
-        weights = np.ones(len(model)) if weights is None else weights
-        return Points(
-            blocks, bounds, to_blocks(relevance(model)), weights, self.city_block, model.n_jobs
-        )
+    return coordinates, False
 
 
-def relevance(model: Dissimilarity) -> np.ndarray:
+def relevance(model: Model) -> np.ndarray:
     """Rows by columns: 0 for a missing cell, else total over present column weight."""
-    present = np.column_stack([column.present for column in model.columns])
+    present = model.table.present
     if present.all():
         return np.broadcast_to(1.0, present.shape)
     weights = np.array([term.weight for term in model.terms])
@@ -79,14 +67,22 @@ def relevance(model: Dissimilarity) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Points:
-    """Column `j` has the coordinates `bounds[j]:bounds[j + 1]`. Arrays of rows are `to_blocks`."""
+    """Column `j` has the coordinates `offsets[j]:offsets[j + 1]`. Rows are in `to_blocks`."""
 
     blocks: np.ndarray
-    bounds: np.ndarray
+    offsets: np.ndarray
     relevance: np.ndarray
     weights: np.ndarray
     city_block: bool
-    n_jobs: int | None
+
+    @classmethod
+    def of(
+        cls, model: Model, coordinates: Coordinates, city_block: bool, weights: Any = None
+    ) -> Points:
+        """A model's rows on frozen coordinates."""
+        blocks = coordinates.on(model.table).in_lanes(TOO_WIDE)
+        weights = np.ones(len(model)) if weights is None else weights
+        return cls(blocks, coordinates.offsets, to_blocks(relevance(model)), weights, city_block)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -94,7 +90,7 @@ class Points:
     @cached_property
     def owners(self) -> np.ndarray:
         """The column of each coordinate."""
-        return ragged.row_of(self.bounds)
+        return ragged.row_of(self.offsets)
 
     @cached_property
     def overall(self) -> np.ndarray:
@@ -104,7 +100,7 @@ class Points:
 
     def _each(self, work: Any) -> list[Any]:
         size = max(1, _VALUES_PER_TASK // max(1, self.blocks.shape[1] * LANES))
-        return run_tasks(work, spans(len(self.blocks), size), self.n_jobs)
+        return run_tasks(work, spans(len(self.blocks), size))
 
     def rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The coordinates and relevance of some rows."""
@@ -113,9 +109,7 @@ class Points:
 
     def take(self, rows: np.ndarray) -> Points:
         blocks, relevance = map(to_blocks, self.rows(rows))
-        return Points(
-            blocks, self.bounds, relevance, self.weights[rows], self.city_block, self.n_jobs
-        )
+        return Points(blocks, self.offsets, relevance, self.weights[rows], self.city_block)
 
     def start_from(self, source: Points, rows: np.ndarray) -> np.ndarray:
         """Centres on some rows of `source`."""
@@ -130,38 +124,38 @@ class Points:
         return means if known.all() else np.where(known, means, self.overall)
 
     def _measure(
-        self, centres: np.ndarray, emphasis: Any, labels: np.ndarray, out: np.ndarray, before: Any
+        self, centres: np.ndarray, adapted: Any, labels: np.ndarray, out: np.ndarray, before: Any
     ) -> np.ndarray:
-        columns = len(self.bounds) - 1
-        emphasis = np.ones((len(centres), columns)) if emphasis is None else emphasis
-        data = self.blocks, self.bounds, self.relevance, self.weights, self.city_block
-        centres, emphasis = map(np.ascontiguousarray, (centres, emphasis))
+        columns = len(self.offsets) - 1
+        adapted = np.ones((len(centres), columns)) if adapted is None else adapted
+        data = self.blocks, self.offsets, self.relevance, self.weights, self.city_block
+        centres, adapted = map(np.ascontiguousarray, (centres, adapted))
 
         def measure(span: tuple[int, int]) -> np.ndarray:
             change = np.zeros((len(centres), len(self.owners) + columns))
-            _measure_rows(*span, *data, centres, emphasis, labels, out, before, change)
+            _measure_rows(*span, *data, centres, adapted, labels, out, before, change)
             return change
 
         return np.sum(self._each(measure), axis=0)
 
-    def costs(self, centres: np.ndarray, emphasis: np.ndarray | None = None) -> np.ndarray:
-        """Centres by rows: squared or city-block distances, columns weighted by `emphasis`."""
+    def costs(self, centres: np.ndarray, adapted: np.ndarray | None = None) -> np.ndarray:
+        """Centres by rows: squared or city-block distances, columns weighted by `adapted`."""
         out = np.empty((len(centres), padded(len(self))))
-        self._measure(centres, emphasis, _NO_LABELS, out, _NO_LABELS)
+        self._measure(centres, adapted, _NO_LABELS, out, _NO_LABELS)
         return out[:, : len(self)]
 
     def assign(
-        self, centres: np.ndarray, emphasis: np.ndarray | None, before: np.ndarray = _NO_LABELS
+        self, centres: np.ndarray, adapted: np.ndarray | None, before: np.ndarray = _NO_LABELS
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's cheapest centre and its cost, and the change in `weighted_sums` from the
         labels `before`, in which -1 is no cluster."""
         labels, out = np.empty(padded(len(self)), np.int32), np.empty((1, padded(len(self))))
-        change = self._measure(centres, emphasis, labels, out, before)
+        change = self._measure(centres, adapted, labels, out, before)
         return labels[: len(self)], out[0, : len(self)], change
 
-    def weighted_sums(self, shares: np.ndarray) -> np.ndarray:
-        """Sums of coordinates, then masses by column; rows count by their `shares` of clusters."""
-        counted = to_blocks((shares * self.weights).T).transpose(0, 2, 1)
+    def weighted_sums(self, memberships: np.ndarray) -> np.ndarray:
+        """Sums of coordinates, then masses by column; rows count by their `memberships`."""
+        counted = to_blocks((memberships * self.weights).T).transpose(0, 2, 1)
 
         def add_up(span: tuple[int, int]) -> np.ndarray:
             blocks, relevance, own = (
@@ -178,12 +172,12 @@ def _measure_rows(
     start: int,
     stop: int,
     blocks: np.ndarray,
-    bounds: np.ndarray,
+    offsets: np.ndarray,
     relevance: np.ndarray,
     weights: np.ndarray,
     city_block: bool,
     centres: np.ndarray,
-    emphasis: np.ndarray,
+    adapted: np.ndarray,
     labels: np.ndarray,
     out: np.ndarray,
     before: np.ndarray,
@@ -196,18 +190,16 @@ def _measure_rows(
         for centre in range(len(centres)):
             cost = splat(0.0)
             for column in range(columns):
-                if emphasis[centre, column] == 0:
+                if adapted[centre, column] == 0:
                     continue
                 total = splat(0.0)
-                for k in range(bounds[column], bounds[column + 1]):
-                    if (
-                        centre < LANES // 8
-                    ):  # each of the first centres fetches part of the next block
+                for k in range(offsets[column], offsets[column + 1]):
+                    if centre < LANES // 8:  # each of these fetches part of the next block
                         prefetch(blocks, base + (width + k) * LANES + 8 * centre)
                     gap = load(blocks, base + k * LANES) - load_one(centres, centre * width + k)
                     total = total + abs(gap) if city_block else fma(gap, gap, total)
                 counts = load(relevance, (block * columns + column) * LANES)
-                cost = fma(total, counts * emphasis[centre, column], cost)
+                cost = fma(total, counts * adapted[centre, column], cost)
             if len(labels):
                 label, least = where(cost < least, centre, label), where(cost < least, cost, least)
             else:

@@ -30,7 +30,7 @@ def _splinter(values: np.ndarray, space: Space, rows: np.ndarray) -> Split | Non
         _sum_pairs(*span, values, len(space), rows, weights, sums)
         return sums
 
-    plain, squared = np.sum(run_tasks(add_up, spans(len(rows), step), space.n_jobs), axis=0)
+    plain, squared = np.sum(run_tasks(add_up, spans(len(rows), step)), axis=0)
     remoteness = plain / np.maximum(weights.sum() - weights, weights.min())
     if not remoteness.any():
         return None

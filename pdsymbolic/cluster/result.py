@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.cluster import explain
-from pdsymbolic.cluster.space import Space
+from pdsymbolic.cluster.space import Space, threaded
 from pdsymbolic.cluster.validity import INDEXES, sampled_sums
-from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity import Model
 from pdsymbolic.dissimilarity.matrix import by_measure
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.panels import Panel
+from pdsymbolic.table import Columns
 from pdsymbolic.table.columns import chosen_columns
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from pdsymbolic.cluster.tree import Tree
 
 _NAMED, _LINE = 8, 60
 
@@ -31,6 +38,12 @@ class Clustering(Panel):
         The method that made it.
     choice : DataFrame or None
         If k was chosen by silhouette, the table that it was chosen from.
+    tree, rules
+        Of a cut tree only: see `TreeClustering`.
+    medoids
+        Of "kmedoids" only: see `MedoidClustering`.
+    n_iter, column_weights, memberships, predict_memberships
+        Of "kmeans" and "fuzzy" only: see `DynamicClustering` and `FuzzyClustering`.
 
     Examples
     --------
@@ -47,9 +60,17 @@ class Clustering(Panel):
     [1]
     """
 
+    tree: Tree
+    rules: Callable[[], pd.Series]
+    medoids: pd.Index
+    n_iter: int
+    column_weights: pd.DataFrame
+    memberships: pd.DataFrame
+    predict_memberships: Callable[[pd.DataFrame], pd.DataFrame]
+
     def __init__(self, space: Space, method: str, labels: np.ndarray) -> None:
-        """`labels` are already in order of first appearance."""
-        self._space, self._labels = space, labels
+        """`labels` are those of the counted rows, in order of first appearance."""
+        self._space, self._whole, self._labels = space, space.whole or space, labels
         self.method, self.k = method, int(labels.max()) + 1
         self.choice: pd.DataFrame | None = None
 
@@ -57,26 +78,39 @@ class Clustering(Panel):
     def _clusters(self) -> pd.Index:
         return pd.RangeIndex(self.k, name="cluster")
 
+    @cached_property
+    @threaded
+    def _all_labels(self) -> np.ndarray:
+        """With those of the rows of weight 0, which are placed as new rows are."""
+        whole = self._whole
+        if whole is self._space:
+            return self._labels
+        labels, rows = np.empty(len(whole), np.int64), np.flatnonzero(whole.weights == 0)
+        labels[whole.weights > 0] = self._labels
+        labels[rows] = self._assign(rows if whole.frame is None else whole.source.take(rows))
+        return labels
+
     @property
     def labels(self) -> pd.Series:
         """Each row's cluster, from 0 in order of first appearance."""
-        return pd.Series(self._labels.astype(np.int64), self._space.index, name="cluster")
+        return pd.Series(self._all_labels.astype(np.int64), self._whole.index, name="cluster")
 
     @property
     def sizes(self) -> pd.Series:
         """The number of rows in each cluster."""
-        return pd.Series(np.bincount(self._labels), self._clusters, name="size")
+        return pd.Series(np.bincount(self._all_labels), self._clusters, name="size")
 
     @cached_property
+    @threaded
     def prototypes(self) -> pd.DataFrame:
         """A typical row for each cluster: its barycentre, or for k-medoids its medoid."""
         return pd.DataFrame(self._prototypes(self._space.model("prototypes")), self._clusters)
 
-    def _prototypes(self, model: Dissimilarity) -> dict[Any, Any]:
-        space = self._space
-        return explain.barycenters(model, space.frame, self._labels, self.k, space.weights)
+    def _prototypes(self, model: Model) -> dict[Any, Any]:
+        return explain.barycenters(model, self._labels, self.k, self._space.weights)
 
     @cached_property
+    @threaded
     def criterion(self) -> float:
         """What the method minimises; for a cut tree, the inertia within clusters."""
         return float(self._criterion())
@@ -84,9 +118,11 @@ class Clustering(Panel):
     def _criterion(self) -> float:
         raise NotImplementedError
 
-    def _assign(self, new: Dissimilarity) -> np.ndarray:
+    def _assign(self, new: Any) -> np.ndarray:
+        """The cluster of each row of a Model, or of some positions in a whole matrix."""
         raise NotImplementedError
 
+    @threaded
     def predict(self, new: pd.DataFrame) -> pd.Series:
         """Put new rows in the clusters, on the scales of the training rows.
 
@@ -99,7 +135,7 @@ class Clustering(Panel):
         -------
         Series
         """
-        rows = self._space.model("predict").on(new)
+        rows = self._space.model("predict").place(new)
         labels = self._assign(rows) if len(rows) else np.empty(0)
         return pd.Series(labels.astype(np.int64), rows.index, name="cluster")
 
@@ -117,14 +153,29 @@ class Clustering(Panel):
         Series
             Its mean is the usual silhouette score.
         """
-        size = None if sample_size is None else check_count("sample_size", sample_size)
-        rows, (sums,) = sampled_sums(self._space, [self._labels], size)
-        return pd.Series(sums.silhouettes(), self._space.index[rows], name="silhouette")
+        values, rows = self._silhouettes(sample_size)
+        return pd.Series(values, self._whole.index[rows], name="silhouette")
 
+    @threaded
+    def _silhouettes(self, sample_size: int | None) -> tuple[np.ndarray, np.ndarray]:
+        size = None if sample_size is None else check_count("sample_size", sample_size)
+        rows, (sums,) = sampled_sums(self._whole, [self._all_labels], size)
+        return sums.silhouettes(), rows
+
+    @threaded
+    def _score(self, new: pd.DataFrame) -> float:
+        """The mean silhouette of new rows among themselves, in their predicted clusters."""
+        rows = self._space.model("a score").place(new)
+        labels = pd.factorize(self._assign(rows))[0]
+        _, (sums,) = sampled_sums(Space(rows, new, np.ones(len(rows))), [labels])
+        return float(sums.silhouettes().mean())
+
+    @threaded
     def validity(self) -> pd.Series:
         """The indexes of `DataFrame.sym.choose_k` for this partition."""
         return pd.Series(sampled_sums(self._space, [self._labels])[1][0].indexes(), INDEXES)
 
+    @threaded
     def describe(self, top: int | None = 5) -> pd.DataFrame:
         """Rank what sets each cluster apart.
 
@@ -144,7 +195,10 @@ class Clustering(Panel):
         model = self._space.model("describe")
         return explain.leading(explain.contrasts(model, self._labels, self._space.weights), top)
 
-    def plot(self, columns: Any = None, *, ax: Any = None) -> np.ndarray:
+    @threaded
+    def plot(
+        self, columns: Columns = None, *, ax: Axes | Sequence[Axes] | None = None
+    ) -> np.ndarray:
         """Draw each cluster's average cells against those of all rows.
 
         Parameters
@@ -170,7 +224,7 @@ class Clustering(Panel):
         frame = self._space.frame[chosen_columns(self._space.frame, columns)]
         return draw_profiles(frame, self._labels, self._space.weights, ax)
 
-    def plot_silhouette(self, sample_size: int | None = None, *, ax: Any = None) -> Any:
+    def plot_silhouette(self, sample_size: int | None = None, *, ax: Axes | None = None) -> Axes:
         """Draw each row's silhouette, by cluster.
 
         Parameters
@@ -191,23 +245,20 @@ class Clustering(Panel):
         """
         from pdsymbolic.plot.validity import draw_silhouettes
 
-        size = None if sample_size is None else check_count("sample_size", sample_size)
-        rows, (sums,) = sampled_sums(self._space, [self._labels], size)
-        return draw_silhouettes(sums.silhouettes(), rows, self._space.index, self._labels, ax)
+        values, rows = self._silhouettes(sample_size)
+        return draw_silhouettes(values, rows, self._whole.index, self._all_labels, ax)
 
     @cached_property
     def _overview(self) -> pd.DataFrame:
         """Each cluster's size and first rows."""
-        sizes, order = (
-            self.sizes,
-            np.argsort(self._labels.astype(np.min_scalar_type(self.k)), kind="stable"),
-        )
+        sizes, labels = self.sizes, self._all_labels.astype(np.min_scalar_type(self.k))
+        order = np.argsort(labels, kind="stable")
         members = np.split(order, np.cumsum(sizes.to_numpy())[:-1])
-        examples = [_some_of(self._space.index[rows[:_NAMED]], len(rows)) for rows in members]
+        examples = [_some_of(self._whole.index[rows[:_NAMED]], len(rows)) for rows in members]
         return sizes.to_frame().assign(rows=examples)
 
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
-        heading = f"{self.k} clusters of {len(self._labels):,} rows by {self.method}"
+        heading = f"{self.k} clusters of {len(self._whole):,} rows by {self.method}"
         if self.choice is not None:
             tried = self.choice.index
             heading += f"; k chosen by silhouette from {tried.min()} to {tried.max()}"

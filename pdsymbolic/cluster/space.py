@@ -2,49 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.dissimilarity import Dissimilarity, DissimilarityMatrix
-from pdsymbolic.dissimilarity.condensed import gather
+from pdsymbolic.dissimilarity import Matrix, Model
+from pdsymbolic.dissimilarity.condensed import gather_into
 from pdsymbolic.dissimilarity.engine import Consumer
-from pdsymbolic.runtime.errors import about_column, check_count, listed, require_columns
-from pdsymbolic.runtime.frames import one_column
+from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.lanes import padded
-from pdsymbolic.runtime.threads import run_tasks, spans
-from pdsymbolic.table.columns import chosen_columns
+from pdsymbolic.runtime.threads import run_tasks, spans, using_threads
+from pdsymbolic.table.table import column_names
+from pdsymbolic.table.weights import counted_rows, read_weights
 
 _VALUES_PER_BAND = 1 << 20
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 
-@dataclass(frozen=True)
+
+def threaded(method: Method) -> Method:
+    """Run a method of a result under the `n_jobs` that the result was made with."""
+
+    @functools.wraps(method)
+    def run(self: Any, *args: Any, **options: Any) -> Any:
+        with using_threads(self._space.n_jobs):
+            return method(self, *args, **options)
+
+    return cast("Method", run)
+
+
+@dataclass(frozen=True, eq=False)
 class Space:
-    """`source` is a Dissimilarity on `frame`, or a DissimilarityMatrix with no frame."""
+    """`source` is a Model on `frame`, or a Matrix with no frame.
+
+    Methods see only rows of positive weight. If there are others, `whole` has all the rows.
+    """
 
     source: Any
     frame: Any
     weights: np.ndarray
+    n_jobs: int | None = None
+    whole: Space | None = None
 
     @classmethod
-    def of(cls, data: Any, default_measure: str, weights: Any, options: dict[str, Any]) -> Space:
+    def of(cls, data: Any, default_measure: str, n_jobs: int | None, **options: Any) -> Space:
         if not len(data):
             raise ValueError("there are no rows to cluster")
-        if isinstance(data, DissimilarityMatrix):
-            if options:
-                raise TypeError(f"{listed(options)} does not apply to this method on a matrix")
-            return cls(data, None, row_weights(weights, data.index, None))
-        named = weights is not None and pd.api.types.is_hashable(weights)
-        names = chosen_columns(data, options.pop("columns", None), [weights] if named else [])
-        measure = options.pop("measure", None) or default_measure
-        if isinstance(measure, Mapping):
-            measure = {**dict.fromkeys(names, default_measure), **measure}
-        values = row_weights(weights, data.index, data)
-        model = Dissimilarity(data, measure, columns=names, **options)
-        return cls(model, data[[column.name for column in model.columns]].copy(), values)
+        if isinstance(data, Matrix):
+            source, frame, weights = data, None, read_weights(options.get("weights"), data.index)
+        else:
+            measure = options.pop("measure", None) or default_measure
+            if isinstance(measure, Mapping):
+                names = column_names(data, options.get("columns"), options.get("weights"))
+                measure = {**dict.fromkeys(names, default_measure), **measure}
+            source = model = Model.fit(data, measure, **options)
+            frame, weights = data[[c.name for c in model.columns]].copy(), model.table.weights
+        space = cls(source, frame, np.ones(len(data)) if weights is None else weights, n_jobs)
+        rows = counted_rows(weights)
+        return space if rows is None else replace(space.take(rows), whole=space)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -53,25 +72,27 @@ class Space:
     def index(self) -> pd.Index:
         return self.source.index
 
-    @property
-    def n_jobs(self) -> int | None:
-        return getattr(self.source, "n_jobs", None)
-
-    def model(self, purpose: str) -> Dissimilarity:
+    def model(self, purpose: str) -> Model:
         if self.frame is None:
             raise ValueError(f"{purpose} needs the cells, which a matrix lacks; start from df.sym")
         return self.source
 
-    def matrix(self) -> DissimilarityMatrix:
+    def matrix(self) -> Matrix:
         """The given matrix, or a new one."""
         return self.source if self.frame is None else self.source.pairwise()
 
     def take(self, rows: np.ndarray) -> Space:
-        if self.frame is not None:
-            return Space(self.source.take(rows), self.frame.take(rows), self.weights[rows])
-        values = self.source.block(rows, rows)[np.triu_indices(len(rows), 1)]
-        part = DissimilarityMatrix.trusted(values, self.index[rows], {}, self.source.is_euclidean)
-        return Space(part, None, self.weights[rows])
+        source = self.source._take(rows) if self.frame is None else self.source.take(rows)
+        frame = None if self.frame is None else self.frame.take(rows)
+        return replace(self, source=source, frame=frame, weights=self.weights[rows], whole=None)
+
+    def distances_from(self, new: Any, rows: Any = slice(None)) -> Callable[[slice], np.ndarray]:
+        """From any run of the `new` rows to some of these. Of a matrix, `new` lie in `whole`."""
+        if self.whole is not None and self.frame is None:
+            matrix, places = self.whole.source, np.flatnonzero(self.whole.weights)[rows]
+            return lambda run: matrix.block(new[run], places)
+        engine, own = new.against(some := self.source.take(rows))
+        return lambda run: engine.rectangle(own[run], len(some))
 
     def each_tile(self, consume: Consumer) -> None:
         """Pass every row's dissimilarities to `consume`; one thread sees all those of a row."""
@@ -83,8 +104,9 @@ class Space:
         columns = np.resize(rows, padded(len(rows)))  # tiles are whole lanes wide
 
         def band(span: tuple[int, int]) -> None:
-            tile = gather(self.source.condensed(), len(rows), rows[slice(*span)], columns, n_jobs=1)
-            consume(slice(*span), 0, len(rows), tile.astype(np.float64, copy=False))
+            tile = np.empty((span[1] - span[0], len(columns)))
+            gather_into(self.source.condensed(), len(rows), rows[slice(*span)], columns, tile)
+            consume(slice(*span), 0, len(rows), tile)
 
         run_tasks(band, spans(len(rows), max(1, _VALUES_PER_BAND // len(rows))))
 
@@ -112,24 +134,5 @@ class Space:
         return check_count("k", k, self.distinct_rows(k), "the number of distinct rows")
 
 
-def row_weights(given: Any, index: pd.Index, frame: Any) -> np.ndarray:
-    name: Hashable = None
-    if given is None:
-        return np.ones(len(index))
-    if pd.api.types.is_hashable(given):
-        if frame is None:
-            raise TypeError("a matrix has no columns; give weights= one number for each row")
-        require_columns([given], frame.columns, "weights=")
-        name, given = given, one_column(frame, given)
-    elif isinstance(given, pd.Series) and not given.index.equals(index):
-        given = given.reindex(index)
-    with about_column(name):
-        weights = pd.Series(given).to_numpy(np.float64, na_value=np.nan, copy=True)
-        if len(weights) != len(index):
-            raise ValueError(f"there are {len(index)} rows but {len(weights)} weights")
-        if (bad := ~((weights > 0) & (weights < np.inf))).any():
-            raise ValueError(
-                f"the weights of rows {listed(index[bad])} are not positive numbers; "
-                "correct them, or drop those rows"
-            )
-    return weights
+def row_weights(given: Any, index: pd.Index, frame: Any) -> Any:  # SHIM
+    return read_weights(given, index, frame)

@@ -10,7 +10,7 @@ import numpy as np
 
 from pdsymbolic.arrays.display import short_number
 from pdsymbolic.arrays.elements import from_numbers, is_temporal
-from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity import Model
 from pdsymbolic.table.columns import Column
 
 #: Of a column's categories, only this many become traits: those whose share varies most.
@@ -44,7 +44,7 @@ class Trait:
         """Whether its average over rows is a share."""
         return self.is_flag or self.statistic == "share"
 
-    def values(self, model: Dissimilarity) -> np.ndarray:
+    def values(self, model: Model) -> np.ndarray:
         """The trait of each row; NaN where the cell is missing."""
         column = model.columns[self.place]
         cells = column.cells
@@ -93,7 +93,7 @@ class Trait:
         return f"{self} {'>' if above else '≤'} {self.show(threshold, exact=True)}"
 
 
-def traits_of(model: Dissimilarity) -> Iterator[Trait]:
+def traits_of(model: Model) -> Iterator[Trait]:
     for place, column in enumerate(model.columns):
         if column.is_numeric:
             levels = None if column.levels is None else tuple(column.levels)

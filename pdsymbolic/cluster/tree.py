@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.cluster.result import Clustering
-from pdsymbolic.cluster.space import Space
+from pdsymbolic.cluster.space import Space, threaded
 from pdsymbolic.cluster.validity import cluster_inertias, membership
-from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity import Model
 from pdsymbolic.dissimilarity.matrix import by_measure
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.panels import Panel
 from pdsymbolic.runtime.threads import spans
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 #: Linkages that update squared distances, and assume points in space.
 GEOMETRIC = ("ward", "centroid", "median")
@@ -32,7 +35,7 @@ class Tree(Panel):
     method : str
         The method that made it.
     index : Index
-        The labels of the rows.
+        The labels of its leaves: the rows whose weight is not 0.
 
     Examples
     --------
@@ -48,6 +51,7 @@ class Tree(Panel):
         self._space, self.method, self.index = space, method, space.index
 
     @property
+    @threaded
     def linkage_matrix(self) -> np.ndarray:
         """The merges in scipy's format: two clusters, their height, and the number of rows."""
         return self._merges().copy()
@@ -69,6 +73,7 @@ class Tree(Panel):
             parents = higher
         return pd.factorize(parents[:size])[0]
 
+    @threaded
     def cut(self, k: int | None = None, *, height: float | None = None) -> pd.Series:
         """Cut the tree into clusters.
 
@@ -88,9 +93,12 @@ class Tree(Panel):
             raise TypeError("give either k or height")
         if height is not None:
             k = 1 + int(np.sum(np.maximum.accumulate(self._merges()[:, 2]) > height))
-        k = check_count("k", k, len(self.index), "the number of rows")
-        return pd.Series(self._labels(k).astype(np.int64), self.index, name="cluster")
+        return TreeClustering(self, self._checked_labels(k)).labels
 
+    def _checked_labels(self, k: int | None) -> np.ndarray:
+        return self._labels(check_count("k", k, len(self.index), "the number of rows"))
+
+    @threaded
     def cluster(self, k: int) -> Clustering:
         """Cut the tree into `k` clusters that can be explained and extended to new rows."""
         return TreeClustering(self, self._labels(self._space.check_k(k)))
@@ -99,7 +107,8 @@ class Tree(Panel):
         """The conditions that define each of `k` clusters of a monothetic tree."""
         raise ValueError(f"a tree by {self.method} asks no questions; use method='monothetic'")
 
-    def plot(self, k: int | None = None, *, ax: Any = None) -> Any:
+    @threaded
+    def plot(self, k: int | None = None, *, ax: Axes | None = None) -> Axes:
         """Draw the dendrogram; for a monothetic tree, the questions that lead to each cluster.
 
         Of a polythetic tree of more than 120 rows, only the top is grown and drawn.
@@ -120,7 +129,7 @@ class Tree(Panel):
         >>> [label.get_text() for label in ax.get_yticklabels()]
         ['b', 'a', 'c']
         """
-        return self._draw(None if k is None else self.cut(k).to_numpy(), ax)
+        return self._draw(None if k is None else self._checked_labels(k), ax)
 
     def _draw(self, labels: np.ndarray | None, ax: Any) -> Any:
         from pdsymbolic.plot.trees import draw_dendrogram
@@ -133,6 +142,7 @@ class Tree(Panel):
         return self._merges(), None
 
     @cached_property
+    @threaded
     def cophenetic_correlation(self) -> float:
         """The correlation between the dissimilarities and the heights at which pairs join."""
         from scipy.cluster.hierarchy import cophenet
@@ -150,17 +160,16 @@ class Tree(Panel):
             products += centred @ centred.T
         return float(products[0, 1] / np.sqrt(products[0, 0] * products[1, 1]))
 
-    def _assign(self, fit: TreeClustering, new: Dissimilarity) -> np.ndarray:
+    def _assign(self, fit: TreeClustering, new: Model) -> np.ndarray:
         """The cluster that the linkage finds nearest. A copy of a training row gets its cluster."""
         space, labels = self._space, fit._labels
         members = membership(labels, space.weights)
         masses = members.sum(axis=0)
         order = np.argsort(labels, kind="stable")
         starts = np.searchsorted(labels[order], np.arange(fit.k))
-        engine, rows = new.against(space.source)
-        assigned = np.empty(len(rows), np.int64)
-        for start, stop in spans(len(rows), max(1, _VALUES_PER_BATCH // len(space))):
-            distances = engine.rectangle(rows[start:stop], len(space))
+        distances_from, assigned = space.distances_from(new), np.empty(len(new), np.int64)
+        for start, stop in spans(len(new), max(1, _VALUES_PER_BATCH // len(space))):
+            distances = distances_from(slice(start, stop))
             if self.method in ("single", "complete"):
                 extreme = np.minimum if self.method == "single" else np.maximum
                 gaps = extreme.reduceat(distances[:, order], starts, axis=1)
@@ -174,6 +183,7 @@ class Tree(Panel):
             )
         return assigned
 
+    @threaded
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
         heights = self._top_heights(min(_SHOWN_CUTS, len(self.index) - 1))
         cuts = pd.RangeIndex(2, len(heights) + 2, name="k")
@@ -203,7 +213,7 @@ class TreeClustering(Clustering):
     def _criterion(self) -> float:
         return self._inertias.sum()
 
-    def _assign(self, new: Dissimilarity) -> np.ndarray:
+    def _assign(self, new: Model) -> np.ndarray:
         return self.tree._assign(self, new)
 
     def rules(self) -> pd.Series:

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from pdsymbolic.cluster.space import Space
-from pdsymbolic.dissimilarity import Dissimilarity
-from pdsymbolic.dissimilarity.embedding import is_wasserstein
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import LANES, fma, load, padded, splat, total_of
 from pdsymbolic.runtime.memory import require_memory
-from pdsymbolic.table.moments import variance
+from pdsymbolic.table import Table
+from pdsymbolic.table.coordinates import Coordinates
 
 INDEXES = ("silhouette", "calinski_harabasz", "explained_inertia", "dunn", "davies_bouldin")
 
@@ -34,7 +33,8 @@ class ClusterSums:
     def silhouettes(self) -> np.ndarray:
         """Each row's silhouette; 0 for a row alone in its cluster, or with one cluster."""
         rows, labels = np.arange(len(self._labels)), self._labels
-        alone = (np.bincount(labels)[labels] == 1) | (len(self.masses) == 1)
+        counted = self._weights > 0
+        alone = (np.bincount(labels, counted)[labels] == counted) | (len(self.masses) == 1)
         own = self._plain[rows, labels] / np.where(alone, 1, self.masses[labels] - self._weights)
         means = self._plain / self.masses
         means[rows, labels] = np.inf
@@ -115,7 +115,8 @@ def judged_rows(space: Space, partitions: Sequence[np.ndarray], size: int | None
     size = size or (len(space) if len(space) <= MOST_EXACT else SAMPLE)
     if size >= len(space):
         return np.arange(len(space))
-    firsts = [np.unique(labels, return_index=True)[1] for labels in partitions]
+    counted = np.flatnonzero(space.weights)
+    firsts = [counted[np.unique(labels[counted], return_index=True)[1]] for labels in partitions]
     sample = np.random.default_rng(0).choice(len(space), size, replace=False)
     return np.unique(np.concatenate([sample, *firsts]))
 
@@ -129,28 +130,24 @@ def sampled_sums(
     return rows, cluster_sums(part, [labels[rows] for labels in partitions])
 
 
-def column_inertias(model: Dissimilarity, weights: np.ndarray) -> np.ndarray:
-    """Each column's exact `Σ w d²` to the barycentre, under a Wasserstein model.
-
-    `weights` has a row for each row and a column for each column.
-    """
-    inertias = np.zeros(len(model.terms))
-    for j, term in enumerate(model.terms):
-        column, own = term.column, weights[:, j]
-        factor = term.gain * (column.unit if column.is_numeric else 1.0)
-        inertias[j] = term.weight * factor**2 * (own @ column.present) * variance(column, own)
-    return inertias
+def column_inertias(coordinates: Coordinates, table: Table, weights: np.ndarray) -> np.ndarray:
+    """Each column's `Σ w d²` to the mean of some rows, where `weights` is rows by columns."""
+    parts = zip(coordinates.bases, coordinates.units, table.columns, weights.T, strict=True)
+    return np.array(
+        [
+            unit and (own @ column.present) * basis.variance(column, own, unit)
+            for basis, unit, column, own in parts
+        ]
+    )
 
 
 def cluster_inertias(space: Space, labels: np.ndarray) -> np.ndarray:
-    """Each cluster's inertia, without visiting pairs where barycentres give the same."""
+    """Each cluster's inertia, without visiting pairs where coordinates give the same."""
     model = space.source
-    if (
-        space.frame is None
-        or not is_wasserstein(model)
-        or not all(c.present.all() for c in model.columns)
-    ):
+    complete = space.frame is not None and model.table.present.all()
+    if not complete or (coordinates := model.coordinates()) is None:
         return cluster_sums(space, [labels])[0].inertias
     weights = np.broadcast_to(space.weights[:, None], (len(space), len(model.terms)))
     members = (np.flatnonzero(labels == cluster) for cluster in range(labels.max() + 1))
-    return np.array([column_inertias(model.take(rows), weights[rows]).sum() for rows in members])
+    parts = (column_inertias(coordinates, model.table.take(own), weights[own]) for own in members)
+    return np.array([part.sum() for part in parts])

@@ -1,7 +1,9 @@
-"""Measures, the tiled engine that evaluates them, and the matrix of results."""
+"""Measures, the tiled engine that evaluates them, and the store of results."""
 
-from pdsymbolic.dissimilarity.matrix import DissimilarityMatrix
+from pdsymbolic.dissimilarity.matrix import Matrix
 from pdsymbolic.dissimilarity.measures import Measure, register_measure
-from pdsymbolic.dissimilarity.model import Dissimilarity
+from pdsymbolic.dissimilarity.model import Model
 
-__all__ = ["Dissimilarity", "DissimilarityMatrix", "Measure", "register_measure"]
+Dissimilarity, DissimilarityMatrix = Model.fit, Matrix  # SHIM
+
+__all__ = ["Matrix", "Measure", "Model", "register_measure"]

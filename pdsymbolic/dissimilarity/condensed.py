@@ -16,16 +16,14 @@ from pdsymbolic.runtime.threads import run_tasks, spans
 _BAND = 64
 
 
-def gather(
-    values: np.ndarray, size: int, rows: np.ndarray, columns: np.ndarray, n_jobs: int | None = None
-) -> np.ndarray:
+def gather(values: np.ndarray, size: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The matrix between two lists of positions."""
     what = f"a table of {len(rows):,} by {len(columns):,} dissimilarities"
     require_memory(len(rows) * len(columns) * values.itemsize, what, "use the condensed form")
     out = np.empty((len(rows), len(columns)), values.dtype)
     rows, columns = rows.astype(np.int64), columns.astype(np.int64)
     bands = [slice(*span) for span in spans(len(rows), _BAND)]
-    run_tasks(lambda band: gather_into(values, size, rows[band], columns, out[band]), bands, n_jobs)
+    run_tasks(lambda band: gather_into(values, size, rows[band], columns, out[band]), bands)
     return out
 
 

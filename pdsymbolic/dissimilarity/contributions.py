@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.dissimilarity.engine import Term
+from pdsymbolic.dissimilarity.engine import Prepared
 from pdsymbolic.dissimilarity.loops.tiles import presence
 from pdsymbolic.dissimilarity.measures import Wasserstein
-from pdsymbolic.dissimilarity.terms import FittedTerm
+from pdsymbolic.dissimilarity.terms import Term
 from pdsymbolic.runtime.lanes import LANES
 from pdsymbolic.runtime.threads import spans
 
@@ -18,7 +18,7 @@ _CAUSES = ("position", "size", "shape")
 
 
 def contribution_table(
-    terms: Sequence[FittedTerm], q: float, left: pd.Index, right: pd.Index
+    terms: Sequence[Term], q: float, left: pd.Index, right: pd.Index
 ) -> pd.DataFrame:
     """The rows of `terms` are those of `right` and then those of `left`."""
     pairs = len(left)
@@ -55,7 +55,7 @@ def contribution_table(
     return pd.DataFrame({name: values.ravel() for name, values in table.items()}, index)
 
 
-def _paired(term: Term, pairs: int) -> np.ndarray:
+def _paired(term: Prepared, pairs: int) -> np.ndarray:
     """The dissimilarity of row `k` and row `pairs + k`; NaN if either cell is missing."""
     comparison, present = term.comparison, presence(term.present)
     values = np.empty(pairs)
@@ -66,11 +66,11 @@ def _paired(term: Term, pairs: int) -> np.ndarray:
     return np.where(term.present[:pairs] & term.present[pairs:], values, np.nan)
 
 
-def _is_splittable(term: FittedTerm) -> bool:
+def _is_splittable(term: Term) -> bool:
     return isinstance(term.measure, Wasserstein) and term.measure.p == 2 and term.column.is_numeric
 
 
-def _cause_shares(term: FittedTerm, distances: np.ndarray) -> np.ndarray:
+def _cause_shares(term: Term, distances: np.ndarray) -> np.ndarray:
     """The shares of the squared distance that the means, the spreads and the rest make."""
     moments = term.column.histograms().cell_shapes()[:2]
     gaps = (moments[:, : len(distances)] - moments[:, len(distances) :]) * term.column.unit

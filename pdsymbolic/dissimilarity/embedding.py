@@ -11,11 +11,12 @@ import pandas as pd
 
 from pdsymbolic.dissimilarity.measures import Wasserstein
 from pdsymbolic.dissimilarity.measures.wasserstein import interval_coordinates
-from pdsymbolic.dissimilarity.model import Dissimilarity
+from pdsymbolic.dissimilarity.model import Model as Dissimilarity
 from pdsymbolic.maths import quantile_basis, ragged
 from pdsymbolic.runtime.lanes import LANES, aligned, padded, to_blocks
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_tasks, spans
+from pdsymbolic.table.bases import _sample_by_spread
 from pdsymbolic.table.columns import Column
 
 #: A histogram column gets about this many pieces over all its rows, within the limits below.
@@ -51,7 +52,7 @@ class Embedding:
     """
 
     def __init__(self, model: Dissimilarity, pieces: int | None = None) -> None:
-        self._n_jobs = model.n_jobs
+        self._n_jobs = None
         self.parts = [
             _part(term.column, math.sqrt(term.weight) * term.gain, pieces) for term in model.terms
         ]
@@ -119,10 +120,14 @@ def _part(column: Column, factor: float, pieces: int | None) -> Part:
         categories = column.cells.compact().storage.categories
         return Part(column.name, len(categories), factor, categories)
     affordable = max(_FEWEST_PIECES, _PIECES_PER_COLUMN // max(1, len(column.cells)))
-    levels = quantile_basis.exact_levels([column.cells], pieces or min(affordable, _MOST_EXACT))
+    levels = quantile_basis.exact_levels(
+        [column.cells.storage], pieces or min(affordable, _MOST_EXACT)
+    )
     if exact := levels is not None:
         return Part(column.name, 2 * len(levels) - 2, factor, levels)
-    levels = quantile_basis.fitted_levels(column.cells, pieces or min(affordable, _MOST_FITTED))
+    levels = quantile_basis.fitted_levels(
+        _sample_by_spread(column.cells).storage, pieces or min(affordable, _MOST_FITTED)
+    )
     return Part(column.name, 2 * len(levels) - 2, factor, levels, exact)
 
 

@@ -47,7 +47,7 @@ _WORTH_THREADS = 1e6
 Consumer = Callable[[slice, int, int, np.ndarray], None]
 
 
-class Term(NamedTuple):
+class Prepared(NamedTuple):
     """A prepared column: its comparison, where it is present, its weight, and 1 over its scale."""
 
     comparison: Comparison
@@ -69,13 +69,12 @@ class Engine:
 
     def __init__(
         self,
-        terms: Sequence[Term],
+        terms: Sequence[Prepared],
         q: float,
         labels: pd.Index,
-        n_jobs: int | None = None,
         progress: bool | None = False,
     ) -> None:
-        self._q, self._labels, self.n_jobs, self._progress = q, labels, n_jobs, progress
+        self._q, self._labels, self._progress = q, labels, progress
         self.size = len(terms[0].present)
         self._cost = 0.5 + sum(term.comparison.cost for term in terms)
         factors = [term.weight ** (1 / q) * term.gain * term.comparison.unit for term in terms]
@@ -89,7 +88,7 @@ class Engine:
         self._everywhere = presence(np.ones(self.size))
         self._shared, self._always_shared = self._shared_weight(terms)
 
-    def _shared_weight(self, terms: Sequence[Term]) -> tuple[Comparison | None, bool]:
+    def _shared_weight(self, terms: Sequence[Prepared]) -> tuple[Comparison | None, bool]:
         """The share of the total weight that each pair has, if any cell is missing."""
         gappy = [term for term in terms if not term.present.all()]
         if not gappy:
@@ -168,7 +167,7 @@ class Engine:
             for start, stop in spans(len(rows), band)
             for first in range(start // LANES * LANES if triangle else 0, count, reach)
         ]
-        threads = self.n_jobs if len(rows) * count * self._cost > _WORTH_THREADS else 1
+        threads = None if len(rows) * count * self._cost > _WORTH_THREADS else 1
         run_tasks(work, tasks, threads, self._progress, "comparing rows")
 
     def condensed(self, dtype: Any = np.float64) -> np.ndarray:

@@ -1,23 +1,19 @@
-"""The labelled matrix of all pairs."""
+"""The labelled store of all pairs."""
 
 from __future__ import annotations
 
-import math
-import os
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from pdsymbolic.dissimilarity import matrix_file
-from pdsymbolic.dissimilarity.condensed import condense, gather, to_square
-from pdsymbolic.dissimilarity.properties import MatrixCheck, check_matrix
+from pdsymbolic.dissimilarity.condensed import gather, to_square
+from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.errors import choose, listed
 from pdsymbolic.runtime.memory import require_memory
-from pdsymbolic.runtime.panels import Panel
-
-_SHOWN = 10
 
 
 def result_dtype(dtype: Any) -> np.dtype:
@@ -37,271 +33,36 @@ def require_matrix(rows: int, dtype: Any = np.float64) -> None:
     )
 
 
-def position_of(index: pd.Index, label: Hashable) -> int:
-    """The one row that has a label."""
-    if label not in index:
-        raise KeyError(f"no row is labelled {label!r}; the labels are {listed(index)}")
-    positions = np.atleast_1d(np.arange(len(index))[index.get_loc(label)])
-    if len(positions) > 1:
-        raise ValueError(f"several rows are labelled {label!r}; pass the row itself")
-    return int(positions[0])
+@dataclass(eq=False, repr=False)
+class Matrix:
+    """Valid condensed values with their labels. `DissimilarityMatrix` is its public face."""
 
-
-class DissimilarityMatrix(Panel):
-    """The dissimilarities between all pairs of some labelled rows, stored once a pair.
-
-    `np.asarray(D)` is the condensed form, which scipy's `linkage` expects.
-
-    Parameters
-    ----------
-    values : array-like or DataFrame
-        A square matrix with a zero diagonal, or the condensed form of one.
-    index : array-like, optional
-        The labels; by default those of a DataFrame, or 0, 1, 2 and so on.
-    symmetrize : bool or {"mean", "min", "max"}
-        How to reconcile the two halves of a square matrix if they differ; True takes their mean.
-
-    Attributes
-    ----------
-    index : Index
-        The labels.
-    measures : dict
-        The measure of each column that went into the matrix.
-
-    Examples
-    --------
-    >>> D = pds.DissimilarityMatrix([1.0, 4.0, 2.0], index=["a", "b", "c"])
-    >>> D.loc["c", "a"]
-    4.0
-    >>> D.to_frame()
-         a    b    c
-    a  0.0  1.0  4.0
-    b  1.0  0.0  2.0
-    c  4.0  2.0  0.0
-    """
-
-    def __init__(self, values: Any, index: Any = None, *, symmetrize: bool | str = False) -> None:
-        if isinstance(values, pd.DataFrame):
-            if values.index.is_unique and set(values.index) == set(values.columns):
-                values = values[values.index]
-            index = values.index if index is None else index
-        values = np.asarray(values)
-        values = values.astype(
-            values.dtype if values.dtype == np.float32 else np.float64, copy=False
-        )
-        if values.size and not (values.min() >= 0 and values.max() < np.inf):
-            raise ValueError("dissimilarities must be finite and 0 or more; correct or fill them")
-        self._values = values.copy() if values.ndim == 1 else condense(values, symmetrize)
-        size = (1 + math.isqrt(1 + 8 * len(self._values))) // 2 if values.ndim == 1 else len(values)
-        if size * (size - 1) // 2 != len(self._values):
-            raise ValueError(f"{len(values)} values are not the pairs of any number of rows")
-        self.index = pd.RangeIndex(size) if index is None else _as_labels(index)
-        if len(self.index) != size and (size, len(self.index)) != (1, 0):
-            raise ValueError(f"the matrix has {size} rows but {len(self.index)} labels")
-        self.measures: dict[Hashable, str] = {}
-        #: Whether its measures are Euclidean; None if the numbers came from elsewhere.
-        self.is_euclidean: bool | None = None
-
-    @classmethod
-    def trusted(
-        cls, values: np.ndarray, index: pd.Index, measures: Any, is_euclidean: bool | None
-    ) -> DissimilarityMatrix:
-        """Wrap valid condensed values without copying them."""
-        matrix = object.__new__(cls)
-        matrix._values, matrix.index = values, index
-        matrix.measures, matrix.is_euclidean = measures, is_euclidean
-        return matrix
+    _values: np.ndarray
+    index: pd.Index
+    measures: dict[Hashable, str]
+    #: Whether rows are points in space; None if the numbers came from elsewhere.
+    is_euclidean: bool | None
 
     def __len__(self) -> int:
         return len(self.index)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self._values, dtype=dtype, copy=copy)
-
     def condensed(self) -> np.ndarray:
-        """The pairs (0, 1), (0, 2), …, (1, 2), …, as from scipy's `pdist`. It is not a copy."""
-        return self._values
+        """The pairs (0, 1), (0, 2), …, (1, 2), …, as from scipy's `pdist`: a read-only view."""
+        return read_only(self._values)
 
     def square(self) -> np.ndarray:
         """The full symmetric matrix."""
-        return to_square(self._values, len(self))
+        return to_square(self.condensed(), len(self))
 
-    def to_frame(self) -> pd.DataFrame:
-        """The full symmetric matrix, with labels on both axes."""
-        return pd.DataFrame(self.square(), self.index, self.index, copy=False)
-
-    def block(self, rows: Any, columns: Any) -> np.ndarray:
+    def block(self, rows: ArrayLike, columns: ArrayLike) -> np.ndarray:
         """The dissimilarities between two lists of positions."""
-        return gather(self._values, len(self), np.asarray(rows), np.asarray(columns))
+        return gather(self.condensed(), len(self), np.asarray(rows), np.asarray(columns))
 
-    @property
-    def loc(self) -> _Locator:
-        """Select by label, as in a square frame: `D.loc[a, b]`, `D.loc[a]`, `D.loc[rows, :]`."""
-        return _Locator(self)
+    def _take(self, rows: np.ndarray) -> Matrix:
+        from scipy.spatial.distance import squareform
 
-    def check(self, tolerance: float | None = None) -> MatrixCheck:
-        """Tell whether the matrix is a metric, an ultrametric and Euclidean.
-
-        The work is cubic, so it takes at most 5,000 rows.
-
-        Parameters
-        ----------
-        tolerance : float, optional
-            The violation to allow, as a share of the largest value: by default 1e-9, or 1e-5 for
-            float32.
-
-        Returns
-        -------
-        MatrixCheck
-            With `metric`, `ultrametric`, `euclidean`, and `counterexamples` for those that fail.
-
-        Examples
-        --------
-        >>> report = pds.DissimilarityMatrix([1.0, 4.0, 2.0], index=["a", "b", "c"]).check()
-        >>> report.metric, report.counterexamples["metric"]
-        (False, ('a', 'b', 'c'))
-        """
-        return check_matrix(self._values, self.index, tolerance)
-
-    def kernel(self, method: str = "gaussian", bandwidth: float | None = None) -> pd.DataFrame:
-        """Turn the dissimilarities into similarities between 0 and 1.
-
-        Parameters
-        ----------
-        method : {"gaussian", "laplacian", "linear"}
-            `exp(-d² / 2h²)`, `exp(-d / h)` or `max(0, 1 - d / h)`. The first two are positive
-            semi-definite if the matrix is Euclidean.
-        bandwidth : float, optional
-            `h`: by default the median positive dissimilarity, or for "linear" the largest.
-
-        Returns
-        -------
-        DataFrame
-
-        Examples
-        --------
-        >>> pds.DissimilarityMatrix([1.0, 4.0, 2.0]).kernel("linear")
-              0     1    2
-        0  1.00  0.75  0.0
-        1  0.75  1.00  0.5
-        2  0.00  0.50  1.0
-        """
-        method = choose("method", method, ("gaussian", "laplacian", "linear"))
-        if bandwidth is None:
-            positive = self._values[self._values > 0]
-            pick: Any = np.max if method == "linear" else np.median
-            bandwidth = float(pick(positive)) if len(positive) else 1.0
-        if not 0 < bandwidth < np.inf:
-            raise ValueError(f"bandwidth must be a positive number; got {bandwidth!r}")
-        values = self._values / -bandwidth
-        if method == "gaussian":
-            values *= values / -2
-        values = np.maximum(1 + values, 0) if method == "linear" else np.exp(values, out=values)
-        square = to_square(values, len(self))
-        np.fill_diagonal(square, 1)
-        return pd.DataFrame(square, self.index, self.index, copy=False)
-
-    def to_parquet(self, path: str | os.PathLike[str]) -> None:
-        """Save the matrix and its labels. The file is written whole or not at all.
-
-        Examples
-        --------
-        >>> pds.DissimilarityMatrix([3.0], index=["a", "b"]).to_parquet("matrix.parquet")
-        >>> pds.DissimilarityMatrix.read_parquet("matrix.parquet").loc["a", "b"]
-        3.0
-        """
-        matrix_file.write(path, self._values, self.index, self.measures, self.is_euclidean)
-
-    @classmethod
-    def read_parquet(cls, path: str | os.PathLike[str]) -> DissimilarityMatrix:
-        """Open a file that `to_parquet` wrote."""
-        return cls.trusted(*matrix_file.read(path))
-
-    # These hand over to later layers, which import this one.
-
-    def hierarchy(self, method: str = "average", **options: Any) -> Any:
-        """Build a tree from the matrix. See `DataFrame.sym.hierarchy`.
-
-        Examples
-        --------
-        >>> pds.DissimilarityMatrix([1.0, 4.0, 2.0]).hierarchy("single").cut(2).tolist()
-        [0, 0, 1]
-        """
-        from pdsymbolic.cluster import hierarchy
-
-        return hierarchy(self, method, **options)
-
-    def cluster(self, k: int | None = None, method: str = "average", **options: Any) -> Any:
-        """Cluster the rows from the matrix alone. See `DataFrame.sym.cluster`.
-
-        Examples
-        --------
-        >>> pds.DissimilarityMatrix([1.0, 4.0, 3.0]).cluster(2, "kmedoids").labels.tolist()
-        [0, 0, 1]
-        """
-        from pdsymbolic.cluster import cluster
-
-        return cluster(self, k, method, **options)
-
-    def mds(self, n_components: int = 2) -> Any:
-        """Map the rows by classical multidimensional scaling.
-
-        Parameters
-        ----------
-        n_components : int
-            The number of axes.
-
-        Returns
-        -------
-        MDS
-
-        Examples
-        --------
-        >>> pds.DissimilarityMatrix([3.0, 4.0, 5.0]).mds(2).explained.round(2).tolist()
-        [0.78, 0.22]
-        """
-        from pdsymbolic.analysis import MDS
-
-        return MDS(self, n_components)
-
-    def plot(self, k: int | None = None, method: str = "average", *, ax: Any = None) -> Any:
-        """Draw a heat map, with the rows in the order of a tree.
-
-        Parameters
-        ----------
-        k : int, optional
-            Frame this many clusters.
-        method : str
-            The method of the tree, as for `hierarchy`.
-        ax : matplotlib Axes, optional
-
-        Returns
-        -------
-        Axes
-
-        Examples
-        --------
-        >>> ax = pds.DissimilarityMatrix([4.0, 1.0, 3.0], index=["a", "b", "c"]).plot()
-        >>> [label.get_text() for label in ax.get_yticklabels()]
-        ['b', 'a', 'c']
-        """
-        from pdsymbolic.plot.trees import draw_matrix, layout
-
-        order, labels = np.arange(len(self)), None
-        if len(self):
-            tree = self.hierarchy(method)
-            order = layout(tree.linkage_matrix).order
-            labels = None if k is None else tree.cut(k).to_numpy()
-        title = ", ".join(dict.fromkeys(self.measures.values())) or "dissimilarity"
-        return draw_matrix(self.block, self.index, order, labels, title, ax)
-
-    def _panel(self) -> tuple[str, pd.DataFrame, str]:
-        shown = np.arange(min(len(self), _SHOWN))
-        return (
-            "\n".join([f"DissimilarityMatrix of {len(self):,} rows", *by_measure(self.measures)]),
-            pd.DataFrame(self.block(shown, shown), self.index[shown], self.index[shown]),
-            f"… and {len(self) - _SHOWN:,} more rows" if len(self) > _SHOWN else "",
-        )
+        values = squareform(self.block(rows, rows), checks=False)
+        return replace(Matrix(**vars(self)), _values=values, index=self.index[rows])
 
 
 def by_measure(measures: Mapping[Hashable, str]) -> list[str]:
@@ -310,26 +71,3 @@ def by_measure(measures: Mapping[Hashable, str]) -> list[str]:
     for name, measure in measures.items():
         columns.setdefault(measure, []).append(name)
     return [f"{measure}: {listed(names, 12)}" for measure, names in columns.items()]
-
-
-def _as_labels(index: Any) -> pd.Index:
-    return index if isinstance(index, pd.Index) else pd.Index(index)
-
-
-class _Locator:
-    def __init__(self, matrix: DissimilarityMatrix) -> None:
-        self._matrix = matrix
-
-    def __getitem__(self, key: Any) -> Any:
-        index = self._matrix.index
-        is_label = index.nlevels > 1 and pd.api.types.is_hashable(key) and key in index
-        is_pair = isinstance(key, tuple) and len(key) == 2 and not is_label
-        positions = pd.Series(np.arange(len(index)), index)
-        rows, columns = (positions.loc[part] for part in (key if is_pair else (key, slice(None))))
-        values = self._matrix.block(np.atleast_1d(rows), np.atleast_1d(columns))
-        if np.ndim(rows) and np.ndim(columns):
-            return pd.DataFrame(values, rows.index, columns.index)
-        if np.ndim(rows) or np.ndim(columns):
-            many, one = (rows, columns) if np.ndim(rows) else (columns, rows)
-            return pd.Series(values.ravel(), many.index, name=index[one])
-        return float(values[0, 0])

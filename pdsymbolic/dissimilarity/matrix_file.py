@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pdsymbolic.dissimilarity.matrix import Matrix
 from pdsymbolic.io.atomic import replacing
 from pdsymbolic.maths.ragged import offsets_of
 
@@ -19,14 +19,19 @@ _COLUMN = "to_later_rows"
 _VALUES_PER_GROUP = 1 << 22
 
 
-def write(
-    path: str | os.PathLike[str], values: np.ndarray, index: pd.Index, measures: Any, euclidean: Any
-) -> None:
+def write(path: str | os.PathLike[str], matrix: Matrix) -> None:
     import pyarrow.parquet as pq
 
-    rows = pa.LargeListArray.from_arrays(offsets_of(np.arange(len(index))[::-1]), values)
+    index = matrix.index
+    rows = pa.LargeListArray.from_arrays(
+        offsets_of(np.arange(len(index))[::-1]), matrix.condensed()
+    )
     labels = pa.Table.from_pandas(pd.DataFrame(index=index), preserve_index=True)
-    about = {"version": VERSION, "measures": list(measures.items()), "euclidean": euclidean}
+    about = {
+        "version": VERSION,
+        "measures": list(matrix.measures.items()),
+        "euclidean": matrix.is_euclidean,
+    }
     metadata = {**labels.schema.metadata, _KEY: json.dumps(about, default=str)}
     table = labels.append_column(_COLUMN, rows).replace_schema_metadata(metadata)
     group = max(1, _VALUES_PER_GROUP // max(1, len(index)))
@@ -34,7 +39,7 @@ def write(
         pq.write_table(table, scratch, row_group_size=group, use_dictionary=False)
 
 
-def read(path: str | os.PathLike[str]) -> tuple[np.ndarray, pd.Index, Any, Any]:
+def read(path: str | os.PathLike[str]) -> Matrix:
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
@@ -63,4 +68,4 @@ def read(path: str | os.PathLike[str]) -> tuple[np.ndarray, pd.Index, Any, Any]:
             values[offsets[row] : offsets[row + len(rows)]] = part
             row += len(rows)
     measures = {tuple(c) if isinstance(c, list) else c: text for c, text in about["measures"]}
-    return values, index, measures, about["euclidean"]
+    return Matrix(values, index, measures, about["euclidean"])

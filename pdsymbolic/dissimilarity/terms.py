@@ -5,22 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.dissimilarity.engine import Engine, Term
+from pdsymbolic.dissimilarity.engine import Engine, Prepared
 from pdsymbolic.dissimilarity.measures.base import Measure, make_measure
 from pdsymbolic.runtime.errors import about_column, choose, listed, require_columns
 from pdsymbolic.runtime.threads import run_tasks
-from pdsymbolic.table.columns import Column, ColumnGroup, read_column
+from pdsymbolic.table import Table
+from pdsymbolic.table.columns import Column, ColumnGroup
+
+ColumnWeights: TypeAlias = "Mapping[Any, float] | Sequence[float] | np.ndarray | pd.Series | None"
 
 _WORTH_THREADS = 20_000
 
 
 @dataclass(frozen=True)
-class FittedTerm:
+class Term:
     """One column, or the columns of a joint measure, with all that was learnt from them."""
 
     column: Any
@@ -38,58 +41,45 @@ class FittedTerm:
         """1 over the scale. A column that never varied has no scale, and adds nothing."""
         return 1 / self.scale if self.scale else 0.0
 
-    def with_columns(self, columns: Sequence[Column]) -> FittedTerm:
+    def on(self, by_name: Mapping[Hashable, Column]) -> Term:
+        """The same frozen term, with the cells of other rows."""
+        columns = [by_name[column.name] for column in self.columns]
         return replace(
             self, column=ColumnGroup(tuple(columns)) if self.measure.joint else columns[0]
         )
 
-    def prepare(self) -> Term:
+    def prepare(self) -> Prepared:
         with about_column(self.column.name):
             comparison = self.measure.compare(self.column, self.constants)
-        return Term(comparison, self.column.present, self.weight, self.gain)
+        return Prepared(comparison, self.column.present, self.weight, self.gain)
 
 
 def fit_terms(
-    frame: pd.DataFrame,
-    names: Sequence[Hashable],
-    measure: Any,
-    params: Mapping[str, Any],
-    column_weights: Any,
-    normalize: Any,
-    domain: Any,
-    n_jobs: int | None,
-) -> list[FittedTerm]:
-    measures = _measures(frame, names, measure, params)
-    weights = _weights(frame, names, column_weights)
-    if not isinstance(domain := {} if domain is None else domain, Mapping):
-        raise TypeError("domain= takes a dict of {column: categories or (lowest, highest)}")
-    require_columns(domain, frame.columns, "domain=")
+    table: Table, measures: Mapping[Any, Measure], weights: Mapping[Any, float], normalize: Any
+) -> list[Term]:
+    """A term for each column, or for all those of a joint measure."""
     if not isinstance(normalize, bool | np.bool_):
         normalize = choose("normalize", normalize, ("range", "dispersion", "join"))
-    groups: dict[Any, list[Hashable]] = {}
-    for name in names:
-        if weights[name]:
-            groups.setdefault(id(measures[name]) if measures[name].joint else (name,), []).append(
-                name
-            )
+    groups: dict[Any, list[Column]] = {}
+    for column in table.columns:
+        _check_kind(own := measures[column.name], column)
+        groups.setdefault(id(own) if own.joint else (column.name,), []).append(column)
 
-    def fit(group: list[Hashable]) -> FittedTerm:
-        own = measures[group[0]]
-        columns = [read_column(frame, name, domain.get(name), own.reads_labels) for name in group]
-        for column in columns:
-            _check_kind(own, column)
-        if len({weights[name] for name in group}) > 1:
+    def fit(columns: list[Column]) -> Term:
+        names = [column.name for column in columns]
+        own = measures[names[0]]
+        if len({weights[name] for name in names}) > 1:
             raise ValueError(
-                f"{own.name!r} compares {listed(group)} as a whole; give them one column weight"
+                f"{own.name!r} compares {listed(names)} as a whole; give them one column weight"
             )
         whole = ColumnGroup(tuple(columns)) if own.joint else columns[0]
         with about_column(whole.name):
-            return _fit(whole, own, weights[group[0]], normalize, n_jobs)
+            return _fit(whole, own, weights[names[0]], normalize)
 
-    return run_tasks(fit, list(groups.values()), n_jobs if len(frame) > _WORTH_THREADS else 1)
+    return run_tasks(fit, list(groups.values()), None if len(table) > _WORTH_THREADS else 1)
 
 
-def _measures(
+def column_measures(
     frame: pd.DataFrame, names: Sequence[Hashable], measure: Any, params: Mapping[str, Any]
 ) -> dict[Hashable, Measure]:
     if isinstance(measure, Mapping):
@@ -111,7 +101,9 @@ def _measures(
     return measures
 
 
-def _weights(frame: pd.DataFrame, names: Sequence[Hashable], given: Any) -> dict[Hashable, float]:
+def read_column_weights(
+    frame: pd.DataFrame, names: Sequence[Hashable], given: Any
+) -> dict[Hashable, float]:
     if given is None:
         given = {}
     if isinstance(given, Mapping | pd.Series):
@@ -133,27 +125,25 @@ def _check_kind(measure: Measure, column: Column) -> None:
         )
 
 
-def _fit(column: Any, measure: Measure, weight: float, normalize: Any, n_jobs: Any) -> FittedTerm:
+def _fit(column: Any, measure: Measure, weight: float, normalize: Any) -> Term:
     scale = normalize if isinstance(normalize, str) else normalize and measure.usual_scale(column)
     if scale == "join" and not measure.has_join:
         raise ValueError(
             f"normalize='join' is not defined for {measure.name!r}; use True or 'dispersion'"
         )
     learnt = measure.learn(column, scale or None)
-    term = FittedTerm(column, measure, weight, learnt.constants)
+    term = Term(column, measure, weight, learnt.constants)
     if scale == "dispersion":
         quick = measure.dispersion(column)
-        return replace(term, scale=_dispersion(term, n_jobs) if quick is None else quick)
+        return replace(term, scale=_dispersion(term) if quick is None else quick)
     return replace(term, scale=float(learnt.range)) if scale == "range" else term
 
 
-def _dispersion(term: FittedTerm, n_jobs: int | None) -> float:
+def _dispersion(term: Term) -> float:
     """The root of half the mean squared dissimilarity over all ordered pairs of present cells."""
     prepared = replace(term, column=term.column.take(term.column.present), weight=1.0).prepare()
     unit, size = prepared.comparison.unit, len(prepared.present)
-    engine = Engine(
-        [prepared._replace(gain=1 / unit)], 1, pd.RangeIndex(size), n_jobs, progress=None
-    )
+    engine = Engine([prepared._replace(gain=1 / unit)], 1, pd.RangeIndex(size), progress=None)
     sums = np.zeros(size)
 
     def consume(rows: slice, start: int, stop: int, tile: np.ndarray) -> None:

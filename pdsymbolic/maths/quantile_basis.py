@@ -11,25 +11,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pdsymbolic.arrays.histogram import HistogramArray
 from pdsymbolic.maths.bins import Bins
 from pdsymbolic.maths.knots import LEVEL_TOLERANCE
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import load_one, maximum
 from pdsymbolic.runtime.threads import run_rows
 
-_SAMPLE = 400
 
-
-def shared_masses(cells: HistogramArray) -> np.ndarray | None:
+def common_masses(bins: Bins) -> np.ndarray | None:
     """The masses that all cells have, as when each has its own deciles."""
-    probs, rows = cells.storage.probs, np.count_nonzero(~cells.isna())
-    width = np.diff(cells.storage.offsets).max(initial=0)
+    sizes = np.diff(bins.offsets)
+    probs, rows, width = (
+        bins.probs[: bins.offsets[-1]],
+        np.count_nonzero(sizes),
+        sizes.max(initial=0),
+    )
     if not rows or len(probs) != rows * width:
         return None
     matrix = probs.reshape(rows, width)
     same = (matrix[:100] == matrix[0]).all() and np.array_equal(probs[width:], probs[:-width])
     return matrix[0] if same else None
+
+
+def shared_masses(cells):  # type: ignore[no-untyped-def]
+    return common_masses(cells.storage)
 
 
 def _distinct_levels(levels: np.ndarray) -> np.ndarray:
@@ -38,18 +43,20 @@ def _distinct_levels(levels: np.ndarray) -> np.ndarray:
     return np.concatenate([[0.0], inner, [1.0]])
 
 
-def _levels_of(cells: HistogramArray) -> np.ndarray:
-    if (masses := shared_masses(cells)) is not None:
+def _levels_of(bins: Bins, rows: int | None) -> np.ndarray:
+    """The cumulative masses of the first `rows` cells, or of all."""
+    bins = bins._replace(offsets=bins.offsets[:rows])
+    if (masses := common_masses(bins)) is not None:
         return np.cumsum(masses)[:-1]
-    levels = np.zeros(len(cells.storage.probs))
-    run_rows(_inner_levels, len(cells), cells.storage, levels)
+    levels = np.zeros(bins.offsets[-1])
+    run_rows(_inner_levels, len(bins.offsets) - 1, bins, levels)
     return levels
 
 
-def exact_levels(columns: Sequence[HistogramArray], most_pieces: int) -> np.ndarray | None:
+def exact_levels(columns: Sequence[Bins], most_pieces: int) -> np.ndarray | None:
     """The levels that make these columns exact, unless they cut too many pieces."""
-    for rows in slice(most_pieces + 100), slice(None):  # a few rows usually show that they do
-        levels = _distinct_levels(np.concatenate([_levels_of(cells[rows]) for cells in columns]))
+    for rows in most_pieces + 100, None:  # a few rows usually show that they do
+        levels = _distinct_levels(np.concatenate([_levels_of(bins, rows) for bins in columns]))
         if len(levels) > most_pieces + 1:
             return None
     return levels
@@ -64,13 +71,8 @@ def _inner_levels(start: int, stop: int, bins: Bins, levels: np.ndarray) -> None
             levels[entry] = total
 
 
-def fitted_levels(cells: HistogramArray, pieces: int) -> np.ndarray:
+def fitted_levels(sample: Bins, pieces: int) -> np.ndarray:
     """Levels made by halving, again and again, the pieces that hide the most variation."""
-    rows = np.flatnonzero(~cells.isna())
-    rows = rows[np.argsort(cells.cell_std()[rows])]
-    sample = cells[rows[np.linspace(0, len(rows) - 1, min(_SAMPLE, len(rows))).astype(int)]]
-    low, high = sample.span()
-    sample = sample.rescaled(low, high - low or 1.0)
 
     def variation(levels: np.ndarray, per_piece: int) -> np.ndarray:
         return coordinates(sample, levels).var(axis=0).reshape(-1, 2 * per_piece).sum(axis=1)
@@ -84,10 +86,10 @@ def fitted_levels(cells: HistogramArray, pieces: int) -> np.ndarray:
     return levels
 
 
-def coordinates(cells: HistogramArray, levels: np.ndarray) -> np.ndarray:
+def coordinates(bins: Bins, levels: np.ndarray) -> np.ndarray:
     """Two coordinates a piece for each cell; zeros for a missing one."""
-    out = np.zeros((len(cells), 2 * len(levels) - 2))
-    run_rows(project, len(cells), cells.storage, levels, 0.0, norms(levels), out, 0, 0)
+    out = np.zeros((len(bins.grid), 2 * len(levels) - 2))
+    run_rows(project, len(out), bins, levels, 0.0, norms(levels), out, 0, 0)
     return out
 
 

@@ -17,6 +17,8 @@ from pdsymbolic.table.columns import Column, chosen_columns, read_column
 from pdsymbolic.table.weights import Weights, counted_rows, names_a_column, read_weights
 
 Columns: TypeAlias = Hashable | Iterable[Hashable] | None
+#: For each column, its lowest and highest value or its categories.
+Domain: TypeAlias = Mapping[Any, Collection[Any]] | None
 
 _WORTH_THREADS = 20_000
 
@@ -49,7 +51,7 @@ class Table:
         weights: Weights = None,
         *,
         exclude: Sequence[Hashable] = (),
-        domain: Mapping[Any, Any] | None = None,
+        domain: Domain = None,
         as_labels: Collection[Hashable] = (),
     ) -> Table:
         """Read the `column_names`, and learn their extents from `domain` or the counted rows.

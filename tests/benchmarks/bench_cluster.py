@@ -11,15 +11,13 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_samples
 from sklearn.tree import DecisionTreeRegressor
 
-from pdsymbolic.dissimilarity import Dissimilarity
-from pdsymbolic.dissimilarity.embedding import Embedding
+from pdsymbolic.dissimilarity import Model
 from tests.benchmarks import data
 from tests.benchmarks.harness import Row, limit, peak_bytes, seconds, show, versus
 
 
 def coordinates(frame):
-    model = Dissimilarity(frame, "wasserstein")
-    return Embedding(model).matrix(model)
+    return np.ascontiguousarray(Model.fit(frame, "wasserstein").coordinates().matrix(""))
 
 
 def bench_linkage():

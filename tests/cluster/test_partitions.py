@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 
 import pdsymbolic as pds
 from pdsymbolic.cluster import dynamic
-from pdsymbolic.dissimilarity import embedding
+from pdsymbolic.table import bases
 from tests import tables
 from tests.cluster.planted import inertia, planted
 from tests.tables import mixed
@@ -74,7 +74,7 @@ def test_kmeans_ends_with_rows_at_their_nearest_prototypes(missing):
 def test_a_fixed_basis_costs_under_a_thousandth(cause, monkeypatch):
     frame = planted(cause, groups=120, records=300)[0]
     exact = frame.sym.cluster(5, "kmeans", n_init=100)
-    monkeypatch.setattr(embedding, "_PIECES_PER_COLUMN", 0)
+    monkeypatch.setattr(bases, "_PIECES_PER_COLUMN", 0)
     rough = frame.sym.cluster(5, "kmeans", n_init=100)
     square, ones = frame.sym.dissimilarity("wasserstein").square(), np.ones(len(frame))
     within = sum(inertia(square, ones, np.flatnonzero(rough.labels == c)) for c in range(5))

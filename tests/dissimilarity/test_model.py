@@ -11,8 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 
 import pdsymbolic as pds
-from pdsymbolic.dissimilarity import engine
-from pdsymbolic.dissimilarity.embedding import Embedding
+from pdsymbolic.dissimilarity import Model, engine
 from pdsymbolic.maths.quantile_products import mean_shape
 from pdsymbolic.table import moments
 from tests.tables import histograms, mixed
@@ -252,12 +251,12 @@ def test_float32_progress_and_pickle(capsys):
     assert "comparing rows" in capsys.readouterr().err
 
 
-def test_the_embedding_has_the_distances():
-    model = pds.Dissimilarity(mixed(60).assign(x=range(60)), "wasserstein", column_weights={"h": 2})
-    exact, rough = Embedding(model), Embedding(model, pieces=16)
-    assert (exact.is_exact, rough.is_exact) == (True, False)
-    assert_allclose(pdist(exact.matrix(model)), model.pairwise(), rtol=1e-10)
-    assert_allclose(pdist(rough.matrix(model)), model.pairwise(), rtol=0.02)
+def test_the_coordinates_have_the_distances():
+    model = Model.fit(mixed(60).assign(x=range(60)), "wasserstein", column_weights={"h": 2})
+    exact, rough = model.coordinates(), model.coordinates(pieces=16)
+    assert (exact.losses().any(), rough.losses().any()) == (False, True)
+    assert_allclose(pdist(exact.matrix("")), model.condensed(), rtol=1e-10)
+    assert_allclose(pdist(rough.matrix("")), model.condensed(), rtol=0.02)
 
 
 @pytest.mark.parametrize("grids", ["shared", "different"])

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from pdsymbolic.arrays.dtypes import KINDS
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, vectorised
 from pdsymbolic.runtime.errors import choose
+from pdsymbolic.table.bases import Basis
 from pdsymbolic.table.columns import Column
 
 
@@ -84,6 +85,13 @@ class Measure:
         """The root of half the mean squared dissimilarity, if there is a quick way to it."""
         return None
 
+    def basis(self, column: Any, constants: Any, pieces: int | None) -> Basis | None:
+        """Coordinates whose Euclidean distance is this measure, if it has any.
+
+        They open k-means, fuzzy clustering and PCA to it. `pieces` limits their detail.
+        """
+        return None
+
     def compare(self, column: Any, constants: Any) -> Comparison:
         """Prepare the cells of `column` for the engine."""
         return by_distinct(column, self._checked_between, self.cost)
@@ -141,6 +149,10 @@ def labels_of(cells: Any) -> list[Any]:
     """The values of a plain column of labels, none missing."""
     return cells.storage.categories[cells.storage.codes].tolist()
 
+
+#: What `measure=` takes for one column, and for a frame.
+OneMeasure: TypeAlias = str | Measure | type[Measure] | Callable[[Any, Any], float]
+Measures: TypeAlias = OneMeasure | Mapping[Any, OneMeasure]
 
 MEASURES: dict[str, type[Measure]] = {}
 

@@ -11,10 +11,11 @@ from pdsymbolic.dissimilarity.loops.pieces import level_pieces
 from pdsymbolic.dissimilarity.loops.tiles import AS_IS, Comparison
 from pdsymbolic.dissimilarity.loops.vectors import SQUARED_EUCLIDEAN
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, register_measure
-from pdsymbolic.dissimilarity.measures.wasserstein import SQUARED_PIECES, interval_coordinates
+from pdsymbolic.dissimilarity.measures.wasserstein import SQUARED_PIECES
 from pdsymbolic.maths import knots
 from pdsymbolic.maths.quantile_basis import coordinates, exact_levels
 from pdsymbolic.runtime.errors import reject_rows
+from pdsymbolic.table.bases import IntervalBasis
 from pdsymbolic.table.columns import ColumnGroup
 from pdsymbolic.table.moments import covariance
 
@@ -55,13 +56,13 @@ class Mahalanobis(Measure):
 
     def compare(self, group: ColumnGroup, whitening: np.ndarray) -> Comparison:
         if all(column.kind == "interval" for column in group.columns):
-            width = 1 if all(column.plain for column in group.columns) else 2
-            parts = [interval_coordinates(column.bounds())[:, :width] for column in group.columns]
+            basis = IntervalBasis(0) if all(c.plain for c in group.columns) else IntervalBasis()
+            parts = [basis.matrix(column, column.unit) for column in group.columns]
         else:
             cells = [column.histograms() for column in group.columns]
-            if (levels := exact_levels(cells, 64)) is None:
+            if (levels := exact_levels([part.storage for part in cells], 64)) is None:
                 return _whitened_pieces(cells, whitening)._replace(squared=True)
-            parts = [coordinates(part, levels) for part in cells]
+            parts = [coordinates(part.storage, levels) for part in cells]
         # Not a matrix product, whose rounding may differ between equal rows.
         mixed = sum(
             weights[:, None] * part[:, None]

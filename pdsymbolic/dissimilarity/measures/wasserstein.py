@@ -19,6 +19,7 @@ from pdsymbolic.maths.quantile_basis import coordinates, exact_levels
 from pdsymbolic.runtime.elementary import TINY, power
 from pdsymbolic.runtime.kernels import inlined
 from pdsymbolic.runtime.lanes import Real, fma, maximum, minimum, where
+from pdsymbolic.table.bases import Basis, IntervalBasis, QuantileBasis, ShareBasis
 from pdsymbolic.table.columns import Column
 from pdsymbolic.table.moments import variance
 
@@ -115,6 +116,13 @@ class Wasserstein(Measure):
             return None
         return math.sqrt(variance(column)) * (column.unit if column.is_numeric else 1.0)
 
+    def basis(self, column: Column, constants: Any, pieces: int | None) -> Basis | None:
+        if self.p != 2:
+            return None
+        if column.kind == "interval":
+            return IntervalBasis(0) if column.plain else IntervalBasis()
+        return QuantileBasis(column, pieces) if column.is_numeric else ShareBasis(column)
+
     def compare(self, column: Column, constants: Any) -> Comparison:
         if not column.is_numeric:
             comparison = SQUARED_EUCLIDEAN.on_categories(column.cells, values=column.cells.shares())
@@ -124,12 +132,12 @@ class Wasserstein(Measure):
 
     def _squares(self, column: Column) -> Comparison:
         if column.kind == "interval":
-            return SQUARED_EUCLIDEAN.on_matrix(interval_coordinates(column.bounds()))
+            return SQUARED_EUCLIDEAN.on_matrix(IntervalBasis().matrix(column, column.unit))
         cells, rows = column.histograms(), max(1, len(column.cells))
         bins = len(cells.storage.probs) / rows
-        levels = exact_levels([cells], int(max(2 * bins, min(10 * bins, ROOMY / 2 / rows))))
+        levels = exact_levels([cells.storage], int(max(2 * bins, min(10 * bins, ROOMY / 2 / rows))))
         if levels is not None:
-            return SQUARED_EUCLIDEAN.on_matrix(coordinates(cells, levels))
+            return SQUARED_EUCLIDEAN.on_matrix(coordinates(cells.storage, levels))
         return SQUARED_PIECES(level_pieces(knots.quantile_knots(cells.storage, 0.0)))
 
     def _norms(self, column: Column) -> Comparison:
