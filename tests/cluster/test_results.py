@@ -149,7 +149,7 @@ def test_the_richest_counties_are_the_suburbs_of_washington():
         ({"method": "dbscan"}, ValueError, "unknown method"),
         ({"n_init": 3}, TypeError, "n_init= does not apply to average"),
         ({"weights": "absent"}, KeyError, "weights= names"),
-        ({"weights": np.zeros(30)}, ValueError, "not positive"),
+        ({"weights": np.zeros(30)}, ValueError, "every weight is 0"),
         ({"weights": [1]}, ValueError, "30 rows but 1 weights"),
         ({"method": "flexible", "beta": 1}, ValueError, "beta"),
         ({"method": "fuzzy", "fuzziness": 1}, ValueError, "fuzziness"),
