@@ -20,11 +20,12 @@ from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, DEFAULT_ELEMENTS, SymbolicDtype
 from pdsymbolic.arrays.histogram import HistogramArray
 from pdsymbolic.arrays.interval import interval_array
+from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.threads import run_tasks, spans
 
-VERSION = 1
+VERSION = 2
 
 FIELDS = {
     "interval": ("lower", "upper"),
@@ -32,6 +33,9 @@ FIELDS = {
     "modal": ("categories", "probs"),
     "set": ("items",),
 }
+#: From version 2 every column has these too, if only as nulls, so that all files have one type.
+TALLY_FIELDS = ("count", "weight", "squared_weights", "missing_weight")
+_FLOAT_LISTS = pa.large_list(pa.field("item", pa.float64(), nullable=False))  # quicker to decode
 _VALUE_TYPES = {
     "float64": pa.float64(),
     "int64": pa.int64(),
@@ -78,7 +82,7 @@ class SymbolicType(pa.ExtensionType):
                 f"its {self.kind} cells are stored in layout version {version}, and this release "
                 f"reads up to version {VERSION}; upgrade pdsymbolic"
             )
-        if version != VERSION or "element" not in self.metadata:
+        if version not in range(1, VERSION + 1) or "element" not in self.metadata:
             raise ValueError(f"the description of its {self.kind} cells is damaged; {_REWRITE}")
         return SymbolicDtype(self.kind, self.metadata["element"])
 
@@ -123,8 +127,9 @@ def _value_type(dtype: SymbolicDtype) -> pa.DataType:
 def arrow_type(dtype: SymbolicDtype) -> SymbolicType:
     """The one Arrow type of a dtype."""
     kind, values = dtype.cell_kind, _value_type(dtype)
-    types = [values] * 2 if kind == "interval" else map(pa.large_list, [values, pa.float64()])
-    storage = pa.struct(list(zip(FIELDS[kind], types, strict=False)))
+    special = {"lower": values, "upper": values, "edges": _FLOAT_LISTS, "probs": _FLOAT_LISTS}
+    fields = [(name, special.get(name, pa.large_list(values))) for name in FIELDS[kind]]
+    storage = pa.struct(fields + [(name, pa.float64()) for name in TALLY_FIELDS])
     return _TYPES[kind](storage, {"version": VERSION, "element": dtype.element})
 
 
@@ -154,6 +159,9 @@ def symbolic_dtype(type: pa.DataType) -> SymbolicDtype | None:
     if not pa.types.is_struct(type):
         return None
     names = sorted(field.name for field in type)
+    counts = [_element_of(field.type) for field in type if field.name in TALLY_FIELDS]
+    if len(counts) == len(TALLY_FIELDS) and set(counts) <= {"float64", "int64"}:
+        names = [name for name in names if name not in TALLY_FIELDS]
     kind = next((kind for kind, fields in FIELDS.items() if sorted(fields) == names), None)
     if kind is None:
         return None
@@ -177,27 +185,41 @@ def to_arrow(array: Any, type: pa.DataType | None = None) -> pa.Array:
     """A symbolic array as an extension array, or as the struct `type`."""
     if isinstance(type, SymbolicType):
         array = array.astype(type.dtype(), copy=False)
-    own, values, parts = arrow_type(array.dtype), _value_type(array.dtype), array.storage
-    if array.kind == "interval":
-        children = [pa.array(bounds, from_pandas=True).cast(values) for bounds in parts]
-    else:
-        if array.kind == "histogram":
-            lists = [array.row_edges()]
-        else:
-            names = pa.array(parts.categories, from_pandas=True) if len(parts.codes) else None
-            names = pa.array([], values) if names is None else names.cast(values).take(parts.codes)
-            if isinstance(names, pa.ChunkedArray):
-                names = names.combine_chunks()
-            lists = [(parts.offsets, names)]
-        if parts.probs is not None:
-            lists.append((parts.offsets, parts.probs))
-        children = [pa.LargeListArray.from_arrays(*pair) for pair in lists]
-    missing = array.isna()
-    mask = pa.array(missing) if missing.any() else None
-    storage = pa.StructArray.from_arrays(children, fields=list(own.storage_type), mask=mask)
+    own, missing = arrow_type(array.dtype), array.isna()
+    children = [_child(array, field, _mask(missing)) for field in own.storage_type]
+    if array.tally and (type is None or type == own):  # a missing cell keeps its counts
+        missing &= np.logical_and.reduce(np.isnan(array.tally))
+    storage = pa.StructArray.from_arrays(
+        children, fields=list(own.storage_type), mask=_mask(missing)
+    )
     if type is None or isinstance(type, SymbolicType):
-        return pa.ExtensionArray.from_storage(own, storage)
+        type = type or own
+        return pa.ExtensionArray.from_storage(type, storage.cast(type.storage_type))
     return storage.cast(type)
+
+
+def _mask(flags: np.ndarray) -> pa.Array | None:
+    return pa.array(flags) if flags.any() else None
+
+
+def _child(array: Any, field: pa.Field, mask: pa.Array | None) -> pa.Array:
+    """One field of the struct."""
+    if field.name in TALLY_FIELDS:
+        if array.tally is None:
+            return pa.nulls(len(array), field.type)
+        return pa.array(array.tally[TALLY_FIELDS.index(field.name)], from_pandas=True)
+    if field.name in FIELDS["interval"]:
+        return pa.array(getattr(array.storage, field.name), from_pandas=True).cast(field.type)
+    if field.name == "edges":
+        offsets, values = array.row_edges()
+    elif field.name == "probs":
+        offsets, values = array.offsets, array.shares()
+    else:
+        names = pa.array(array.categories if len(array.codes) else [], from_pandas=True)
+        offsets, values = array.offsets, names.cast(field.type.value_type).take(array.codes)
+        if isinstance(values, pa.ChunkedArray):
+            values = values.combine_chunks()
+    return pa.LargeListArray.from_arrays(offsets, values, field.type, mask=mask)
 
 
 def from_arrow(array: pa.Array | pa.ChunkedArray, dtype: SymbolicDtype) -> SymbolicArray:
@@ -214,10 +236,46 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, dtype: SymbolicDtype) -> Symbo
         fields = " and ".join(FIELDS[dtype.cell_kind])
         raise TypeError(f"cannot read {column.type} as {dtype}; it needs a struct of {fields}")
     column.validate(full=True)
-    children = dict(zip((field.name for field in column.type), column.flatten(), strict=True))
+    children = _children(column)
     cells = _read(stored.cell_kind, *(children[name] for name in FIELDS[stored.cell_kind]))
+    cells = cells.with_tally(_read_tally(children))
     cells = cells.with_element(stored.element).to_kind(dtype.cell_kind)
     return cells if dtype.has_default_element else cells.with_element(dtype.element)
+
+
+def histograms_on(grid: np.ndarray, column: pa.ChunkedArray) -> HistogramArray:
+    """Histograms from structs that were read without their edges, which are all `grid`."""
+    children = _children(column)
+    offsets, masses = _unnest(children["probs"])
+    reject_rows(~np.isin(np.diff(offsets), (0, len(grid) - 1)), "too few or many probs", _REWRITE)
+    return HistogramArray.on_grid(grid, _floats(masses), offsets).with_tally(_read_tally(children))
+
+
+def _children(column: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
+    return dict(zip((field.name for field in column.type), column.flatten(), strict=True))
+
+
+def _read_tally(children: dict[str, pa.ChunkedArray]) -> Tally | None:
+    fields = [children[name] for name in TALLY_FIELDS if name in children]
+    if all(field.null_count == len(field) for field in fields):
+        return None
+    return Tally(*map(_floats, fields)).checked()
+
+
+def _only_grid(offsets: np.ndarray, edges: pa.ChunkedArray) -> np.ndarray | None:
+    """The valid edges that all rows have, if they do; found without copying those of each row."""
+    lengths = np.diff(offsets)
+    width = lengths.max(initial=0)
+    if width < 2 or edges.null_count or np.count_nonzero(lengths) * width != len(edges):
+        return None
+    grid = _floats(edges[:width]) + 0.0
+
+    def repeats(chunk: pa.Array) -> bool:
+        values = chunk.cast(pa.float64(), safe=False).to_numpy()
+        return (values[:width] == grid).all() and (values[width:] == values[:-width]).all()
+
+    valid = np.isfinite(grid).all() and (grid[1:] >= grid[:-1]).all()
+    return grid if valid and all(run_tasks(repeats, list(filter(len, edges.chunks)))) else None
 
 
 def _read(kind: str, first: pa.ChunkedArray, second: Any = None) -> SymbolicArray:
@@ -232,6 +290,8 @@ def _read(kind: str, first: pa.ChunkedArray, second: Any = None) -> SymbolicArra
         reject_rows(mismatched, " and ".join(FIELDS[kind]) + " do not match", _REWRITE)
         masses = _floats(masses)
         if kind == "histogram":
+            if (grid := _only_grid(offsets, flat)) is not None:
+                return HistogramArray.on_grid(grid, masses, mass_offsets)
             return HistogramArray.from_checked_rows(offsets, _floats(flat), mass_offsets, masses)
     if pa.types.is_dictionary(flat.type):
         flat = flat.cast(flat.type.value_type)

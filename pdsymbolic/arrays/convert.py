@@ -18,6 +18,7 @@ from pdsymbolic.arrays.interval import interval_array
 from pdsymbolic.maths.ragged import offsets_of
 
 _WORTH_REGATHERING = 100
+_PLAIN = pd.arrays.NumpyExtensionArray
 
 
 def to_array(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
@@ -103,7 +104,8 @@ def infer_array(values: Any, fallback: SymbolicDtype | None = None) -> Any:
         return to_array(values, fallback)
     if len(kinds) == 1 and (kind := kinds.pop()):
         return to_array(values, SymbolicDtype(kind))
-    return pd.Series(values, dtype=object).infer_objects()._values
+    inferred = pd.Series(values, dtype=object).infer_objects()
+    return inferred.to_numpy(copy=True) if type(inferred.array) is _PLAIN else inferred.array
 
 
 def infer_cells(column: pd.Series) -> Any:

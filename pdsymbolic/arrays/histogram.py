@@ -259,6 +259,11 @@ class HistogramArray(NumericArray, SharesArray):
             return bins.grid_offsets, bins.edges
         return ragged.take(bins.grid_offsets, np.flatnonzero(used[:-1]), bins.edges)
 
+    def only_grid(self) -> np.ndarray | None:
+        """The edges of all cells, if they have the same."""
+        offsets, edges = self.grids()
+        return edges if len(offsets) == 2 else None
+
     def grid_widths(self) -> np.ndarray:
         """The width of every bin of those grids."""
         offsets, edges = self.grids()

@@ -79,4 +79,4 @@ class ModalArray(CategoryArray):
         chosen = np.append(order, -1)[best]
         if (chosen < 0).any() and names.dtype.kind in "ib":  # keeps large integers exact
             return pd.array(names.to_numpy()).take(chosen, allow_fill=True)
-        return pd.api.extensions.take(names._values, chosen, allow_fill=True)
+        return pd.Series(names).reindex(chosen).array

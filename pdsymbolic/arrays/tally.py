@@ -43,6 +43,14 @@ class Tally(NamedTuple):
         parts = [t or cls.unknown(rows) for t, rows in zip(tallies, lengths, strict=True)]
         return _combined(lambda *vectors: np.concatenate(vectors), *parts)
 
+    def checked(self) -> Tally:
+        """A tally from outside, refused unless it is possible. Equal vectors become shared."""
+        for vector in self:
+            bad = (vector < 0) | (vector == np.inf)
+            reject_rows(bad, "a negative or infinite count or weight", "use NaN for unknown")
+        count = self.count
+        return Tally(*(count if np.array_equal(v, count, equal_nan=True) else v for v in self))
+
     @property
     def nbytes(self) -> int:
         return sum({id(vector): vector.nbytes for vector in self}.values())

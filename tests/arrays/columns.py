@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import pdsymbolic as pds
+from pdsymbolic.arrays.tally import Tally
 from tests import tables
 
 
@@ -49,6 +50,27 @@ def column(name, n=12, seed=0, missing=0.25):
     cells = MAKERS[name](rng, n)
     cells[rng.random(n) < missing] = None
     return pd.Series(cells, name="x")
+
+
+def counted(name, n=12, seed=0):
+    """`column` with the tally of weighted records, which differs in every row and field."""
+    cells = column(name, n, seed).array
+    count = np.where(cells.isna(), 0.0, np.arange(n) + 2 + 100 * seed)
+    tally = Tally(count, 2.5 * count, 7 * count, np.arange(n) + 0.5)
+    return pd.Series(cells.with_tally(tally), name="x")
+
+
+def counts_of(series):
+    """A row for each cell, with the four entries of its tally."""
+    return np.column_stack(series.array.tally or Tally.unknown(len(series)))
+
+
+def assert_counts(actual, expected):
+    """Frames with the same cells and the same tallies."""
+    pd.testing.assert_frame_equal(actual, expected)
+    for name, dtype in expected.dtypes.items():
+        if isinstance(dtype, pds.SymbolicDtype):
+            np.testing.assert_array_equal(counts_of(actual[name]), counts_of(expected[name]))
 
 
 def cells_of(values):

@@ -1,5 +1,8 @@
 """Parquet and Feather: round trips, other tools, old and new versions, and damaged files."""
 
+import io
+import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,8 +20,9 @@ import pdsymbolic as pds
 from pdsymbolic.arrays.arrow import arrow_type
 from pdsymbolic.io.parquet import restore_columns
 from tests import tables
-from tests.arrays.columns import MAKERS, column
+from tests.arrays.columns import MAKERS, assert_counts, column, counted
 
+DATA = Path(__file__).with_name("data")
 ROUTES = {
     "pandas": (pd.DataFrame.to_parquet, pd.read_parquet),
     "ours": (lambda frame, path: frame.sym.to_parquet(path, row_group_size=5), pds.read_parquet),
@@ -38,8 +42,12 @@ def everything():
     return pd.DataFrame({name: column(name) for name in MAKERS})
 
 
+def with_counts(seed=0, names=("interval", "shared bins", "own bins", "modal", "set")):
+    return pd.DataFrame({name: counted(name, seed=seed) for name in names})
+
+
 def version_1():
-    """What `data/version_1.parquet` holds. Neither may ever change."""
+    """What the files `data/version_1*` hold. Neither may ever change."""
     days = pd.to_datetime(["2020-01-01", None, "2020-03-01"]).as_unit("s")
     columns = {
         "interval": pds.interval_array([1.5, None, -2], [3, None, -2]),
@@ -120,9 +128,9 @@ def test_opens_without_this_library(path):
     version_1().sym.to_parquet(path)
     # pyarrow 17's reading threads can abort a program that ends at once.
     read = "pandas.read_parquet(sys.argv[1], use_threads=False, pre_buffer=False)"
-    code = f"import sys, pandas; print({read}.loc['a', 'interval'])"
+    code = f"import sys, pandas; x = {read}.loc['a', 'interval']; print(x['lower'], x['upper'])"
     printed = subprocess.check_output([sys.executable, "-c", code, path], text=True)
-    assert printed.strip() == "{'lower': 1.5, 'upper': 3.0}"
+    assert printed.strip() == "1.5 3.0"
 
 
 def test_duckdb_reads_and_rewrites(path, tmp_path):
@@ -152,14 +160,127 @@ def test_only_our_structs_are_taken():
     assert restore_columns(counts)["h"][0] == pds.HistogramValue([0, 1, 5], [3, 1])
 
 
+@pytest.mark.parametrize(
+    ("read", "name"),
+    [
+        (pd.read_parquet, "version_1.parquet"),
+        (pds.read_parquet, "version_1.parquet"),
+        (pd.read_parquet, "version_1_pandas.parquet"),
+        (pds.read_parquet, "version_1_pandas.parquet"),
+        (pd.read_feather, "version_1.feather"),
+    ],
+)
+def test_version_1_reads_with_unknown_counts(read, name):
+    assert_counts(read(DATA / name), version_1())
+
+
+def test_pickles_of_the_first_release_load():
+    arrays, cells = pickle.loads((DATA / "version_1.pickle").read_bytes())
+    expected = version_1()
+    assert all(array.equals(expected[name].array) for name, array in arrays.items())
+    assert cells == expected.iloc[0].drop("period").tolist()
+    assert len(arrays) == len(cells) == 4
+
+
+@every_route
+def test_counts_survive_also_in_missing_cells(route, path):
+    frame = with_counts(names=MAKERS).reindex(range(-1, 12)).reset_index(drop=True)
+    write, read = ROUTES[route]
+    write(frame, path)
+    assert_counts(read(path), frame)
+
+
 @pytest.mark.parametrize("read", [pd.read_parquet, pds.read_parquet])
-def test_version_1_still_reads(read):
-    assert_frame_equal(read(Path(__file__).with_name("data") / "version_1.parquet"), version_1())
+@pytest.mark.parametrize("step", [1, -1])
+def test_folder_with_and_without_counts(read, step, tmp_path):
+    parts = [everything()[with_counts().columns], with_counts(1), with_counts(2)][::step]
+    for number, part in enumerate(parts):
+        part.sym.to_parquet(tmp_path / f"{number}.parquet", index=False)
+    assert_counts(read(tmp_path), pd.concat(parts, ignore_index=True))
+
+
+@pytest.mark.parametrize("years", [(1, 2), (2, 1)])
+def test_folder_of_both_versions(years, tmp_path):
+    old, new = version_1(), version_1()
+    new["histogram"] = counted("shared bins", 3).array
+    for year in years:
+        (tmp_path / f"year={year}").mkdir()
+    shutil.copy(DATA / "version_1.parquet", tmp_path / f"year={years[0]}")
+    new.sym.to_parquet(tmp_path / f"year={years[1]}" / "new.parquet")
+    expected = pd.concat([old, new] if years == (1, 2) else [new, old])
+    found = pds.read_parquet(tmp_path)
+    assert found.pop("year").tolist() == [1, 1, 1, 2, 2, 2]
+    assert_counts(found, expected)
+    chosen = pds.read_parquet(tmp_path, ["histogram"], filters=[("year", "==", 2)])
+    assert_counts(chosen, expected[["histogram"]][3:])
+    files = f"read_parquet('{tmp_path}/*/*.parquet', union_by_name=true)"
+    total = duckdb.sql(f"select sum(histogram.count) from {files}").fetchall()
+    assert total == [(new["histogram"].array.tally.count.sum(),)]
+
+
+@pytest.mark.filterwarnings("ignore:Extension type 'pdsymbolic")
+def test_counts_survive_other_tools_in_one_folder(tmp_path):
+    frame = with_counts()
+    frame.sym.to_parquet(path := tmp_path / "0.parquet", index=False)
+    duckdb.sql(f"copy (select * from '{path}') to '{tmp_path}/1.parquet'")
+    pl.read_parquet(path).write_parquet(tmp_path / "2.parquet")
+    assert_counts(pds.read_parquet(tmp_path), pd.concat([frame] * 3, ignore_index=True))
+
+
+def test_an_old_schema_can_still_be_written(tmp_path):
+    old = shutil.copy(DATA / "version_1.parquet", tmp_path / "0.parquet")
+    version_1().to_parquet(tmp_path / "1.parquet", schema=pq.read_schema(old))
+    assert_frame_equal(pd.read_parquet(tmp_path), pd.concat([version_1()] * 2))
+
+
+@pytest.mark.parametrize("columns", [None, ["shared bins"], ["set", "shared bins", "n"]])
+@pytest.mark.parametrize("index", [range(5, 17), list("abcdefghijkl")])
+def test_skipping_repeated_edges_changes_nothing(columns, index, path):
+    frame = with_counts().assign(n=1).set_axis(index)
+    frame.sym.to_parquet(path, row_group_size=5)
+    expected = frame[columns or frame.columns]
+    assert_counts(pds.read_parquet(path, columns), expected)
+    assert_counts(pds.read_parquet(io.BytesIO(path.read_bytes()), columns), expected)
+
+
+def test_a_rewritten_file_does_not_keep_the_old_edges(path):
+    first, second = (pd.DataFrame({"h": pds.histogram_array([0, k], [[1]])}) for k in (1, 2))
+    first.sym.to_parquet(path)
+    pq.write_table(pa.concat_tables([pq.read_table(path), pa.table(second)]), path)
+    assert pds.read_parquet(path)["h"].sym.upper.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("place", [100, -100])
+def test_damage_is_found_in_a_folder_and_under_filters(place, path):
+    pd.DataFrame({"n": np.random.default_rng(0).random(99)}).sym.to_parquet(path)
+    damaged = bytearray(path.read_bytes())
+    damaged[place] ^= 1
+    path.write_bytes(damaged)
+    for source in (path, path.parent, io.BytesIO(damaged)):
+        with pytest.raises((ValueError, OSError), match=r"is damaged|thrift"):
+            pds.read_parquet(source, filters=[("n", ">", 0)])
+
+
+def test_a_flipped_bit_is_refused_or_harmless(path):
+    frame = with_counts().assign(n=np.arange(12.0)).set_axis(range(5, 17))
+    frame.sym.to_parquet(path)
+    sound, refusals = path.read_bytes(), []
+    for bit in np.random.default_rng(0).integers(0, 8 * len(sound), 180):
+        damaged = bytearray(sound)
+        damaged[bit // 8] ^= 1 << bit % 8
+        path.write_bytes(damaged)
+        try:
+            found = pds.read_parquet(path)
+        except (ValueError, OSError) as error:
+            refusals.append(str(error))
+        else:
+            assert_counts(found, frame)
+    assert sum("is damaged" in message for message in refusals) > 120
 
 
 @pytest.mark.parametrize("read", [pd.read_parquet, pds.read_parquet])
 @pytest.mark.parametrize(
-    ("metadata", "message"), [({"version": 2}, "version 2.*upgrade"), ({}, "damaged")]
+    ("metadata", "message"), [({"version": 3}, "version 3.*upgrade"), ({}, "damaged")]
 )
 def test_newer_and_damaged_descriptions(read, metadata, message, path):
     storage = pa.array([{"other": 1}])
@@ -187,10 +308,14 @@ def test_newer_and_damaged_descriptions(read, metadata, message, path):
         ("modal", {"categories": [None], "probs": [1]}),
         ("modal", {"categories": ["a"], "probs": [np.inf]}),
         ("set", {"items": ["a", None]}),
+        ("set", {"items": ["a"], "count": -1}),
     ],
 )
 def test_a_corrupt_cell_is_an_error(kind, cell, path):
     own = arrow_type(pds.SymbolicDtype(kind))
+    loose = pa.large_list(pa.float64())  # as Polars writes it, with room for nulls
+    fields = [f.with_type(loose) if f.name in ("edges", "probs") else f for f in own.storage_type]
+    own = type(own)(pa.struct(fields), own.metadata)
     cells = pa.ExtensionArray.from_storage(own, pa.array([None, cell], own.storage_type))
     pq.write_table(pa.table({"x": cells}), path)
     with pytest.raises(ValueError, match=r"column 'x'.* in row 1"):

@@ -1,0 +1,69 @@
+"""A checksum for the footer of a Parquet file, which page checksums leave out.
+
+The footer holds the names, the types and the pandas index. The seal lies just before it, where no
+reader looks, so a tool that rewrites the file cannot carry along a seal that is no longer true.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+_MARK = b"pdsymbolic seal"
+_TRAILER = struct.Struct(f"<II{len(_MARK)}s")  # the size of the notes, the CRC-32, the mark
+_DAMAGED = "{} is damaged: {}; restore it from a copy, or write it again from its source"
+
+
+def seal(path: str | os.PathLike[str], notes: dict[str, Any] | None = None) -> None:
+    """Seal a file that was just written, with any `notes` for `check_seal` to return."""
+    with open(path, "r+b") as file:
+        start, footer = read_footer(file)
+        text = json.dumps(notes or {}).encode()
+        file.seek(start)
+        file.write(text + _TRAILER.pack(len(text), zlib.crc32(text + footer), _MARK) + footer)
+
+
+def read_footer(file: BinaryIO) -> tuple[int, bytes]:
+    """Where the footer starts, and all bytes from there; none if this is no Parquet file."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(size - 8, 0))
+    tail = file.read(8)
+    start = size - 8 - int.from_bytes(tail[:4], "little")
+    if start < 0 or tail[4:] != b"PAR1":
+        return 0, b""
+    file.seek(start)
+    return start, file.read(size - start)
+
+
+def check_seal(file: BinaryIO, name: object) -> dict[str, Any]:
+    """Refuse a file whose footer has changed. Gives the seal's notes; none if it has no seal."""
+    start, footer = read_footer(file)
+    if start < _TRAILER.size:
+        return {}
+    file.seek(start - _TRAILER.size)
+    length, checksum, mark = _TRAILER.unpack(file.read(_TRAILER.size))
+    if mark != _MARK:
+        return {}
+    file.seek(max(start - _TRAILER.size - length, 0))
+    text = file.read(min(length, start))
+    if zlib.crc32(text + footer) != checksum:
+        raise ValueError(_DAMAGED.format(name, "its footer does not match its checksum"))
+    return json.loads(text)
+
+
+@contextlib.contextmanager
+def naming_damage(name: object, sealed: bool = False) -> Iterator[None]:
+    """Explain pyarrow's errors about checksums. A `sealed` file that fails to decode is damaged."""
+    try:
+        yield
+    except (OSError, pa.ArrowInvalid) as error:
+        if "checksum" in str(error) or (sealed and getattr(error, "errno", None) is None):
+            raise ValueError(_DAMAGED.format(name, str(error).strip())) from error
+        raise
