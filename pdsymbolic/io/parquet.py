@@ -163,9 +163,11 @@ def _read_table(
     import pyarrow.parquet as pq
 
     name, notes = repr(path) if isinstance(path, str) else "the file", {}
-    if isinstance(path, str) and not options and filters is None and os.path.isfile(path):
+    if isinstance(path, str) and os.path.isfile(path) and "filesystem" not in options:
         with open(path, "rb") as file:
             notes = check_seal(file, name)
+        if options or filters is not None:
+            notes = {}  # they describe the file as it reads by default
     elif hasattr(path, "seek"):
         check_seal(path, name)
     options.setdefault("page_checksum_verification", True)

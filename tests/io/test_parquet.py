@@ -250,14 +250,14 @@ def test_a_rewritten_file_does_not_keep_the_old_edges(path):
     assert pds.read_parquet(path)["h"].sym.upper.tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("place", [100, -100])
-def test_damage_is_found_in_a_folder_and_under_filters(place, path):
+@pytest.mark.parametrize("part", ["page", "footer"])
+def test_damage_is_found_in_a_folder_and_under_filters(part, path):
     pd.DataFrame({"n": np.random.default_rng(0).random(99)}).sym.to_parquet(path)
     damaged = bytearray(path.read_bytes())
-    damaged[place] ^= 1
+    damaged[100 if part == "page" else damaged.index(b'"stop": 9') + 8] ^= 1
     path.write_bytes(damaged)
     for source in (path, path.parent, io.BytesIO(damaged)):
-        with pytest.raises((ValueError, OSError), match=r"is damaged|thrift"):
+        with pytest.raises(ValueError, match="is damaged"):
             pds.read_parquet(source, filters=[("n", ">", 0)])
 
 
