@@ -59,7 +59,7 @@ class DynamicClusterer:
         self._layout = coordinates_for(model, method)
         self._points = Points.of(model, *self._layout, space.weights)
         self._init = None if init is None else Points.of(model.place(init), *self._layout)
-        self._varying = np.array([term.gain > 0 for term in model.terms])
+        self._varying = np.array([term.inverse_scale > 0 for term in model.terms])
 
     def _iterate(self, points: Points, centres: np.ndarray, adapted: np.ndarray | None) -> Run:
         raise NotImplementedError

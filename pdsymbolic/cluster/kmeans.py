@@ -92,8 +92,8 @@ class MedianClustering(DynamicClustering):
             model.terms, np.split(self._run.centres, len(model.terms), axis=1), strict=True
         ):
             column = term.column
-            if term.gain and column.levels is None:
-                centre, half = own.T / (term.weight * term.gain)
+            if term.inverse_scale and column.levels is None:
+                centre, half = own.T / (term.weight * term.inverse_scale)
                 bounds = column.origin + centre - half, column.origin + centre + half
                 cells = IntervalArray.from_numbers(*bounds, column.cells.dtype.element)
                 columns[column.name] = cells.cell_bounds()[0].array if column.plain else cells

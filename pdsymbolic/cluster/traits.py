@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,15 @@ from pdsymbolic.table.columns import Column
 #: Of a column's categories, only this many become traits: those whose share varies most.
 MOST_CATEGORIES = 200
 
+_OF_HISTOGRAMS = {
+    "mean": methodcaller("cell_mean"),
+    "median": methodcaller("cell_quantile", 0.5),
+    "std": methodcaller("cell_std"),
+}
 _STATISTICS = {
     "number": ("value",),
     "interval": ("midpoint", "width"),
-    "histogram": ("mean", "median", "std"),
+    "histogram": tuple(_OF_HISTOGRAMS),
 }
 _CATEGORY_STATISTIC = {"modal": "share", "set": "has", "label": "is"}
 
@@ -46,20 +52,13 @@ class Trait:
 
     def values(self, model: Model) -> np.ndarray:
         """The trait of each row; NaN where the cell is missing."""
-        column = model.columns[self.place]
-        cells = column.cells
-        if column.kind == "interval":
-            lower, upper = cells.numbers()
-            return upper - lower if self.statistic == "width" else lower + (upper - lower) / 2
-        if column.kind == "histogram":
-            if self.statistic == "median":
-                return cells.cell_quantile(0.5)
-            return cells.cell_mean() if self.statistic == "mean" else cells.cell_std()
-        entries, values = cells.storage, np.where(column.present, 0.0, np.nan)
-        found = np.flatnonzero(entries.codes == entries.categories.get_indexer([self.category])[0])
-        rows = np.searchsorted(entries.offsets, found, side="right") - 1
-        values[rows] = 1.0 if self.is_flag else entries.probs[found]
-        return values
+        cells = model.columns[self.place].cells
+        if not cells.is_numeric:
+            return cells.cell_mass(self.category)
+        if self.statistic in _OF_HISTOGRAMS:
+            return _OF_HISTOGRAMS[self.statistic](cells)
+        lower, upper = cells.numbers()
+        return upper - lower if self.statistic == "width" else lower + (upper - lower) / 2
 
     def __str__(self) -> str:
         if self.statistic == "value":
@@ -106,9 +105,6 @@ def traits_of(model: Model) -> Iterator[Trait]:
 
 def _varying_categories(column: Column) -> list[Any]:
     cells = column.cells.compact()
-    entries, rows = cells.storage, max(1, int(column.present.sum()))
-    values = np.ones(len(entries.codes)) if entries.probs is None else entries.probs
-    spread = np.bincount(entries.codes, values**2) - np.bincount(entries.codes, values) ** 2 / rows
-    return entries.categories[
-        np.sort(np.argsort(-spread, kind="stable")[:MOST_CATEGORIES])
-    ].tolist()
+    codes, values, rows = cells.codes, cells.masses(), max(1, int(column.present.sum()))
+    spread = np.bincount(codes, values**2) - np.bincount(codes, values) ** 2 / rows
+    return cells.categories[np.sort(np.argsort(-spread, kind="stable")[:MOST_CATEGORIES])].tolist()

@@ -23,7 +23,7 @@ def contribution_table(
     """The rows of `terms` are those of `right` and then those of `left`."""
     pairs = len(left)
     unscaled = np.column_stack([_paired(term.prepare(), pairs) for term in terms])
-    distances = unscaled * [term.gain for term in terms]
+    distances = unscaled * [term.inverse_scale for term in terms]
     weights, shared = np.array([term.weight for term in terms]), ~np.isnan(distances)
     if not shared.any(axis=1).all():
         k = int(np.argmin(shared.any(axis=1)))

@@ -54,7 +54,8 @@ class Embedding:
     def __init__(self, model: Dissimilarity, pieces: int | None = None) -> None:
         self._n_jobs = None
         self.parts = [
-            _part(term.column, math.sqrt(term.weight) * term.gain, pieces) for term in model.terms
+            _part(term.column, math.sqrt(term.weight) * term.inverse_scale, pieces)
+            for term in model.terms
         ]
         #: Column `j` has the coordinates `bounds[j]:bounds[j + 1]`.
         self.bounds = ragged.offsets_of([part.width for part in self.parts])
@@ -117,7 +118,7 @@ def _part(column: Column, factor: float, pieces: int | None) -> Part:
     if column.kind == "interval":
         return Part(column.name, 1 if column.plain else 2, factor)
     if not column.is_numeric:
-        categories = column.cells.compact().storage.categories
+        categories = column.cells.compact().categories
         return Part(column.name, len(categories), factor, categories)
     affordable = max(_FEWEST_PIECES, _PIECES_PER_COLUMN // max(1, len(column.cells)))
     levels = quantile_basis.exact_levels(

@@ -53,7 +53,7 @@ class Prepared(NamedTuple):
     comparison: Comparison
     present: np.ndarray
     weight: float
-    gain: float
+    inverse_scale: float
 
 
 @inlined
@@ -77,7 +77,9 @@ class Engine:
         self._q, self._labels, self._progress = q, labels, progress
         self.size = len(terms[0].present)
         self._cost = 0.5 + sum(term.comparison.cost for term in terms)
-        factors = [term.weight ** (1 / q) * term.gain * term.comparison.unit for term in terms]
+        factors = [
+            term.weight ** (1 / q) * term.inverse_scale * term.comparison.unit for term in terms
+        ]
         # Unscaled columns of extreme size are summed in a unit of their own.
         self._unit = max(factors) if not 1e-15 < (max(factors) or 1) < 1e15 else 1.0
         self._terms = [

@@ -97,9 +97,9 @@ def _find_shortcuts(
             for b in range(0, width, LANES):
                 ab, bc = load(wide, a * width + b), load(wide, c * width + b)
                 shortest = minimum(shortest, maximum(ab, bc) if ultra else ab + bc)
-            gain = wide[a, c] - smallest(shortest)
-            if gain > excess[a]:
-                excess[a], partner[a] = gain, c
+            saved = wide[a, c] - smallest(shortest)
+            if saved > excess[a]:
+                excess[a], partner[a] = saved, c
 
 
 def gram(square: np.ndarray) -> np.ndarray:

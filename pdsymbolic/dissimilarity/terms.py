@@ -37,8 +37,8 @@ class Term:
         return self.column.columns if self.measure.joint else (self.column,)
 
     @property
-    def gain(self) -> float:
-        """1 over the scale. A column that never varied has no scale, and adds nothing."""
+    def inverse_scale(self) -> float:
+        """A column that never varied has no scale, and adds nothing."""
         return 1 / self.scale if self.scale else 0.0
 
     def on(self, by_name: Mapping[Hashable, Column]) -> Term:
@@ -51,7 +51,7 @@ class Term:
     def prepare(self) -> Prepared:
         with about_column(self.column.name):
             comparison = self.measure.compare(self.column, self.constants)
-        return Prepared(comparison, self.column.present, self.weight, self.gain)
+        return Prepared(comparison, self.column.present, self.weight, self.inverse_scale)
 
 
 def fit_terms(
@@ -143,7 +143,9 @@ def _dispersion(term: Term) -> float:
     """The root of half the mean squared dissimilarity over all ordered pairs of present cells."""
     prepared = replace(term, column=term.column.take(term.column.present), weight=1.0).prepare()
     unit, size = prepared.comparison.unit, len(prepared.present)
-    engine = Engine([prepared._replace(gain=1 / unit)], 1, pd.RangeIndex(size), progress=None)
+    engine = Engine(
+        [prepared._replace(inverse_scale=1 / unit)], 1, pd.RangeIndex(size), progress=None
+    )
     sums = np.zeros(size)
 
     def consume(rows: slice, start: int, stop: int, tile: np.ndarray) -> None:

@@ -112,19 +112,19 @@ class ShareBasis(_WassersteinBasis):
     """Each category's share. One that the training cells lack has no coordinate."""
 
     def __init__(self, column: Column) -> None:
-        self.labels = column.cells.compact().storage.categories
+        self.labels = column.cells.compact().categories
 
     def values(self, cells: Any) -> np.ndarray:
         """The coordinate of each entry of some cells."""
         return cells.shares()
 
     def prepare(self, column: Column) -> Any:
-        return column.cells, pd.Index.get_indexer(self.labels, column.cells.storage.categories)
+        return column.cells, pd.Index.get_indexer(self.labels, column.cells.categories)
 
     def write(self, column: Any, rows: slice, unit: float, out: np.ndarray, first: int) -> None:
         cells = column[0][rows]
-        places = column[1][cells.storage.codes]
-        known, owners = places >= 0, ragged.row_of(cells.storage.offsets)
+        places = column[1][cells.codes]
+        known, owners = places >= 0, ragged.row_of(cells.offsets)
         out[owners[known], first + places[known]] = self.values(cells)[known] / unit
 
 
@@ -137,10 +137,10 @@ class QuantileBasis(_WassersteinBasis):
     def __init__(self, column: Column, pieces: int | None = None) -> None:
         affordable = max(_FEWEST_PIECES, _PIECES_PER_COLUMN // max(1, len(column.cells)))
         most = pieces or min(affordable, _MOST_EXACT)
-        levels = quantile_basis.exact_levels([column.cells.storage], most)
+        levels = quantile_basis.exact_levels([column.cells.bins], most)
         self.is_exact = levels is not None
         if levels is None:
-            sample = _sample_by_spread(column.cells).storage
+            sample = _sample_by_spread(column.cells).bins
             levels = quantile_basis.fitted_levels(sample, pieces or min(affordable, _MOST_FITTED))
         self.levels, self._norms = levels, quantile_basis.norms(levels)
         self.labels = [f"{what}{k}" for k in range(len(levels) - 1) for what in ("level", "slope")]
@@ -148,7 +148,7 @@ class QuantileBasis(_WassersteinBasis):
     def write(self, column: Any, rows: slice, unit: float, out: np.ndarray, first: int) -> None:
         basis = self.levels, column.origin, self._norms / unit
         quantile_basis.project(
-            rows.start, rows.stop, column.cells.storage, *basis, out, rows.start, first
+            rows.start, rows.stop, column.cells.bins, *basis, out, rows.start, first
         )
 
     def loss(self, column: Column, weights: np.ndarray, trained: bool) -> float:

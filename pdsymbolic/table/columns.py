@@ -41,7 +41,7 @@ class Column:
 
     @property
     def is_numeric(self) -> bool:
-        return self.kind in ("interval", "histogram")
+        return self.cells.is_numeric
 
     @property
     def content(self) -> str:
@@ -177,7 +177,7 @@ def read_column(
         seen = cells if counted is None else cells[counted]
         if ranked:
             low, span = 0.0, 1.0
-        elif cells.kind in ("interval", "histogram"):
+        elif cells.is_numeric:
             low, high = _numeric_extent(seen, domain)
             span = high - low
         else:
@@ -211,7 +211,7 @@ def _numeric_extent(cells: Any, domain: Any) -> tuple[float, float]:
 
 
 def _domain_size(cells: Any, domain: Any) -> float:
-    used = cells.compact().storage.categories
+    used = cells.compact().categories
     if domain is None:
         return float(len(used))
     allowed = pd.Index(list(domain)).unique()

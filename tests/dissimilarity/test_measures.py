@@ -71,7 +71,7 @@ def cells(layout, name, params, monkeypatch):
     """Awkward cells, two of them equal, with the engine steered to the layout."""
     if layout.split()[-1] in ("sparse", "different", "long"):
         for module in vectors, overlaps, wasserstein:
-            monkeypatch.setattr(module, "ROOMY", 0)
+            monkeypatch.setattr(module, "MOST_DENSE_VALUES", 0)
     if layout.endswith("long"):
         monkeypatch.setattr(pieces, "_MOST_IN_LANES", 0)
     rng = np.random.default_rng(len(layout))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,20 @@ from pdsymbolic.runtime.lanes import LANES, Real, load, load_one, maximum, minim
 from pdsymbolic.table.columns import Column
 
 
+class Ends(NamedTuple):
+    lower: Real
+    upper: Real
+
+
 class IntervalFormula:
-    """Runs `formula(a, b, params)`, where `a` and `b` are (lower, upper) pairs."""
+    """Runs `formula(a, b, params)`, where `a` and `b` are `Ends`."""
 
     def __init__(self, formula: Kernel) -> None:
         @inlined
         def bounds(blocks: np.ndarray, params: Params, row: int, first: int) -> Real:
             a, b = places(blocks, row, first)
-            left = load_one(blocks, a), load_one(blocks, a + LANES)
-            return formula(left, (load(blocks, b), load(blocks, b + LANES)), params)
+            left = Ends(load_one(blocks, a), load_one(blocks, a + LANES))
+            return formula(left, Ends(load(blocks, b), load(blocks, b + LANES)), params)
 
         self._loop = lane_loop(bounds)
 
@@ -29,7 +34,8 @@ class IntervalFormula:
 
 
 @inlined
-def sizes(a: Any, b: Any) -> tuple[Real, Real, Real, Real]:
+def sizes(a: Ends, b: Ends) -> tuple[Real, Real, Real, Real]:
     """The widths of two intervals, of their overlap, and of their hull."""
-    meet = maximum(minimum(a[1], b[1]) - maximum(a[0], b[0]), 0.0)
-    return a[1] - a[0], b[1] - b[0], meet, maximum(a[1], b[1]) - minimum(a[0], b[0])
+    meet = maximum(minimum(a.upper, b.upper) - maximum(a.lower, b.lower), 0.0)
+    join = maximum(a.upper, b.upper) - minimum(a.lower, b.lower)
+    return a.upper - a.lower, b.upper - b.lower, meet, join

@@ -11,7 +11,13 @@ from typing import Any
 import numpy as np
 
 from pdsymbolic.arrays import HistogramArray
-from pdsymbolic.dissimilarity.loops.pieces import PieceFormula, common_part, value_pieces
+from pdsymbolic.dissimilarity.loops.pieces import (
+    Moments,
+    Piece,
+    PieceFormula,
+    common_part,
+    value_pieces,
+)
 from pdsymbolic.dissimilarity.loops.tiles import (
     Comparison,
     Params,
@@ -20,7 +26,7 @@ from pdsymbolic.dissimilarity.loops.tiles import (
     places,
     presence,
 )
-from pdsymbolic.dissimilarity.loops.vectors import ROOMY
+from pdsymbolic.dissimilarity.loops.vectors import MOST_DENSE_VALUES
 from pdsymbolic.runtime.elementary import TINY
 from pdsymbolic.runtime.kernels import Kernel, inlined
 from pdsymbolic.runtime.lanes import (
@@ -44,9 +50,9 @@ ROUNDING = 1e-13
 
 def dense_grid(cells: HistogramArray, most_growth: int = 12) -> np.ndarray | None:
     """The common grid, if laying every cell on it costs less than merging pairs of cells."""
-    bins = len(cells.storage.probs) / max(1, int((~cells.isna()).sum()))
-    roomy = min(most_growth * bins, ROOMY / max(1, len(cells)))
-    return cells.small_common_grid(int(max(2 * bins, roomy)))
+    bins = len(cells.shares()) / max(1, int((~cells.isna()).sum()))
+    affordable = min(most_growth * bins, MOST_DENSE_VALUES / max(1, len(cells)))
+    return cells.small_common_grid(int(max(2 * bins, affordable)))
 
 
 @inlined
@@ -56,20 +62,21 @@ def _add_mass(totals: Any, mass: Real, centre: Real, spread: Real) -> Any:
 
 
 @inlined
-def _intersect(totals: Any, a: Any, b: Any, mean: float, params: Params) -> Any:
-    if a[2] > 0:
-        totals = _add_mass(totals, where(a[0] == b[0], minimum(a[2], b[2]), 0.0), a[0] - mean, 0.0)
+def _intersect(totals: Any, a: Piece, b: Piece, mean: float, params: Params) -> Any:
+    if a.value > 0:
+        point = where(a.start == b.start, minimum(a.value, b.value), 0.0)
+        totals = _add_mass(totals, point, a.start - mean, 0.0)
     start, width = common_part(a, b)
-    mass = minimum(a[3], b[3]) * width
+    mass = minimum(a.rate, b.rate) * width
     return _add_mass(totals, mass, fma(width, 0.5, start - mean), width * width * (1 / 12))
 
 
 class OverlapFormula:
-    """Runs `formula(totals, (mean_a, std_a), (mean_b, std_b), params)` for cells that differ."""
+    """Runs `formula(totals, moments_a, moments_b, params)` for cells that differ."""
 
     def __init__(self, formula: Kernel) -> None:
         @inlined
-        def finish(totals: Any, a: Any, b: Any, params: Params) -> Real:
+        def finish(totals: Any, a: Moments, b: Moments, params: Params) -> Real:
             return where(totals[0] > 1 - ROUNDING, 0.0, formula(totals, a, b, params))
 
         @inlined
@@ -80,8 +87,8 @@ class OverlapFormula:
             for k in range(blocks.shape[1]):
                 mass = minimum(load(blocks, b + k * LANES), load_one(blocks, a + k * LANES))
                 totals = _add_mass(totals, mass, load_one(centres, k) - mean, load_one(spreads, k))
-            right = load(means, first), load(stds, first)
-            return finish(totals, (mean, load_one(stds, row)), right, params)
+            right = Moments(load(means, first), load(stds, first))
+            return finish(totals, Moments(mean, load_one(stds, row)), right, params)
 
         self._shared, self._pieces = lane_loop(shared), PieceFormula(_intersect, finish)
 
@@ -105,15 +112,15 @@ def _size(first: Real, second: Real, inverse_mass: Real) -> Real:
 
 @inlined
 def meet_size(totals: Any) -> Real:
-    return _size(totals[1], totals[2], 1.0 / maximum(totals[0], TINY))
+    mass, first, second = totals
+    return _size(first, second, 1.0 / maximum(mass, TINY))
 
 
 @inlined
-def meet_and_join(totals: Any, a: Any, b: Any) -> tuple[Real, Real]:
+def meet_and_join(totals: Any, a: Moments, b: Moments) -> tuple[Real, Real]:
     """In each bin, the union is both cells less their intersection. One division serves both."""
     mass, first, second = maximum(totals[0], TINY), totals[1], totals[2]
-    shift, inverse = b[0] - a[0], 1.0 / (mass * (2.0 - mass))
-    union_second = a[1] * a[1] + fma(b[1], b[1], shift * shift) - second
-    return _size(first, second, inverse * (2.0 - mass)), _size(
-        shift - first, union_second, inverse * mass
-    )
+    shift, inverse = b.mean - a.mean, 1.0 / (mass * (2.0 - mass))
+    union_second = a.std * a.std + fma(b.std, b.std, shift * shift) - second
+    meet = _size(first, second, inverse * (2.0 - mass))
+    return meet, _size(shift - first, union_second, inverse * mass)

@@ -1,8 +1,4 @@
-"""Formulas that integrate over the overlapping pieces of two cells whose bins differ.
-
-A piece is `(start, end, value, rate)`. On the axis of values, `value` is a point mass at `start`
-and `rate` a density. On the axis of levels, they are the quantile at `start` and its slope.
-"""
+"""Formulas that integrate over the overlapping pieces of two cells whose bins differ."""
 
 from __future__ import annotations
 
@@ -39,6 +35,21 @@ from pdsymbolic.runtime.threads import run_rows
 _MOST_IN_LANES = 256
 
 
+class Piece(NamedTuple):
+    """On the axis of values, `value` is a point mass at `start` and `rate` a density. On the axis
+    of levels, they are the quantile at `start` and its slope."""
+
+    start: Real
+    end: Real
+    value: Real
+    rate: Real
+
+
+class Moments(NamedTuple):
+    mean: Real
+    std: Real
+
+
 class Pieces(NamedTuple):
     """Row `i` has the rising pieces `table[offsets[i]:offsets[i + 1]]`."""
 
@@ -53,7 +64,7 @@ def level_pieces(functions: Knots) -> Pieces:
 
 def value_pieces(cells: HistogramArray, cover: bool = False) -> Pieces:
     """The pieces of distributions; with `cover`, empty ones extend each to the column's span."""
-    functions = knots.distribution_knots(cells.storage)
+    functions = knots.distribution_knots(cells.bins)
     sizes = functions.stops - functions.starts
     return _cut(functions, sizes + (sizes > 0) * cover, False, *(cells.span() if cover else ()))
 
@@ -87,12 +98,8 @@ def _fill_pieces(
             at, rate = source[knot, AT], source[knot, RATE]
             end = source[knot + 1, AT] if knot + 1 < functions.stops[row] else high if cover else at
             value = source[knot, JUMP] + (height if add_jumps else 0.0)
-            table[piece, 0], table[piece, 1], table[piece, 2], table[piece, 3] = (
-                at,
-                end,
-                value,
-                rate,
-            )
+            table[piece, 0], table[piece, 1] = at, end
+            table[piece, 2], table[piece, 3] = value, rate
             knot, piece, height = knot + 1, piece + 1, value + rate * (end - at)
 
 
@@ -124,26 +131,21 @@ def _stack(
 
 
 @inlined
-def _piece(table: np.ndarray, k: int) -> tuple[float, float, float, float]:
-    at = 4 * k
-    return (
-        load_one(table, at),
-        load_one(table, at + 1),
-        load_one(table, at + 2),
-        load_one(table, at + 3),
-    )
+def _piece(table: np.ndarray, k: int) -> Piece:
+    start, end = load_one(table, 4 * k), load_one(table, 4 * k + 1)
+    return Piece(start, end, load_one(table, 4 * k + 2), load_one(table, 4 * k + 3))
 
 
 @inlined
-def common_part(a: Any, b: Any) -> tuple[Real, Real]:
+def common_part(a: Piece, b: Piece) -> tuple[Real, Real]:
     """The start and width of two pieces' overlap; the width is 0 if there is none."""
-    start = maximum(a[0], b[0])
-    return start, maximum(minimum(a[1], b[1]) - start, 0.0)
+    start = maximum(a.start, b.start)
+    return start, maximum(minimum(a.end, b.end) - start, 0.0)
 
 
 class PieceFormula:
     """Runs `totals = step(totals, a, b, mean_a, params)` over pairs of pieces, from three zeros,
-    and then `finish(totals, (mean_a, std_a), (mean_b, std_b), params)`. Pieces may be disjoint.
+    and then `finish(totals, moments_a, moments_b, params)`. Pieces may be disjoint.
     """
 
     def __init__(self, step: Kernel, finish: Kernel, cost: float = 2.0) -> None:
@@ -154,22 +156,18 @@ class PieceFormula:
             totals, mean = (splat(0.0), splat(0.0), splat(0.0)), means[row]
             for k in range(pieces.offsets[row], pieces.offsets[row + 1]):
                 a = _piece(pieces.table, k)
-                while begin < end and load_one(reach, 2 * begin + 1) < a[0]:
+                while begin < end and load_one(reach, 2 * begin + 1) < a.start:
                     begin += 1
                 stack = begin
-                while stack < end and load_one(reach, 2 * stack) <= a[1]:
+                while stack < end and load_one(reach, 2 * stack) <= a.end:
                     at = stack * 4 * LANES
-                    b = (
-                        load(stacks, at),
-                        load(stacks, at + LANES),
-                        load(stacks, at + 2 * LANES),
-                        load(stacks, at + 3 * LANES),
-                    )
+                    start, stop = load(stacks, at), load(stacks, at + LANES)
+                    value, rate = load(stacks, at + 2 * LANES), load(stacks, at + 3 * LANES)
+                    b = Piece(start, stop, value, rate)
                     totals = step(totals, a, b, mean, params)
                     stack += 1
-            return finish(
-                totals, (mean, stds[row]), (load(means, first), load(stds, first)), params
-            )
+            right = Moments(load(means, first), load(stds, first))
+            return finish(totals, Moments(mean, stds[row]), right, params)
 
         @inlined
         def merged(data: Any, params: Params, row: int, other: int) -> float:
@@ -178,13 +176,14 @@ class PieceFormula:
             totals = 0.0, 0.0, 0.0
             for k in range(pieces.offsets[row], pieces.offsets[row + 1]):
                 a = _piece(pieces.table, k)
-                while begin < end and load_one(pieces.table, 4 * begin + 1) < a[0]:
+                while begin < end and load_one(pieces.table, 4 * begin + 1) < a.start:
                     begin += 1
                 piece = begin
-                while piece < end and load_one(pieces.table, 4 * piece) <= a[1]:
+                while piece < end and load_one(pieces.table, 4 * piece) <= a.end:
                     totals = step(totals, a, _piece(pieces.table, piece), means[row], params)
                     piece += 1
-            return finish(totals, (means[row], stds[row]), (means[other], stds[other]), params)
+            left, right = Moments(means[row], stds[row]), Moments(means[other], stds[other])
+            return finish(totals, left, right, params)
 
         self._stacked, self._merged, self._cost = lane_loop(stacked), pair_loop(merged), cost
 

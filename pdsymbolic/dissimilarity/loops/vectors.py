@@ -31,7 +31,7 @@ from pdsymbolic.runtime.lanes import (
 )
 
 #: A faster layout is used only while it stays under this many numbers.
-ROOMY = 1 << 25
+MOST_DENSE_VALUES = 1 << 25
 
 _ALWAYS_DENSE = 32
 _MERGE_COST = 4.0  # nanoseconds an entry
@@ -56,12 +56,8 @@ class VectorFormula:
         @inlined
         def sparse(data: Any, params: Params, row: int, other: int) -> float:
             offsets, codes, values, sizes = data
-            a, a_stop, b, b_stop = (
-                offsets[row],
-                offsets[row + 1],
-                offsets[other],
-                offsets[other + 1],
-            )
+            a, a_stop = offsets[row], offsets[row + 1]
+            b, b_stop = offsets[other], offsets[other + 1]
             totals = 0.0, 0.0, 0.0
             while (a < a_stop) | (b < b_stop):
                 a_code = load_one(codes, a) if a < a_stop else 1 << 31
@@ -93,21 +89,19 @@ class VectorFormula:
     def on_categories(self, cells: CategoryArray, *params: float, values: Any = None) -> Comparison:
         """Compare cells by one value an entry: by default a share, or 1 for a member of a set."""
         cells = cells.compact()
-        entries, rows = cells.storage, len(cells)
-        width, lengths = len(entries.categories), np.diff(entries.offsets)
+        rows, width, lengths = len(cells), len(cells.categories), np.diff(cells.offsets)
         sizes = lengths.astype(float) if cells.kind == "set" else np.ones(rows)
-        if values is None:
-            values = np.ones(len(entries.codes)) if cells.kind == "set" else entries.probs
-        if width > 8 and ((lengths == 1) | entries.missing).all():
+        values = cells.masses() if values is None else values
+        if width > 8 and ((lengths == 1) | cells.isna()).all():
             # Cells of one category each are either equal or a fixed distance apart.
             pair = self.on_matrix(np.eye(2) * values[0], *params)
             apart = pair.values(presence(np.ones(2)), np.arange(1), 0, 2)[0, 1]
-            return unequal(ragged.reduce_rows(np.add, entries.offsets, entries.codes, 0), apart)
+            return unequal(ragged.reduce_rows(np.add, cells.offsets, cells.codes, 0), apart)
         merge_cost = (_MERGE_COST + 8 * self._cost) * 2 * len(values) / max(rows, 1)
-        dense_is_quicker = width * self._cost < merge_cost and rows * width <= ROOMY
+        dense_is_quicker = width * self._cost < merge_cost and rows * width <= MOST_DENSE_VALUES
         if width <= _ALWAYS_DENSE or rows * width <= 3 * len(values) or dense_is_quicker:
             return self.on_matrix(cells.dense(values), *params, sizes=sizes)
-        data = entries.offsets, entries.codes, np.append(values, 0.0), sizes
+        data = cells.offsets, cells.codes, np.append(values, 0.0), sizes
         return compiled(self._sparse, data, params, merge_cost)
 
 

@@ -63,7 +63,7 @@ class Measure:
     #: Whether plain numbers and ordered categoricals are read as labels.
     reads_labels: ClassVar[bool] = False
     #: A rough time a pair for `between`, in nanoseconds, from which work is cut into tasks.
-    cost: ClassVar[float] = 100.0
+    pair_time: ClassVar[float] = 100.0
 
     def between(self, a: Any, b: Any) -> Any:
         """The matrix of dissimilarities between two arrays of cells, none of them missing."""
@@ -94,7 +94,7 @@ class Measure:
 
     def compare(self, column: Any, constants: Any) -> Comparison:
         """Prepare the cells of `column` for the engine."""
-        return by_distinct(column, self._checked_between, self.cost)
+        return by_distinct(column, self._checked_between, self.pair_time)
 
     def _checked_between(self, a: Any, b: Any) -> np.ndarray:
         values = np.array(self.between(a, b), np.float64)
@@ -128,14 +128,14 @@ class CellFunction(Measure):
     """A plain function of two cells. Plain columns pass it their own values."""
 
     reads_labels = True
-    cost = 20_000.0
+    pair_time = 20_000.0
 
     def __init__(self, function: Callable[[Any, Any], float], plain: bool = False) -> None:
         self._function, self._plain = function, plain
 
     def compare(self, column: Column, constants: Any) -> Comparison:
         bound = CellFunction(self._function, column.plain)
-        return by_distinct(column, bound._checked_between, self.cost)
+        return by_distinct(column, bound._checked_between, self.pair_time)
 
     def between(self, a: Any, b: Any) -> Any:
         left, right = (labels_of(cells) if self._plain else list(cells) for cells in (a, b))
@@ -147,7 +147,7 @@ class CellFunction(Measure):
 
 def labels_of(cells: Any) -> list[Any]:
     """The values of a plain column of labels, none missing."""
-    return cells.storage.categories[cells.storage.codes].tolist()
+    return cells.categories[cells.codes].tolist()
 
 
 #: What `measure=` takes for one column, and for a frame.

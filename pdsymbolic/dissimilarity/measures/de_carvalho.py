@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula, sizes
+from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_size
+from pdsymbolic.dissimilarity.loops.pieces import Moments
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params, compiled, lane_loop, places
 from pdsymbolic.dissimilarity.loops.vectors import VectorFormula, absolute_difference
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, check_range, register_measure
@@ -46,19 +47,20 @@ def _disagreement(a: Real, b: Real, meet: Real, comparison: float) -> Real:
 
 
 @inlined
-def _de_carvalho_intervals(a: Any, b: Any, params: Params) -> Real:
+def _de_carvalho_intervals(a: Ends, b: Ends, params: Params) -> Real:
     width_a, width_b, meet, join = sizes(a, b)
     return where(join == meet, 0.0, _disagreement(width_a, width_b, meet, params[0]))
 
 
 @inlined
-def _de_carvalho_histograms(totals: Any, a: Any, b: Any, params: Params) -> Real:
-    return _disagreement(a[1], b[1], meet_size(totals), params[0])
+def _de_carvalho_histograms(totals: Any, a: Moments, b: Moments, params: Params) -> Real:
+    return _disagreement(a.std, b.std, meet_size(totals), params[0])
 
 
 @inlined
 def _de_carvalho_categories(totals: Any, a: Real, b: Real, params: Params) -> Real:
-    return where(totals[0] > 0, _disagreement(a, b, (a + b - totals[0]) * 0.5, params[0]), 0.0)
+    apart = totals[0]
+    return where(apart > 0, _disagreement(a, b, (a + b - apart) * 0.5, params[0]), 0.0)
 
 
 _NUMERIC: dict[str, Any] = {
@@ -105,8 +107,9 @@ def _potentials(data: Any, params: Params, row: int, first: int) -> Real:
     own, others, meets, joins = 1.0, splat(1.0), splat(1.0), splat(1.0)
     for width in widths:
         if width == 0:
-            left = load_one(blocks, a), load_one(blocks, a + LANES)
-            size_a, size_b, meet, join = sizes(left, (load(blocks, b), load(blocks, b + LANES)))
+            left = Ends(load_one(blocks, a), load_one(blocks, a + LANES))
+            right = Ends(load(blocks, b), load(blocks, b + LANES))
+            size_a, size_b, meet, join = sizes(left, right)
         else:
             size_a, size_b, meet = load_one(blocks, a), load(blocks, b), splat(0.0)
             for k in range(LANES, (width + 1) * LANES, LANES):
@@ -114,9 +117,10 @@ def _potentials(data: Any, params: Params, row: int, first: int) -> Real:
             join = size_a + size_b - meet
         own, others, meets, joins = own * size_a, others * size_b, meets * meet, joins * join
         a, b = a + (max(width, 1) + 1) * LANES, b + (max(width, 1) + 1) * LANES
-    if params[1]:
-        return phi_over_join(own, others, meets, joins, params[0])
-    return phi(own, others, meets, joins, params[0])
+    gamma, over_join = params
+    if over_join:
+        return phi_over_join(own, others, meets, joins, gamma)
+    return phi(own, others, meets, joins, gamma)
 
 
 _POTENTIALS = lane_loop(_potentials)
@@ -171,7 +175,7 @@ class DeCarvalhoPotential(Measure):
                 parts.append(column.bounds())
             else:
                 cells = column.cells
-                members = cells.dense(np.full(len(cells.storage.codes), 1 / column.unit))
+                members = cells.dense(np.full(len(cells.codes), 1 / column.unit))
                 spare = np.zeros(len(cells))  # so that the width is never 0
                 parts.append(np.column_stack([members.sum(axis=1), members, spare]))
             widths.append(0 if column.kind == "interval" else parts[-1].shape[1] - 1)

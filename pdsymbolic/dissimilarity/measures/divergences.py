@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pdsymbolic.arrays import ModalArray
-from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula, sizes
+from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import ROUNDING, dense_grid
-from pdsymbolic.dissimilarity.loops.pieces import PieceFormula, common_part, value_pieces
+from pdsymbolic.dissimilarity.loops.pieces import Piece, PieceFormula, common_part, value_pieces
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
 from pdsymbolic.dissimilarity.loops.vectors import SQUARED_EUCLIDEAN, VectorFormula
 from pdsymbolic.dissimilarity.measures.base import Measure, register_measure
@@ -48,14 +48,14 @@ class Affinity:
             return totals[0] + affinity(a, b), totals[1], totals[2]
 
         @inlined
-        def piece(totals: Any, a: Any, b: Any, mean: float, params: Params) -> Any:
-            total = fma(affinity(a[3], b[3]), common_part(a, b)[1], totals[0])
-            if a[2] > 0:
-                total += where(a[0] == b[0], affinity(a[2], b[2]), 0.0)
+        def piece(totals: Any, a: Piece, b: Piece, mean: float, params: Params) -> Any:
+            total = fma(affinity(a.rate, b.rate), common_part(a, b)[1], totals[0])
+            if a.value > 0:
+                total += where(a.start == b.start, affinity(a.value, b.value), 0.0)
             return total, totals[1], totals[2]
 
         @inlined
-        def uniform(a: Any, b: Any, params: Params) -> Real:
+        def uniform(a: Ends, b: Ends, params: Params) -> Real:
             width_a, width_b, meet, join = sizes(a, b)
             shared = affinity(meet * (1 / maximum(width_a, TINY)), meet / maximum(width_b, TINY))
             return where(join == meet, 0.0, params[0] * maximum(1.0 - shared, 0.0))
@@ -67,8 +67,7 @@ class Affinity:
 
 def _with_empty_as_category(cells: Any) -> Any:
     """Equal shares for a set; the empty set is a category of its own."""
-    entries = cells.storage
-    empty = (np.diff(entries.offsets) == 0) & ~entries.missing
+    empty = (np.diff(cells.offsets) == 0) & ~cells.isna()
     if not empty.any():
         return cells.to_kind("modal")
     from scipy.sparse import csr_array, hstack

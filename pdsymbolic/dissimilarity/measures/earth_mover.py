@@ -48,11 +48,12 @@ class EarthMover(Measure):
     name = "emd"
     kinds = ("modal", "set")
     reads_labels = True
-    cost = 50_000.0
+    pair_time = 50_000.0
 
     def __init__(self, cost: Any = None, order: Any = None, graph: Any = None) -> None:
         if sum(option is not None for option in (cost, order, graph)) != 1:
             raise ValueError("'emd' needs exactly one of cost=, order= and graph=")
+        self.cost, self.order, self.graph = cost, order, graph
         self._branches: list[tuple[int, int, float]] | None = None
         if cost is not None:
             self._nodes, self._costs = _cost_table(cost)
@@ -69,7 +70,7 @@ class EarthMover(Measure):
         return Learnt(self._costs[np.ix_(nodes, nodes)].max(initial=0))
 
     def _nodes_of(self, cells: Any) -> np.ndarray:
-        categories = cells.storage.categories
+        categories = cells.categories
         nodes = self._nodes.get_indexer(categories)
         if (nodes < 0).any():
             raise ValueError(f"'emd' has no cost for {listed(categories[nodes < 0])}; add them")
@@ -77,7 +78,7 @@ class EarthMover(Measure):
 
     def compare(self, column: Column, constants: Any) -> Comparison:
         cells = column.cells.compact()
-        empty = (np.diff(cells.storage.offsets) == 0) & column.present
+        empty = (np.diff(cells.offsets) == 0) & column.present
         reject_rows(empty, "an empty set has no mass to move", "make those cells missing")
         nodes = self._nodes_of(cells)
         costs = self._costs[np.ix_(nodes, nodes)]
@@ -86,7 +87,7 @@ class EarthMover(Measure):
             return looked_up(label_codes(column), costs)
         if self._branches is None:
             solve = import_extra("ot.lp.emd_wrap", "emd").emd_c
-            return by_distinct(column, lambda a, b: _transport(a, b, costs, solve), self.cost)
+            return by_distinct(column, lambda a, b: _transport(a, b, costs, solve), self.pair_time)
         # On a tree, each branch carries the difference in the mass on one side of it.
         beyond = np.zeros((len(nodes), len(self._branches)))
         for k, (near, far, length) in enumerate(self._branches):
@@ -97,10 +98,8 @@ class EarthMover(Measure):
 
 def _transport(a: Any, b: Any, costs: np.ndarray, solve: Any) -> np.ndarray:
     def rows(cells: Any) -> list[tuple[np.ndarray, np.ndarray]]:
-        cuts = cells.storage.offsets[1:-1]
-        return list(
-            zip(np.split(cells.storage.codes, cuts), np.split(cells.shares(), cuts), strict=True)
-        )
+        cuts = cells.offsets[1:-1]
+        return list(zip(np.split(cells.codes, cuts), np.split(cells.shares(), cuts), strict=True))
 
     out, targets = np.empty((len(a), len(b))), rows(b)
     for i, (sources, supply) in enumerate(rows(a)):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula, sizes
+from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_size
+from pdsymbolic.dissimilarity.loops.pieces import Moments
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
 from pdsymbolic.dissimilarity.loops.vectors import VectorFormula, absolute_difference
 from pdsymbolic.dissimilarity.measures.base import Measure, register_measure
@@ -22,15 +23,15 @@ def _span_and_content(a: Real, b: Real, meet: Real, divisor: Real) -> Real:
 
 
 @inlined
-def _gowda_diday_intervals(a: Any, b: Any, params: Params) -> Real:
+def _gowda_diday_intervals(a: Ends, b: Ends, params: Params) -> Real:
     width_a, width_b, meet, join = sizes(a, b)
-    return fma(abs(a[0] - b[0]), params[0], _span_and_content(width_a, width_b, meet, join))
+    return fma(abs(a.lower - b.lower), params[0], _span_and_content(width_a, width_b, meet, join))
 
 
 @inlined
-def _gowda_diday_histograms(totals: Any, a: Any, b: Any, params: Params) -> Real:
-    shapes = _span_and_content(a[1], b[1], meet_size(totals), a[1] + b[1])
-    return fma(abs(a[0] - b[0]), params[0], shapes)
+def _gowda_diday_histograms(totals: Any, a: Moments, b: Moments, params: Params) -> Real:
+    shapes = _span_and_content(a.std, b.std, meet_size(totals), a.std + b.std)
+    return fma(abs(a.mean - b.mean), params[0], shapes)
 
 
 @inlined

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula
+from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, register_measure
 from pdsymbolic.dissimilarity.measures.labels import Discrete
@@ -14,8 +14,8 @@ from pdsymbolic.table.columns import Column
 
 
 @inlined
-def _larger_gap(a: Any, b: Any, params: Params) -> Real:
-    return maximum(abs(a[0] - b[0]), abs(a[1] - b[1]))
+def _larger_gap(a: Ends, b: Ends, params: Params) -> Real:
+    return maximum(abs(a.lower - b.lower), abs(a.upper - b.upper))
 
 
 _INTERVALS = IntervalFormula(_larger_gap)

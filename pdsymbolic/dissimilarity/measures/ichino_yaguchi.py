@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula, sizes
+from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_and_join
+from pdsymbolic.dissimilarity.loops.pieces import Moments
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
 from pdsymbolic.dissimilarity.loops.vectors import CITY_BLOCK, VectorFormula, absolute_difference
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, check_range, register_measure
@@ -28,14 +29,14 @@ def phi_over_join(a: Real, b: Real, meet: Real, join: Real, gamma: float) -> Rea
 
 def _formulas(of_sizes: Kernel) -> dict[str, Any]:
     @inlined
-    def intervals(a: Any, b: Any, params: Params) -> Real:
+    def intervals(a: Ends, b: Ends, params: Params) -> Real:
         width_a, width_b, meet, join = sizes(a, b)
         return of_sizes(width_a, width_b, meet, join, params[0])
 
     @inlined
-    def histograms(totals: Any, a: Any, b: Any, params: Params) -> Real:
+    def histograms(totals: Any, a: Moments, b: Moments, params: Params) -> Real:
         meet, join = meet_and_join(totals, a, b)
-        return of_sizes(a[1], b[1], meet, join, params[0])
+        return of_sizes(a.std, b.std, meet, join, params[0])
 
     return {"interval": IntervalFormula(intervals), "histogram": OverlapFormula(histograms)}
 

@@ -38,7 +38,7 @@ class Discrete(Measure):
 def label_codes(column: Column) -> np.ndarray:
     """The category code of each row of a plain column; 0 where it is missing."""
     codes = np.zeros(len(column.cells), np.intp)
-    codes[column.present] = column.cells.storage.codes
+    codes[column.present] = column.cells.codes
     return codes
 
 
@@ -59,7 +59,7 @@ class EditDistance(Measure):
     def _texts(self, column: Column) -> np.ndarray:
         if column.cells.dtype.element != "str":
             raise TypeError(f"{self.name!r} compares text; use astype(str), or 'discrete'")
-        return column.cells.storage.categories.to_numpy(object)
+        return column.cells.categories.to_numpy(object)
 
     def compare(self, column: Column, constants: Any) -> Comparison:
         scorer = getattr(import_extra("rapidfuzz.distance", "text"), type(self).__name__).distance

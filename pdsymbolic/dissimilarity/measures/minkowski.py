@@ -10,7 +10,7 @@ import numpy as np
 
 from pdsymbolic.arrays import HistogramArray
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, dense_grid
-from pdsymbolic.dissimilarity.loops.pieces import PieceFormula, common_part, value_pieces
+from pdsymbolic.dissimilarity.loops.pieces import Piece, PieceFormula, common_part, value_pieces
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
 from pdsymbolic.dissimilarity.loops.vectors import CITY_BLOCK, SQUARED_EUCLIDEAN, VectorFormula
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, check_range, register_measure
@@ -25,27 +25,27 @@ _DENSITY_ROUNDING = 1e-12
 @inlined
 def add_to_norm(totals: Any, gap: Real, weight: Real, p: float) -> Any:
     """Add `weight * gap ** p`. For large `p`, the sum is kept relative to the largest gap."""
+    total, before, spare = totals
     if p <= PLAIN_ORDER:
-        return fma(weight, power(gap, p), totals[0]), totals[1], totals[2]
+        return fma(weight, power(gap, p), total), before, spare
     gap = where(weight > 0, gap, 0.0)
-    largest = maximum(gap, totals[1])
+    largest = maximum(gap, before)
     if p == np.inf:
-        return totals[0], largest, totals[2]
-    ratio = power(minimum(gap, totals[1]) / maximum(largest, TINY), p)
-    rescaled = where(gap > totals[1], fma(totals[0], ratio, weight), fma(weight, ratio, totals[0]))
-    return rescaled, largest, totals[2]
+        return total, largest, spare
+    ratio = power(minimum(gap, before) / maximum(largest, TINY), p)
+    return where(gap > before, fma(total, ratio, weight), fma(weight, ratio, total)), largest, spare
 
 
 @inlined
 def norm(totals: Any, a: Any, b: Any, params: Params) -> Real:
     """The norm of order `params[0]` that `add_to_norm` has gathered."""
-    p = params[0]
+    (total, largest, _), p = totals, params[0]
     if p == 0:
-        return totals[0]
+        return total
     if p == np.inf:
-        return totals[1]
-    root = power(totals[0], 1 / p)
-    return root if p <= PLAIN_ORDER else root * totals[1]
+        return largest
+    root = power(total, 1 / p)
+    return root if p <= PLAIN_ORDER else root * largest
 
 
 @inlined
@@ -67,8 +67,8 @@ def _any_gap(totals: Any, a: Real, b: Real, weight: Real, params: Params) -> Any
 @functools.cache
 def _formulas(step: Kernel) -> tuple[VectorFormula, PieceFormula]:
     @inlined
-    def densities(totals: Any, a: Any, b: Any, mean: float, params: Params) -> Any:
-        return step(totals, a[3], b[3], common_part(a, b)[1], params)
+    def densities(totals: Any, a: Piece, b: Piece, mean: float, params: Params) -> Any:
+        return step(totals, a.rate, b.rate, common_part(a, b)[1], params)
 
     return VectorFormula(step, norm, 0.3), PieceFormula(densities, norm)
 

@@ -51,8 +51,8 @@ class Mahalanobis(Measure):
         stds = np.sqrt(matrix.diagonal())
         inverse_stds = np.divide(1, stds, out=np.zeros_like(stds), where=stds > 0)
         values, vectors = np.linalg.eigh(matrix * np.outer(inverse_stds, inverse_stds))
-        gains = np.where(values > 1e-12, values, np.inf) ** -0.5
-        return Learnt(1.0, (vectors * gains).T * inverse_stds)
+        inverse_roots = np.where(values > 1e-12, values, np.inf) ** -0.5
+        return Learnt(1.0, (vectors * inverse_roots).T * inverse_stds)
 
     def compare(self, group: ColumnGroup, whitening: np.ndarray) -> Comparison:
         if all(column.kind == "interval" for column in group.columns):
@@ -60,9 +60,9 @@ class Mahalanobis(Measure):
             parts = [basis.matrix(column, column.unit) for column in group.columns]
         else:
             cells = [column.histograms() for column in group.columns]
-            if (levels := exact_levels([part.storage for part in cells], 64)) is None:
+            if (levels := exact_levels([part.bins for part in cells], 64)) is None:
                 return _whitened_pieces(cells, whitening)._replace(squared=True)
-            parts = [coordinates(part.storage, levels) for part in cells]
+            parts = [coordinates(part.bins, levels) for part in cells]
         # Not a matrix product, whose rounding may differ between equal rows.
         mixed = sum(
             weights[:, None] * part[:, None]
@@ -75,7 +75,7 @@ class Mahalanobis(Measure):
 def _whitened_pieces(cells: list[HistogramArray], whitening: np.ndarray) -> Comparison:
     """The sum of squared distances between each whitened mixture of a row's quantile functions."""
     rows = len(cells[0])
-    functions = knots.quantile_knots(HistogramArray._concat_same_type(cells).storage, 0.0)
+    functions = knots.quantile_knots(HistogramArray._concat_same_type(cells).bins, 0.0)
     groups = np.tile(np.arange(rows), len(cells))
     mixtures = (
         knots.add_up(functions, groups, rows, np.repeat(weights, rows), knots.LEVEL_TOLERANCE)

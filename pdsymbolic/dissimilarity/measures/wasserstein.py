@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.dissimilarity.loops.intervals import IntervalFormula
-from pdsymbolic.dissimilarity.loops.pieces import PieceFormula, common_part, level_pieces
+from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula
+from pdsymbolic.dissimilarity.loops.pieces import Piece, PieceFormula, common_part, level_pieces
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
-from pdsymbolic.dissimilarity.loops.vectors import ROOMY, SQUARED_EUCLIDEAN, total
+from pdsymbolic.dissimilarity.loops.vectors import MOST_DENSE_VALUES, SQUARED_EUCLIDEAN, total
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, check_range, register_measure
 from pdsymbolic.dissimilarity.measures.minkowski import add_to_norm, norm
 from pdsymbolic.maths import knots
@@ -25,16 +25,16 @@ from pdsymbolic.table.moments import variance
 
 
 @inlined
-def _gaps(a: Any, b: Any) -> tuple[Real, Real, Real]:
+def _gaps(a: Piece, b: Piece) -> tuple[Real, Real, Real]:
     """The mass that two pieces share, their gap where it starts, and the change in that gap."""
     start, mass = common_part(a, b)
     mass = where(mass > LEVEL_TOLERANCE, mass, 0.0)
-    gap = fma(a[3], start - a[0], a[2]) - fma(b[3], start - b[0], b[2])
-    return mass, gap, (a[3] - b[3]) * mass
+    gap = fma(a.rate, start - a.start, a.value) - fma(b.rate, start - b.start, b.value)
+    return mass, gap, (a.rate - b.rate) * mass
 
 
 @inlined
-def _squared_gap(totals: Any, a: Any, b: Any, mean: float, params: Params) -> Any:
+def _squared_gap(totals: Any, a: Piece, b: Piece, mean: float, params: Params) -> Any:
     mass, gap, change = _gaps(a, b)
     mean_square = fma(change, fma(change, 1 / 3, gap), gap * gap)
     return fma(mass, mean_square, totals[0]), totals[1], totals[2]
@@ -55,16 +55,16 @@ def _add_line(totals: Any, mass: Real, first: Real, last: Real, p: float) -> Any
 
 
 @inlined
-def _powered_line(totals: Any, a: Any, b: Any, mean: float, params: Params) -> Any:
+def _powered_line(totals: Any, a: Piece, b: Piece, mean: float, params: Params) -> Any:
     mass, gap, change = _gaps(a, b)
     gap = where(mass > 0, gap, 0.0)
     return _add_line(totals, mass, gap, gap + change, params[0])
 
 
 @inlined
-def _uniform_laws(a: Any, b: Any, params: Params) -> Real:
-    zero = b[0] * 0.0
-    totals = _add_line((zero, zero, zero), 1.0, a[0] - b[0], a[1] - b[1], params[0])
+def _uniform_laws(a: Ends, b: Ends, params: Params) -> Real:
+    zero = b.lower * 0.0
+    totals = _add_line((zero, zero, zero), 1.0, a.lower - b.lower, a.upper - b.upper, params[0])
     return norm(totals, a, b, params)
 
 
@@ -134,13 +134,15 @@ class Wasserstein(Measure):
         if column.kind == "interval":
             return SQUARED_EUCLIDEAN.on_matrix(IntervalBasis().matrix(column, column.unit))
         cells, rows = column.histograms(), max(1, len(column.cells))
-        bins = len(cells.storage.probs) / rows
-        levels = exact_levels([cells.storage], int(max(2 * bins, min(10 * bins, ROOMY / 2 / rows))))
+        bins = len(cells.shares()) / rows
+        levels = exact_levels(
+            [cells.bins], int(max(2 * bins, min(10 * bins, MOST_DENSE_VALUES / 2 / rows)))
+        )
         if levels is not None:
-            return SQUARED_EUCLIDEAN.on_matrix(coordinates(cells.storage, levels))
-        return SQUARED_PIECES(level_pieces(knots.quantile_knots(cells.storage, 0.0)))
+            return SQUARED_EUCLIDEAN.on_matrix(coordinates(cells.bins, levels))
+        return SQUARED_PIECES(level_pieces(knots.quantile_knots(cells.bins, 0.0)))
 
     def _norms(self, column: Column) -> Comparison:
         if column.kind == "interval":
             return _INTERVALS(column, self.p)
-        return _PIECES(level_pieces(knots.quantile_knots(column.histograms().storage, 0.0)), self.p)
+        return _PIECES(level_pieces(knots.quantile_knots(column.histograms().bins, 0.0)), self.p)
