@@ -34,14 +34,7 @@ def ridge_height(rows: int) -> float:
 
 
 def draw_cells(ax: Any, cells: Any, look: Look) -> list[str]:
-    if cells.kind == "interval":
-        notes = _ranges(ax, cells, look)
-    elif cells.kind == "histogram":
-        notes = (_ridges if len(cells) <= MOST_LABELLED else _strips)(ax, cells, look)
-    elif cells.kind == "modal":
-        notes = _stacks(ax, shapes.shares(cells), look)
-    else:
-        notes = draw_members(ax, shapes.shares(cells, MOST_MEMBERS), look)
+    notes = _PAINTERS[cells.kind](ax, cells, look)
     if len(missing := np.flatnonzero(cells.isna())):
         place = {"transform": ax.get_yaxis_transform(), "scalex": False, "scaley": False}
         ax.plot(np.full(len(missing), 0.02), missing, "x", c=MUTED, ms=4, gid="missing", **place)
@@ -78,6 +71,8 @@ def _number_axis(ax: Any, shape: shapes.Densities, name: str) -> None:
 
 
 def _ridges(ax: Any, cells: Any, look: Look) -> list[str]:
+    if len(cells) > MOST_LABELLED:
+        return _strips(ax, cells, look)
     shape, count = shapes.densities(cells), len(cells)
     _number_axis(ax, shape, look.name)
     canvas.guides(ax)
@@ -143,7 +138,8 @@ def _strips(ax: Any, cells: Any, look: Look) -> list[str]:
     return [*shape.notes, *notes]
 
 
-def _stacks(ax: Any, shape: shapes.Shares, look: Look) -> list[str]:
+def _stacks(ax: Any, cells: Any, look: Look) -> list[str]:
+    shape = shapes.shares(cells)
     ends, colors = np.cumsum(shape.table, axis=1), shape.colors
     if len(ends) > MOST_LABELLED and len(colors):
         passed = np.zeros((len(ends), _PIXELS), np.uint8)
@@ -193,3 +189,10 @@ def draw_members(ax: Any, shape: shapes.Shares, look: Look) -> list[str]:
     ax.tick_params(axis="x", labelrotation=90 * upright)
     ax.set_xlabel(typed(look.name), size=NORMAL)
     return []
+
+
+def _members(ax: Any, cells: Any, look: Look) -> list[str]:
+    return draw_members(ax, shapes.shares(cells, MOST_MEMBERS), look)
+
+
+_PAINTERS = {"interval": _ranges, "histogram": _ridges, "modal": _stacks, "set": _members}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.arrays import ModalArray, SymbolicArray
-from pdsymbolic.arrays.histogram import check_levels
+from pdsymbolic.arrays.numeric import check_levels
 from pdsymbolic.plot import canvas, shapes
 from pdsymbolic.plot.canvas import mpl, rgba
 from pdsymbolic.plot.labels import name_points
@@ -22,7 +22,7 @@ _CROWD = 300
 
 def _numeric(column: pd.Series) -> Any:
     cells = shapes.cells_of(column)
-    if cells.kind not in ("interval", "histogram"):
+    if not cells.is_numeric:
         raise TypeError(
             f"column {column.name!r} holds categories, which have no place on an axis; "
             "choose a number, interval or histogram column, or pass this one as color="

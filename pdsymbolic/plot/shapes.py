@@ -6,16 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 
-from pdsymbolic.arrays import ModalArray, SymbolicArray, interval_array
-from pdsymbolic.arrays.convert import infer_cells
+from pdsymbolic.arrays import CategoryArray
 from pdsymbolic.maths import ragged
 from pdsymbolic.plot.style import PALETTE, colors_of, number, percent, words
 from pdsymbolic.runtime.errors import about_column, require_columns
 from pdsymbolic.runtime.frames import one_column
+from pdsymbolic.table import plain
 
-_NUMBER_LIKE = ("integer", "floating", "mixed-integer-float", "decimal", "date", "datetime")
 #: The share of all mass that may lie beyond each end of the axis.
 _TAIL = 0.025
 #: The width of the bar that holds a cut tail, as a share of the axis.
@@ -30,19 +28,8 @@ _LEAST_POINT, _SPIKE = 0.01, 50
 def cells_of(column: pd.Series) -> Any:
     """A column as cells: a number is a zero-width interval, and a label a certain category."""
     with about_column(column.name):
-        if isinstance(column.dtype, pd.IntervalDtype):
-            return column.astype("symbolic[interval]").array
-        cells = infer_cells(column)
-        if isinstance(cells, SymbolicArray):
-            return cells
-        if column.dtype.kind in "iufmM" or infer_dtype(column, skipna=True) in _NUMBER_LIKE:
-            return interval_array(column, column)
-        try:
-            return ModalArray.from_labels(column)
-        except TypeError as error:
-            raise TypeError(
-                f"{error}; make collections a column with set_array or modal_array"
-            ) from None
+        cells, was_plain = plain.cells_of(column)
+    return cells.to_kind("modal") if was_plain and not cells.is_numeric else cells
 
 
 def column_of(frame: pd.DataFrame, name: Any, role: str) -> pd.Series:
@@ -119,7 +106,7 @@ class Densities(NamedTuple):
 def densities(cells: Any, equal_bins: int | None = None) -> Densities:
     """The cells on their own bins; on equal ones if asked, or if theirs are too many to see."""
     low, high = window(cells)
-    offsets, probs = cells.storage.offsets, cells.storage.probs
+    offsets, probs = cells.offsets, cells.shares()
     (lower, upper), rows, sizes = cells.bin_bounds(), ragged.row_of(offsets), np.diff(offsets)
     before = np.nan_to_num(cells.cdf_at(np.array([low]), inclusive=False))[:, 0]
     after = np.nan_to_num(1 - cells.cdf_at(np.array([high])))[:, 0]
@@ -155,9 +142,9 @@ def densities(cells: Any, equal_bins: int | None = None) -> Densities:
 
 
 def _without_points(cells: Any, spread: np.ndarray, far: float) -> Any:
-    offsets, present = cells.storage.offsets, ~cells.isna()
+    offsets, present = cells.offsets, ~cells.isna()
     edge_offsets, edges = cells.row_edges()
-    lost = ragged.reduce_rows(np.add, offsets, cells.storage.probs - spread, 0.0)[present]
+    lost = ragged.reduce_rows(np.add, offsets, cells.shares() - spread, 0.0)[present]
     far = max(far, edges.max())
     ends, edge_ends = offsets[1:][present], edge_offsets[1:][present]
     shares = np.column_stack([np.zeros(len(lost)), lost]).ravel()
@@ -194,26 +181,25 @@ class Shares(NamedTuple):
         return colors_of(codes)
 
 
-def shares(cells: Any, most: int = len(PALETTE)) -> Shares:
+def shares(cells: CategoryArray, most: int = len(PALETTE)) -> Shares:
     """The leading categories, in their own order. Beyond `most`, the rarest become one."""
     cells = cells.compact()
-    entries, count = cells.storage, len(cells.storage.categories)
-    values = np.ones(len(entries.codes)) if entries.probs is None else entries.probs
-    totals = np.bincount(entries.codes, values, count)
+    count = len(cells.categories)
+    totals = np.bincount(cells.codes, values := cells.masses(), count)
     kept = np.sort(np.argsort(-totals, kind="stable")[: most - (count > most)])
     others = count - len(kept)
-    names = [words(name, 24) for name in entries.categories[kept]]
+    names = [words(name, 24) for name in cells.categories[kept]]
     names += [f"{others:,} others"] * bool(others)
     places = np.full(count, len(kept))
     places[kept] = np.arange(len(kept))
-    slots = ragged.row_of(entries.offsets) * len(names) + places[entries.codes]
+    slots = ragged.row_of(cells.offsets) * len(names) + places[cells.codes]
     table = np.bincount(slots, values, len(cells) * len(names)).reshape(len(cells), len(names))
     return Shares(np.minimum(table, 1.0), names, others)
 
 
 def ranking(cells: Any) -> tuple[np.ndarray, str]:
     """An order that puts like rows together and missing ones last, and what it goes by."""
-    if cells.kind in ("interval", "histogram"):
+    if cells.is_numeric:
         order = np.argsort(ranges_of(cells, (0, 1))[1], kind="stable")
         return order, "median" if cells.kind == "histogram" else "midpoint"
     table = shares(cells).table

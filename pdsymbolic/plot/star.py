@@ -19,6 +19,10 @@ _MOST_ROWS, _MOST_SPOKES, _MOST_CATEGORIES = 6, 16, 7
 _HUB = 0.25
 _LANE = 0.03
 _LEVELS = (0.1, 0.9)
+_NOTES = {
+    "histogram": "histograms: bar from 10% to 90%, dot at the median",
+    "modal": "categories: a dot's area is its share",
+}
 
 
 class _Spoke(NamedTuple):
@@ -90,8 +94,7 @@ def draw_star(frame: pd.DataFrame, rows: Any, ax: Any) -> Any:
     alongs = 1j * np.exp(-2j * np.pi * np.arange(len(columns)) / len(columns))
     centres, notes = [], {}
     for along, name, cells in zip(alongs, frame.columns, columns, strict=True):
-        numeric = cells.kind in ("interval", "histogram")
-        spoke = (_number_spoke if numeric else _category_spoke)(cells, rows)
+        spoke = (_number_spoke if cells.is_numeric else _category_spoke)(cells, rows)
         start, centre, end = along * (_out(spoke.ranges) + 1j * lanes)
         centres.append(centre)
         _scale(ax, along, spoke, name, lanes[-1] + 0.04)
@@ -104,11 +107,7 @@ def draw_star(frame: pd.DataFrame, rows: Any, ax: Any) -> Any:
             dots = along * (_out(spoke.ticks[codes]) + 1j * lanes[own])
             areas = 130 * spoke.shares[own, codes]
             ax.scatter(dots.real, dots.imag, areas, rgba(colors, 0.8)[own], lw=0, gid="shares")
-        if cells.kind in ("histogram", "modal"):
-            what = (
-                "bar from 10% to 90%, dot at the median" if numeric else "a dot's area is its share"
-            )
-            notes[cells.kind] = f"{'histograms' if numeric else 'categories'}: {what}"
+        notes[cells.kind] = _NOTES.get(cells.kind)
         if (gaps := cells.isna()[rows]).any():
             who = ", ".join(map(words, frame.index[rows[gaps]]))
             notes[name, "missing"] = f"{words(name)} is missing for {who}"
@@ -119,7 +118,7 @@ def draw_star(frame: pd.DataFrame, rows: Any, ax: Any) -> Any:
     ax.set(xlim=(-1.3, 1.3), ylim=(-1.2, 1.2), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     canvas.add_legend(ax, list(map(words, frame.index[rows])), colors, index_title(frame.index))
-    canvas.add_notes(ax, notes.values())
+    canvas.add_notes(ax, filter(None, notes.values()))
     return ax
 
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays import SymbolicArray
-from pdsymbolic.arrays.convert import infer_cells
+from pdsymbolic.arrays.dtypes import KINDS
 from pdsymbolic.maths import ragged
 from pdsymbolic.plot import canvas, shapes
 from pdsymbolic.plot.canvas import MOST_LABELLED, NORMAL, typed
 from pdsymbolic.plot.glyphs import MOST_MEMBERS, Look, draw_cells, draw_members, ridge_height
 from pdsymbolic.plot.labels import index_title, label_places, stack_rows
 from pdsymbolic.plot.style import MUTED, PALETTE, colors_of, counted, name_of, words
+from pdsymbolic.table.plain import meaning_of
 
 _MOST_ROWS = 5_000
 _MOST_COLUMNS = 30
@@ -70,14 +70,14 @@ def _columns(frame: pd.DataFrame) -> list[pd.Series]:
 
 
 def _is_symbolic(column: pd.Series) -> bool:
-    return isinstance(infer_cells(column), SymbolicArray)
+    return meaning_of(column) in KINDS
 
 
 def _panels(ax: Any, columns: Sequence[Any], height: float) -> np.ndarray:
     widths = [_PANEL] * len(columns)
     for place, cells in enumerate(columns):
         if cells.kind == "set":
-            members = min(MOST_MEMBERS, len(cells.compact().storage.categories))
+            members = min(MOST_MEMBERS, len(cells.compact().categories))
             widths[place] = max(1.1, 0.16 * members)
         elif cells.kind == "histogram":
             widths[place] *= 1.25
@@ -106,7 +106,7 @@ def draw_table(frame: pd.DataFrame, sort: Any, ax: Any) -> np.ndarray:
     drawn = [shapes.cells_of(column)[rows] for column in columns]
     axes = _panels(ax, drawn, canvas.height_for(len(rows)) + 0.4)
     for panel, column, cells in zip(axes, columns, drawn, strict=True):
-        many = cells.kind == "modal" and len(cells.compact().storage.categories) > len(PALETTE)
+        many = cells.kind == "modal" and len(cells.compact().categories) > len(PALETTE)
         panel.set_yticks([])
         if many and not _is_symbolic(column):
             notes = _write(panel, pd.Index(column.iloc[rows]))
