@@ -1,123 +1,294 @@
-"""Bins as published tables give them: labels such as `[0, 10)`, `10-20` or `65+`, or bounds."""
+"""Histograms from a table of counts by bracket, as statistical offices and monitors publish it."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api.types import is_hashable, is_list_like, is_number
 
 from pdsymbolic.arrays import HistogramArray
-from pdsymbolic.arrays.histogram import check_edges
-from pdsymbolic.maths import ragged
-from pdsymbolic.runtime.errors import listed, reject_rows
-
-_NUMBER = r"[-+]?(?:inf|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
-_LOW, _HIGH = f"(?P<low>{_NUMBER})", f"(?P<high>{_NUMBER})"
-_BRACKETED = rf"[\[(] *{_LOW} *[,;:] *{_HIGH} *[\])]"
-_WORDED = (
-    rf"{_LOW} *(?:_|-|–|to|_to_) *{_HIGH}",
-    rf"(?:<=?|≤|under|below|less than|up to) *{_HIGH}",
-    rf"{_HIGH} (?:or|and) (?:less|under|below)",
-    rf"(?:>=?|≥|over|above|more than) *{_LOW}",
-    rf"{_LOW} *(?:\+|_?plus|(?:or|and) (?:more|over|above|older))",
+from pdsymbolic.arrays.edges import check_edges
+from pdsymbolic.arrays.notation.brackets import (
+    Bracket,
+    bounds_of,
+    overlap,
+    read_brackets,
+    require_read,
+    rising,
 )
-_DECORATION = r"[$€£]|(?<=\d),(?=\d{3}(?!\d))| years?"
+from pdsymbolic.io.ends import Ends, close_grid
+from pdsymbolic.io.labels import are_bins, roles_of
+from pdsymbolic.io.totals import Sums, agree, are_whole, read_counts, sum_rows, weigh
+from pdsymbolic.maths import ragged
+from pdsymbolic.runtime.errors import choose, listed, reject_rows, require_columns
+from pdsymbolic.runtime.frames import one_column
+
+#: One number for all rows, a column's name, a Series matched by row label, or a number a row.
+PerRow: TypeAlias = "float | Hashable | pd.Series | ArrayLike"
 
 
-class Bracket(NamedTuple):
-    """An `exact` bracket means its bounds; `5-9` may well reach up to 10."""
+class Reading(NamedTuple):
+    """What the caller says about one variable."""
 
-    low: float
-    high: float
-    exact: bool
+    kind: str | None = None
+    edges: ArrayLike | None = None
+    ends: Ends = Ends()
+    cumulative: bool = False
+    total: np.ndarray | None = None
+    sample_size: np.ndarray | None = None
+    decimal: str | None = None
 
+    @property
+    def asks_for_bins(self) -> bool:
+        bottom, top, mean = self.ends
+        closes = not (np.isnan(bottom).all() and np.isnan(top).all() and mean is None)
+        return closes or self.edges is not None or self.cumulative
 
-class Ends(NamedTuple):
-    """What the user says about the bins: all the edges, or where the open ones close."""
-
-    edges: Any
-    bottom: float | None
-    top: float | None
-
-
-def parse_bracket(label: Any) -> Bracket | None:
-    """The bin that a label names, if it names one."""
-    if isinstance(label, pd.Interval) and pd.api.types.is_number(label.left):
-        return Bracket(float(label.left), float(label.right), True)
-    if not isinstance(label, str):
-        return None
-    text = label.strip().lower()
-    if match := re.fullmatch(_BRACKETED, text):
-        return Bracket(float(match["low"]), float(match["high"]), True)
-    text = re.sub(_DECORATION, "", text)
-    for pattern in _WORDED:
-        if match := re.fullmatch(pattern, text):
-            bounds = {"low": "-inf", "high": "inf", **match.groupdict()}
-            low, high = float(bounds["low"]), float(bounds["high"])
-            return Bracket(low, high, False) if low <= high else None
-    return None
+    def kind_of(self, labels: Sequence[Hashable]) -> str:
+        if self.kind is not None:
+            return choose("kind", self.kind, ("histogram", "modal", "set"))
+        return "histogram" if self.asks_for_bins or are_bins(labels, self.decimal) else "modal"
 
 
-def are_bins(labels: Sequence[Any]) -> bool:
-    """Whether labels name bins rather than categories."""
-    others = [label for label in labels if parse_bracket(label) is None]
-    if others and len(labels) - len(others) > len(others):
+def per_row(option: str, value: PerRow, rows: pd.DataFrame, decimal: str | None) -> np.ndarray:
+    """A number for each row, NaN where it has none; or just one, as an array of no dimension."""
+    if value is None or is_number(value):
+        return np.array(np.nan if value is None else value, np.float64)
+    if not is_list_like(value) or (is_hashable(value) and value in rows.columns):
+        require_columns([value], rows.columns, f"{option}=")
+        value = one_column(rows, value)
+    elif isinstance(value, pd.Series) and not value.index.equals(rows.index):
+        if not value.index.is_unique:
+            raise ValueError(f"the labels of {option}= repeat; give an array in the rows' order")
+        if len(rows) and not rows.index.isin(value.index).any():
+            raise ValueError(f"{option}= has none of the rows' labels; give it their index")
+        value = value.reindex(rows.index)
+    numbers = read_counts(pd.Series(value), decimal)[0]
+    if len(numbers) != len(rows):
+        raise ValueError(f"there are {len(rows)} rows, but {option}= has {len(numbers)} values")
+    return numbers
+
+
+def reading_of(
+    rows: pd.DataFrame,
+    kind: str | None,
+    edges: ArrayLike | None,
+    cumulative: bool,
+    decimal: str | None,
+    **numbers: PerRow,
+) -> Reading:
+    """Resolve `bottom`, `top`, `mean`, `total` and the sample size, in that order, for `rows`."""
+    bottom, top, *others = (per_row(*option, rows, decimal) for option in numbers.items())
+    mean, total, size = (
+        None if given is None else np.full(len(rows), values)
+        for given, values in zip(list(numbers.values())[2:], others, strict=True)
+    )
+    return Reading(kind, edges, Ends(bottom, top, mean), cumulative, total, size, decimal)
+
+
+def histograms_of_table(
+    labels: Sequence[Hashable], table: np.ndarray, withheld: np.ndarray, reading: Reading
+) -> HistogramArray:
+    """A row of `table` has a count for each label, NaN for a blank. It is not changed."""
+    roles = roles_of(labels)
+    if len(roles.totals) > 1:
+        raise ValueError(f"{listed(labels[k] for k in roles.totals)} are all totals; keep one")
+    total = table[:, roles.totals[0]] if reading.total is None and roles.totals else reading.total
+    names = [labels[k] for k in roles.bins]
+    if not names:
+        raise ValueError(f"there is no bin among the labels [{listed(labels)}]; add the bins")
+    brackets = read_brackets(names, reading.decimal)
+    if not reading.cumulative and any(
+        b and b.low.is_infinite() and b.high == np.inf for b in brackets
+    ):
         raise ValueError(
-            f"most labels are bins, but not {listed(others)}; leave those out, give edges=, "
-            'or pass kind="modal" to read all as categories'
+            "a label such as '+Inf' belongs to buckets that each count everything below; "
+            "pass cumulative=True"
         )
-    return len(labels) > 0 and not others
+    columns, ends = np.array(roles.bins), reading.ends
+    if reading.edges is not None:
+        order, grid = _given_grid(brackets, reading.edges)
+        places = np.arange(len(order))
+    else:
+        read = require_read(names, brackets)
+        if reading.cumulative and (nested := _nested_grid(read)):
+            (order, grid), places = nested, np.arange(len(read))
+            if grid[1] >= 0:  # as in Prometheus, where no one writes down the lowest bound
+                ends = ends._replace(bottom=np.where(np.isnan(ends.bottom), 0.0, ends.bottom))
+        else:
+            order = _without_subtotals(read, table, columns)
+            grid, places = _joined_grid([read[k] for k in order])
+    masses = np.empty((len(table), len(order)))
+    in_order = np.array_equal(columns[order], np.arange(table.shape[1]))
+    masses[:] = table if in_order else table[:, columns[order]]
+    if (last := brackets[order[-1]]) and last.is_rest and len(order) > 1:
+        reject_rows(
+            np.isnan(masses[:, -2]) & (masses[:, -1] > 0),
+            f"{last.label!r} starts earlier than in other rows, since the bin below it is blank,",
+            "read those rows apart, without their blank bins",
+        )
+    if reading.cumulative:
+        from_top = all(b and b.phrase.form == "above" for b in brackets)
+        _difference(
+            masses[:, ::-1] if from_top else masses, -grid[-2::-1] if from_top else grid[1:]
+        )
+    valued, blank = sum_rows(masses)
+    unvalued = np.nansum(table[:, roles.unvalued], axis=1) if roles.unvalued else 0.0
+    sums = Sums(valued, unvalued, blank, withheld & blank, len(order), lambda: are_whole(table))
+    if len(grid) - 1 > len(order):
+        masses, filled = np.zeros((len(table), len(grid) - 1)), masses
+        masses[:, places] = filled
+    unclosed = ends.mean is None and np.isnan(ends.top).all() and len(grid) > 2
+    if reading.cumulative and grid[-1] == np.inf and unclosed and not masses[:, -1].any():
+        grid, masses = grid[:-1], masses[:, :-1].copy()
+    return weigh(close_grid(grid, masses, ends), sums, total, reading.sample_size)
 
 
-def close_ends(lower: np.ndarray, upper: np.ndarray, ends: Ends) -> tuple[np.ndarray, np.ndarray]:
-    """Bounds with `bottom` and `top` in place of infinite or missing ones."""
-    closed = []
-    for option, edge, bounds in [("bottom", ends.bottom, lower), ("top", ends.top, upper)]:
-        unbounded = ~np.isfinite(bounds)
-        if unbounded.any() and (edge is None or not np.isfinite(edge)):
-            raise ValueError(
-                f"the {option} bin is open; close it at a plausible finite value with {option}=, "
-                'or pass kind="modal" to keep the bins as categories'
-            )
-        closed.append(np.where(unbounded, edge or 0.0, bounds))
-    if (falling := closed[0] > closed[1]).any():
-        low, high = closed[0][falling][0], closed[1][falling][0]
-        raise ValueError(f"a bin runs from {low:g} down to {high:g}; correct it, top= or bottom=")
-    return closed[0], closed[1]
-
-
-def grid_of(labels: Sequence[Any], ends: Ends) -> tuple[np.ndarray, np.ndarray]:
-    """The edges for these labels, and the bin of each. Labels that name no bin keep their order."""
-    brackets: list[Any] = [parse_bracket(label) for label in labels]
-    order = list(range(len(labels)))
-    if all(brackets):
-        order.sort(key=brackets.__getitem__)
-    if ends.edges is not None:
-        grid = check_edges(ends.edges, open_ends=True)
-        if len(grid) != len(labels) + 1:
-            raise ValueError(f"{len(labels)} bins need {len(labels) + 1} edges; got {len(grid)}")
-        lower, upper = close_ends(grid[:-1], grid[1:], ends)
-        return np.append(lower, upper[-1]), np.argsort(order)
-    if not brackets or not all(brackets):
-        unread = [label for label, bracket in zip(labels, brackets, strict=True) if not bracket]
-        raise ValueError(f"cannot read bins from the labels [{listed(unread)}]; give edges=")
-    lower, upper, exact = np.array(brackets)[order].T
-    lower, upper = close_ends(lower, upper, ends)
-    gaps = lower[1:] > upper[:-1]
-    for flags, fault in [
-        (lower[1:] < upper[:-1], "overlap; leave out totals and subtotals"),
-        (gaps & (exact[1:] * exact[:-1] == 0), "do not meet; say where they do with edges="),
-    ]:
-        if flags.any():
-            pair = order[flags.argmax() :][:2]
-            raise ValueError(f"the bins {labels[pair[0]]!r} and {labels[pair[1]]!r} {fault}")
-    places = np.arange(len(labels)) + ragged.offsets_of(gaps)
+def _joined_grid(brackets: Sequence[Bracket]) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of rising brackets, with an empty bin in each gap, and the bin of each."""
+    if all(b.is_single for b in brackets) and (
+        len(brackets) < 2
+        or brackets[0].phrase.stem
+        or any(b.low - a.low != 1 for a, b in pairwise(brackets))
+    ):
+        raise ValueError(
+            f"the labels {listed(b.label for b in brackets)} do not say where their bins start "
+            "and end; give edges=, or for counts up to each, cumulative=True"
+        )
+    lower, upper = bounds_of(brackets)
+    places = np.arange(len(brackets)) + ragged.offsets_of(lower[1:] > upper[:-1])
     grid = np.empty(places[-1] + 2)
     grid[places], grid[places + 1] = lower, upper
-    return grid + 0.0, places[np.argsort(order)]
+    return grid, places
+
+
+def _without_subtotals(
+    brackets: Sequence[Bracket], table: np.ndarray, columns: np.ndarray
+) -> list[int]:
+    """The rising positions of all but those brackets that others make up, counts included."""
+    order = rising(brackets)
+    if not any(overlap(brackets[a], brackets[b]) for a, b in pairwise(order)):
+        return order
+    low, high = np.array([(b.low, b.high) for b in brackets], float).T
+
+    def within(k: int, among: np.ndarray) -> np.ndarray:
+        starts_inside = (low[among] < high[k]) | ((low[among] == high[k]) & brackets[k].holds_high)
+        return among[
+            (low[among] >= low[k]) & (high[among] <= high[k]) & starts_inside & (among != k)
+        ]
+
+    finest = np.array([k for k in order if len(within(k, np.array(order))) < 2], int)
+    for k in set(order) - set(finest.tolist()):
+        parts = within(k, finest)
+        if (
+            len(parts) < 2
+            or low[parts[0]] != low[k]
+            or high[parts[-1]] + float(brackets[k].step) < high[k]
+        ):
+            return order
+        sums = np.nansum(table[:, columns[parts]], axis=1)
+        reject_rows(
+            ~agree(sums, table[:, columns[k]], len(parts)),
+            f"the bin {brackets[k].label!r} overlaps others, and is not their sum,",
+            "leave out either it or them",
+        )
+    return list(finest)
+
+
+def _nested_grid(brackets: Sequence[Bracket]) -> tuple[list[int], np.ndarray] | None:
+    """The order and edges of labels that all reach down, or all up, as `le` buckets do."""
+    if all(b.phrase.form == "above" for b in brackets):
+        order = rising(brackets)
+        grid = [*(brackets[k].low for k in order), np.inf]
+    else:
+        lows = {b.low for b in brackets if not b.is_single}
+        if len(lows) > 1:
+            return None
+        order = sorted(range(len(brackets)), key=lambda k: brackets[k].high)
+        grid = [min(lows, default=-np.inf), *(brackets[k].high for k in order)]
+    return order, np.array(grid, float)
+
+
+def _given_grid(
+    brackets: Sequence[Bracket | None], edges: ArrayLike
+) -> tuple[list[int], np.ndarray]:
+    """The order of the labels on given edges, which must agree with what they say."""
+    grid = check_edges(edges, open_ends=True)
+    if len(grid) != len(brackets) + 1:
+        raise ValueError(f"{len(brackets)} bins need {len(brackets) + 1} edges; got {len(grid)}")
+    given = list(range(len(brackets)))
+    read = [bracket for bracket in brackets if bracket]
+    order = rising(read) if len(read) == len(brackets) else given
+
+    def misfits(unit: float) -> list[Bracket]:
+        bins = zip(order, grid[:-1] * unit, grid[1:] * unit, strict=True)
+        return [b for k, low, high in bins if (b := brackets[k]) and not _fits(b, low, high)]
+
+    # The edges may be in thousands where the labels are not, or the other way round.
+    if not all(misfits(unit) for unit in (1, 1e3, 1e-3, 1e6, 1e-6)):
+        return order, grid
+    if all(b.is_single for b in read):  # mere codes, such as 1, 2, 3 or B19001_002E
+        if read[0].phrase.stem or len(read) < len(brackets):
+            return given, grid
+        if all(read[b].low - read[a].low == 1 for a, b in pairwise(order)):
+            return order, grid
+    raise ValueError(
+        f"the labels {listed(b.label for b in misfits(1))} disagree with the edges "
+        f"{listed(grid, 20)}; correct the edges, or rename the labels"
+    )
+
+
+def _fits(bracket: Bracket, low: float, high: float) -> bool:
+    bounds, slack = (float(bracket.low), float(bracket.high)), 1.000001 * float(bracket.step)
+    if bracket.is_single:
+        return bool(
+            np.isinf(bounds[0]) or low - 1e-9 * abs(low) <= bounds[0] <= high + 1e-9 * abs(high)
+        )
+    return all(
+        np.isinf(bound) or np.isinf(edge) or abs(bound - edge) <= slack
+        for bound, edge in zip(bounds, (low, high), strict=True)
+    )
+
+
+def _difference(running: np.ndarray, bounds: np.ndarray) -> None:
+    """Turn the counts up to each bound into those of each bin, in place."""
+    gapped = np.flatnonzero(np.isnan(running).any(axis=1))
+    if len(gapped):
+        running[gapped] = _bridged(running[gapped], bounds)
+    running[:, 1:] = np.diff(running, axis=1)
+    if (running < 0).any():
+        rounding = 1e-9 * np.abs(running.sum(axis=1, keepdims=True))
+        reject_rows(
+            (running < -rounding).any(axis=1),
+            "cumulative counts fall",
+            "correct them, or leave out cumulative=True",
+        )
+        np.maximum(running, 0.0, out=running)
+
+
+def _bridged(running: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """A row that lacks a bucket has a wider one, whose count is spread evenly.
+
+    Where the wider one is open, all its count stays in its outer bin.
+    """
+    known, places = ~np.isnan(running), np.arange(len(bounds))
+    before = np.maximum.accumulate(np.where(known, places, -1), axis=1)
+    after = np.minimum.accumulate(np.where(known, places, len(bounds))[:, ::-1], axis=1)[:, ::-1]
+    start = min(0.0, bounds[0])
+    padded = np.pad(running, [(0, 0), (0, 1)])  # so that -1 and the length both find 0
+    low, high = (np.take_along_axis(padded, side, axis=1) for side in (before, after))
+    left, right = np.append(bounds, start)[before], np.append(bounds, np.inf)[after]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        bridged = np.where(
+            known, running, low + (high - low) * np.nan_to_num((bounds - left) / (right - left))
+        )
+    bridged[~known[:, -1] & (np.isinf(bounds[-1]) | ~known.any(axis=1)), -1] = np.nan
+    return bridged
 
 
 def histograms_of_bins(

@@ -3,124 +3,234 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api.types import is_hashable, is_number
 
 from pdsymbolic.arrays import HistogramArray, ModalArray, SetArray, SymbolicArray, interval_array
 from pdsymbolic.arrays.categories import factorize_labels
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
+from pdsymbolic.arrays.notation.phrases import choose_phrases
+from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.io.brackets import (
-    Ends,
-    are_bins,
-    close_ends,
-    grid_of,
+    PerRow,
+    Reading,
     histograms_of_bins,
-    parse_bracket,
+    histograms_of_table,
+    reading_of,
 )
+from pdsymbolic.io.ends import Ends, close_bins
+from pdsymbolic.io.labels import roles_of
+from pdsymbolic.io.totals import Sums, are_whole, read_counts, total_category, weigh
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column, choose, listed, reject_rows, require_columns
 from pdsymbolic.runtime.memory import require_memory
 
 _LAYOUT = ["variable", "kind", "lower", "upper", "category", "share"]
+_TALLY = [f"cell_{field}" for field in Tally._fields]
 
 
-def _floats(column: pd.Series) -> np.ndarray:
-    return column.to_numpy(np.float64, na_value=np.nan)
+class _Lines(NamedTuple):
+    """For each line: which of `size` rows it belongs to, and its count, NaN for a blank."""
+
+    size: int
+    rows: np.ndarray
+    masses: np.ndarray
+    withheld: np.ndarray
+
+    def where(self, kept: np.ndarray) -> _Lines:
+        return self if kept.all() else _Lines(self.size, *(part[kept] for part in self[1:]))
+
+    def add_up(self) -> np.ndarray:
+        return np.bincount(self.rows, np.nan_to_num(self.masses), self.size) + 0.0
+
+    def rows_with(self, flags: np.ndarray) -> np.ndarray:
+        return np.bincount(self.rows[flags], minlength=self.size) > 0
+
+    def sums(self, parts: int) -> Sums:
+        blank = np.bincount(self.rows[~np.isnan(self.masses)], minlength=self.size) < parts
+        withheld = self.rows_with(self.withheld)
+        return Sums(
+            self.add_up(), 0.0, blank | withheld, withheld, parts, lambda: are_whole(self.masses)
+        )
 
 
-def _masses(counts: pd.Series | None, labelled: np.ndarray) -> np.ndarray:
-    """Each line's count, NaN for a blank. Checked here, since sums could hide a fault."""
+def _read_lines(
+    rows: np.ndarray, size: int, counts: pd.Series | None, labelled: np.ndarray, decimal: str | None
+) -> _Lines:
+    """The labelled lines. Counts are checked here, since sums could hide a fault."""
     if counts is None:
-        return np.where(labelled, 1.0, np.nan)
-    masses = _floats(counts)
+        return _Lines(size, rows, np.ones(len(rows)), np.zeros(len(rows), bool)).where(labelled)
+    masses, withheld = read_counts(counts, decimal)
     reject_rows((masses < 0) | np.isinf(masses), "a negative or infinite count", "correct it")
     reject_rows(~labelled & (masses > 0), "a count with no bin or category", "label or drop it")
-    return masses
+    return _Lines(size, rows, masses, withheld).where(labelled)
 
 
-def _from_bins(
-    rows: np.ndarray,
-    size: int,
-    bounds: pd.DataFrame,
-    counts: Any,
-    ends: Ends,
-    merge_points: bool = True,
-) -> Any:
-    labelled = bounds.notna().any(axis=1).to_numpy()
-    masses = np.nan_to_num(_masses(counts, labelled))
-    lower, upper = (_floats(side)[labelled] for _, side in bounds.items())
-    lower, upper = close_ends(lower, upper, ends)
-    return histograms_of_bins(rows[labelled], size, lower, upper, masses[labelled], merge_points)
+def _from_bounds(
+    lines: _Lines, bounds: pd.DataFrame, ends: Ends, merge_points: bool = True
+) -> HistogramArray:
+    masses = np.nan_to_num(lines.masses)
+    lower, upper = (side.to_numpy(np.float64, na_value=np.nan) for _, side in bounds.items())
+    lower, upper = close_bins(lines.rows, lines.size, lower, upper, masses, ends)
+    return histograms_of_bins(lines.rows, lines.size, lower, upper, masses, merge_points)
 
 
-def _from_labels(
-    rows: np.ndarray, size: int, labels: pd.Series, counts: Any, kind: str | None, ends: Ends
+def _from_categories(
+    lines: _Lines, codes: np.ndarray, names: pd.Index, kind: str, ordered: bool
 ) -> SymbolicArray:
-    codes, names = factorize_labels(labels)
-    masses = _masses(counts, codes >= 0)
-    missing = np.bincount(rows[~np.isnan(masses)], minlength=size) == 0
-    rows, codes, masses = (part[masses > 0] for part in (rows, codes, masses))
-    if kind is None:
-        kind = "histogram" if ends.edges is not None or are_bins(names) else "modal"
-    if kind != "histogram":
-        order = np.argsort(rows, kind="stable")
-        return (ModalArray if kind == "modal" else SetArray).from_entries(
-            ragged.offsets_of(np.bincount(rows, minlength=size)),
-            codes[order],
-            names,
-            masses[order] if kind == "modal" else None,
-            missing,
-            ordered=labels.dtype == "category" or labels.dtype.kind != "O",
-        )
-    if (
-        labels.dtype != "category"
-        and names.dtype.kind == "O"
-        and not all(map(parse_bracket, names))
+    missing = ~lines.rows_with(~np.isnan(lines.masses))
+    lines, codes = lines.where(lines.masses > 0), codes[lines.masses > 0]
+    order = np.argsort(lines.rows, kind="stable")
+    offsets = ragged.offsets_of(np.bincount(lines.rows, minlength=lines.size))
+    if kind == "set":
+        return SetArray.from_entries(offsets, codes[order], names, None, missing, ordered=ordered)
+    return ModalArray.from_entries(
+        offsets, codes[order], names, lines.masses[order], ordered=ordered
+    )
+
+
+def _from_brackets(lines: _Lines, codes: np.ndarray, names: pd.Index, reading: Reading) -> Any:
+    size, bins = lines.size, len(names)
+    require_memory(17 * size * bins, f"{size:,} cells of {bins:,} bins", "give (lower, upper)")
+    known = ~np.isnan(lines.masses)
+    places = (lines.rows * bins + codes)[known]
+    table = np.bincount(places, lines.masses[known], size * bins).astype(float, copy=False)
+    blank = np.ones(size * bins, bool)
+    blank[places] = False
+    blank[(lines.rows * bins + codes)[lines.withheld]] = True
+    table[blank] = np.nan
+    withheld = lines.rows_with(lines.withheld)
+    return histograms_of_table(names.tolist(), table.reshape(size, bins), withheld, reading)
+
+
+def _require_order(names: list[Any]) -> None:
+    """Lines come in any order, so only the labels can say which of the given bins is which."""
+    phrases = choose_phrases([names[k] for k in roles_of(names).bins])
+    if not all(phrases) or all(
+        p and p.form == "single" and p.stem and p.numerals[0].text != "inf" for p in phrases
     ):
         raise ValueError(
             f"the order of the bins {listed(names)} is unknown; make the column a Categorical "
             "with the bins in order, and give edges="
         )
-    grid, places = grid_of(names.tolist(), ends)
-    bins = len(grid) - 1
-    require_memory(8 * size * bins, f"{size:,} cells of {bins:,} bins", "give (lower, upper)")
-    table = np.bincount(rows * bins + places[codes], masses, size * bins).astype(float, copy=False)
-    return HistogramArray.on_grid(grid, table.reshape(size, bins))
 
 
-def _from_layout(rows: np.ndarray, size: int, lines: pd.DataFrame, ends: Ends) -> SymbolicArray:
-    kind = choose("kind", lines["kind"].iloc[0], ARRAY_TYPES)
+def _from_labels(
+    rows: np.ndarray, size: int, labels: pd.Series, counts: pd.Series | None, reading: Reading
+) -> SymbolicArray:
+    codes, names = factorize_labels(labels)
+    lines, codes = _read_lines(rows, size, counts, codes >= 0, reading.decimal), codes[codes >= 0]
+    ordered = labels.dtype == "category" or labels.dtype.kind != "O"
+    kind = reading.kind_of(names.tolist())
     if kind == "histogram":
-        return _from_bins(rows, size, lines[["lower", "upper"]], lines["share"], ends, False)
-    if kind != "interval":
-        return _from_labels(
-            rows, size, lines["category"].astype(object), lines["share"], kind, ends
-        )
-    if len(np.unique(rows)) < len(rows):
-        raise ValueError("several intervals have the same key; add columns to by=")
-    chosen = np.full(size, -1)
-    chosen[rows] = np.arange(len(rows))
-    return interval_array(lines["lower"], lines["upper"]).take(chosen, allow_fill=True)
+        if reading.edges is not None and not ordered and not reading.cumulative:
+            _require_order(names.tolist())
+        return _from_brackets(lines, codes, names, reading)
+    if kind == "set":
+        return _from_categories(lines, codes, names, kind, ordered)
+    total = reading.total
+    if counts is not None:
+        place = total_category(names, lambda k: lines.where(codes == k).add_up(), lines.add_up())
+        if place is not None:
+            own = codes == place
+            published = np.where(
+                lines.rows_with(own & (lines.masses >= 0)), lines.where(own).add_up(), np.nan
+            )
+            total = published if total is None else total
+            lines, codes, names = (
+                lines.where(~own),
+                (codes - (codes > place))[~own],
+                names.delete(place),
+            )
+    cells = _from_categories(lines, codes, names, kind, ordered)
+    return weigh(cells, lines.sums(len(names)), total, reading.sample_size)
+
+
+def _from_pairs(
+    rows: np.ndarray, size: int, bounds: pd.DataFrame, counts: pd.Series | None, reading: Reading
+) -> SymbolicArray:
+    if bounds.shape[1] != 2 or reading.edges is not None or reading.cumulative:
+        raise ValueError("give one column of labels, or two of bounds and no edges= or cumulative=")
+    choose("kind", reading.kind or "histogram", ["histogram"])
+    labelled = bounds.notna().any(axis=1).to_numpy()
+    lines = _read_lines(rows, size, counts, labelled, reading.decimal)
+    sums = lines.sums(int(np.bincount(lines.rows).max(initial=1)))
+    sums = sums._replace(blank=lines.rows_with(np.isnan(lines.masses)))
+    cells = _from_bounds(lines, bounds[labelled], reading.ends)
+    return weigh(cells, sums, reading.total, reading.sample_size)
+
+
+def _counted(cells: SymbolicArray, records: np.ndarray) -> SymbolicArray:
+    """The cells of rows in which each line is a record, with a value or not."""
+    valued = ~cells.isna() + 0.0 if cells.tally is None else cells.tally.weight
+    return cells.with_tally(Tally(valued, valued, valued, records - valued))
+
+
+def _from_layout(rows: np.ndarray, size: int, table: pd.DataFrame, ends: Ends) -> SymbolicArray:
+    kind = choose("kind", table["kind"].iloc[0], ARRAY_TYPES)
+    last_lines = np.full(size, -1)
+    last_lines[rows] = np.arange(len(rows))
+    bounds = table[["lower", "upper"]]
+    cells: SymbolicArray
+    if kind == "interval":
+        if np.count_nonzero(last_lines >= 0) < len(rows):
+            raise ValueError("several intervals have the same key; add columns to by=")
+        cells = interval_array(table["lower"], table["upper"]).take(last_lines, allow_fill=True)
+    elif kind == "histogram":
+        labelled = bounds.notna().any(axis=1).to_numpy()
+        lines = _read_lines(rows, size, table["share"], labelled, None)
+        cells = _from_bounds(lines, bounds[labelled], ends, merge_points=False)
+    else:
+        codes, names = factorize_labels(table["category"].astype(object))
+        lines = _read_lines(rows, size, table["share"], np.ones(len(rows), bool), None)
+        reject_rows((codes < 0) & (lines.masses > 0), "a share with no category", "label it")
+        cells = _from_categories(lines, codes, names, kind, ordered=False)
+    if not set(_TALLY) <= set(table.columns) or table[_TALLY].isna().all(axis=None):
+        return cells
+    return cells.with_tally(Tally(*(_of_each_row(table[name], rows, size) for name in _TALLY)))
+
+
+def _of_each_row(
+    column: pd.Series, rows: np.ndarray, size: int, decimal: str | None = None
+) -> np.ndarray:
+    """The one number that a row's lines have in a column, but for blanks."""
+    values, out = read_counts(column, decimal)[0], np.full(size, np.nan)
+    known = ~np.isnan(values)
+    out[rows[known]] = values[known]
+    reject_rows(
+        known & (values != out[rows]),
+        f"{column.name!r} differs from other lines with the same key",
+        "give a row's lines one value of it, or add columns to by=",
+    )
+    return out
 
 
 def from_long(
     frame: pd.DataFrame,
-    by: Any,
-    value: Any = None,
-    count: Hashable | None = None,
+    by: Hashable | list[Any],
+    value: Hashable | list[Any] = None,
+    count: Hashable = None,
     *,
-    name: Hashable | None = None,
-    kind: str | None = None,
-    edges: Any = None,
-    bottom: float | None = None,
-    top: float | None = None,
+    name: Hashable = None,
+    kind: Literal["histogram", "modal", "set"] | None = None,
+    edges: ArrayLike | None = None,
+    bottom: PerRow = None,
+    top: PerRow = None,
+    mean: PerRow = None,
+    cumulative: bool = False,
+    total: PerRow = None,
+    sample_size: PerRow = None,
+    decimal: Literal[".", ","] | None = None,
 ) -> pd.DataFrame:
     """Gather (row, bin, count) lines into a histogram, modal or set column.
 
-    Repeated lines add up. A blank counts as 0, and a row with no counts is a missing cell.
+    Repeated lines add up. Labels, totals and blanks are read as in `from_wide`, and each cell
+    keeps its row's total as its weight.
 
     Parameters
     ----------
@@ -129,18 +239,25 @@ def from_long(
     by : label or list of labels
         The columns or index levels that name a row.
     value : label or (lower, upper), optional
-        A column of categories or of bin labels, as in `from_wide`; or two columns of bounds, with
-        which each row has its own bins. Without it, `frame` is a result of `df.sym.to_long()`.
+        A column of categories or of bin labels; or two columns of bounds, with which each row has
+        its own bins. Without it, `frame` is a result of `df.sym.to_long()`.
     count : label, optional
-        The column of counts or shares. By default each line counts once.
+        The column of counts or shares. By default each line is one record.
     name : label, optional
         The name of the new column; by default `value`, or for two bounds "histogram".
     kind : {"histogram", "modal", "set"}, optional
         By default bins make a histogram, and other labels a modal column.
     edges : array-like, optional
         The edges, where the labels are numbers or a Categorical in the order of the bins.
-    bottom, top : float, optional
-        Where an open lowest or highest bin ends.
+    bottom, top, mean, total : float, column name or Series, optional
+        As in `from_wide`. A column has one value in all the lines of a row, or blanks; a Series
+        is indexed by `by`.
+    cumulative : bool, default False
+        Whether each count includes those of the lower bins, as in Prometheus' `le` buckets.
+    sample_size : float, column name or Series, optional
+        Each row's number of records, which `from_wide` calls `count`.
+    decimal : {".", ","}, optional
+        The decimal mark in labels and in counts that are text, where they do not settle it.
 
     Returns
     -------
@@ -149,40 +266,51 @@ def from_long(
 
     Examples
     --------
-    >>> lines = pd.DataFrame({"town": "Ayr", "age": ["0-65", "65+"], "people": [80, 20]})
-    >>> pds.from_long(lines, "town", "age", "people", top=100).loc["Ayr", "age"]
-    HistogramValue([0.0, 65.0, 100.0], [0.8, 0.2])
+    >>> lines = pd.DataFrame({"le": [0.1, 0.5, float("inf")], "calls": [90, 100, 100], "api": "a"})
+    >>> pds.from_long(lines, "api", "le", "calls", cumulative=True).loc["a", "le"].edges
+    array([0. , 0.1, 0.5])
     """
-    keys, ends = by if isinstance(by, list) else [by], Ends(edges, bottom, top)
+    keys = by if isinstance(by, list) else [by]
     if levels := [key for key in keys if key in frame.index.names and key not in frame]:
         frame = frame.reset_index(levels)
-    paired = isinstance(value, list | tuple) and not (isinstance(value, tuple) and value in frame)
     require_columns(keys, frame.columns, "by")
     require_columns([] if count is None else [count], frame.columns, "count")
     if value is None and not set(_LAYOUT) <= set(frame.columns):
         raise TypeError("give value=, the column of bins or categories, or a (lower, upper) pair")
     rows = pd.factorize(frame.groupby(keys, sort=False, dropna=False, observed=True).ngroup())[0]
     result = frame[~pd.Index(rows).duplicated()].set_index(keys)
+    size = len(result)
+    numbers = {
+        "bottom": bottom,
+        "top": top,
+        "mean": mean,
+        "total": total,
+        "sample_size": sample_size,
+    }
+    for role, option in numbers.items():
+        if is_hashable(option) and not is_number(option) and option in frame.columns:
+            numbers[role] = _of_each_row(frame[option], rows, size, decimal)
+    reading = reading_of(result, kind, edges, cumulative, decimal, **numbers)
     if value is None:
-        result = result.drop(columns=_LAYOUT)
+        result = result.drop(columns=_LAYOUT + _TALLY * (set(_TALLY) <= set(frame.columns)))
         variables, names = pd.factorize(frame["variable"], use_na_sentinel=False)
         for code, variable in enumerate(names):
             with about_column(variable):
                 own = variables == code
-                result[variable] = _from_layout(rows[own], len(result), frame[own], ends)
+                result[variable] = _from_layout(rows[own], size, frame[own], reading.ends)
         return result
-    require_columns(value if paired else [value], frame.columns, "value")
+    paired = isinstance(value, list | tuple) and not (isinstance(value, tuple) and value in frame)
+    columns = list(value) if isinstance(value, list | tuple) and paired else [value]
+    require_columns(columns, frame.columns, "value")
     name = name if name is not None else "histogram" if paired else value
     counts = None if count is None else frame[count]
-    kinds = ("histogram",) if paired else ("histogram", "modal", "set")
-    kind = kind and choose("kind", kind, kinds)
     with about_column(name):
-        if not paired:
-            cells = _from_labels(rows, len(result), frame[value], counts, kind, ends)
-        elif len(value) == 2 and edges is None:
-            cells = _from_bins(rows, len(result), frame[list(value)], counts, ends)
+        if paired:
+            cells = _from_pairs(rows, size, frame[columns], counts, reading)
         else:
-            raise ValueError("give one column of labels, or two of bounds and no edges=")
+            cells = _from_labels(rows, size, frame[value], counts, reading)
+    if count is None and total is None and sample_size is None and cells.kind != "set":
+        cells = _counted(cells, np.bincount(rows, minlength=size))
     return pd.DataFrame({name: cells}, index=result.index)
 
 
@@ -223,9 +351,10 @@ def to_long(frame: pd.DataFrame) -> pd.DataFrame:
     plain = frame.loc[:, ~symbolic].set_axis(frame.columns[~symbolic].to_flat_index(), axis=1)
     unnamed = frame.index.names == [None]
     plain = plain.reset_index(names="row" if unnamed else None)
-    if taken := [name for name in _LAYOUT if name in plain]:
-        raise ValueError(f"the long table needs the names {listed(taken)}; rename yours first")
     ours = [cells for cells in arrays if isinstance(cells, SymbolicArray)]
+    counted = any(cells.tally is not None for cells in ours)
+    if taken := [name for name in _LAYOUT + _TALLY * counted if name in plain]:
+        raise ValueError(f"the long table needs the names {listed(taken)}; rename yours first")
     rows, parts = zip(*map(_lines, ours), strict=True)
     lengths = [len(own) for own in rows]
     table = plain.take(np.concatenate(rows)).reset_index(drop=True)
@@ -233,4 +362,7 @@ def to_long(frame: pd.DataFrame) -> pd.DataFrame:
     table["kind"] = pd.Index([cells.kind for cells in ours]).repeat(lengths)
     for name in _LAYOUT[2:]:
         table[name] = _stacked([part.get(name) for part in parts], lengths)
+    tallies = [cells.tally or Tally.unknown(len(cells)) for cells in ours] if counted else []
+    for name, vectors in zip(_TALLY, zip(*tallies, strict=True), strict=False):
+        table[name] = np.concatenate([v[own] for v, own in zip(vectors, rows, strict=True)])
     return table

@@ -5,23 +5,37 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from pdsymbolic.arrays import (
-    HistogramArray,
+    ModalArray,
     SymbolicArray,
     interval_array,
-    modal_array,
-    questions,
     set_array,
 )
 from pdsymbolic.arrays.convert import infer_cells
-from pdsymbolic.io.brackets import Ends, are_bins, grid_of, parse_bracket
-from pdsymbolic.runtime.errors import about_column, choose, listed, require_columns
+from pdsymbolic.arrays.notation.phrases import choose_phrases
+from pdsymbolic.io.brackets import PerRow, Reading, histograms_of_table, reading_of
+from pdsymbolic.io.ends import Ends
+from pdsymbolic.io.labels import find_brackets
+from pdsymbolic.io.totals import (
+    Sums,
+    are_whole,
+    is_total_of,
+    read_counts,
+    sum_rows,
+    total_category,
+    weigh,
+)
+from pdsymbolic.runtime.errors import about_column, listed, require_columns
+
+_Option = TypeVar("_Option")
+_ByVariable: TypeAlias = _Option | Mapping[Any, _Option] | None
 
 # No space before the parenthesis: `Weight (kg)` is a unit, not a category.
 _LABELLED = r"([^(]*[^(\s])\((.*)\)"
@@ -69,37 +83,72 @@ def _replaced(frame: pd.DataFrame, used: set[int], new: Sequence[tuple[Any, ...]
     return result
 
 
-def _variables(frame: pd.DataFrame, wanted: Any) -> dict[Hashable, dict[int, Any]]:
-    """For each variable, the label of each of its columns by position."""
+class _Variable(NamedTuple):
+    """The label of each of its columns by position, and those that also stay in the frame."""
+
+    labels: dict[int, Any]
+    kept: frozenset[int] = frozenset()
+    is_binned: bool = False
+
+
+def _labelled(frame: pd.DataFrame) -> dict[Hashable, _Variable]:
+    """The variables of the columns that are named `Variable(label)`."""
+    found: dict[Hashable, _Variable] = {}
+    for place, name in enumerate(frame.columns):
+        if match := re.fullmatch(_LABELLED, str(_leaf(name)), re.DOTALL):
+            found.setdefault(_with_leaf(name, match[1]), _Variable({})).labels[place] = match[2]
+    return found
+
+
+def _bracketed(
+    frame: pd.DataFrame, name: Hashable, singles: bool, decimal: str | None
+) -> _Variable | None:
+    """The variable of the columns that are named by their brackets."""
+    taken = {place for variable in _labelled(frame).values() for place in variable.labels}
+    labels = [None if k in taken else _leaf(column) for k, column in enumerate(frame.columns)]
+    if (roles := find_brackets(labels, name, singles=singles, decimal=decimal)) is None:
+        return None
+    totals = roles.totals[:1]
+    if not totals and (
+        doubtful := [k for k in roles.doubtful if is_numeric_dtype(frame.dtypes.iloc[k])]
+    ):
+        sums = np.nansum(_counts(frame.iloc[:, roles.bins + roles.unvalued], decimal)[0], axis=1)
+        candidates = zip(doubtful, _counts(frame.iloc[:, doubtful], decimal)[0].T, strict=True)
+        totals = [k for k, counts in candidates if is_total_of(counts, sums, len(roles.bins))][:1]
+    own = {k: labels[k] for k in roles.bins + roles.unvalued} | dict.fromkeys(totals, "Total")
+    return _Variable(own, frozenset(totals + roles.unvalued), is_binned=True)
+
+
+def _variables(
+    frame: pd.DataFrame, wanted: Any, singles: bool, decimal: str | None
+) -> dict[Hashable, _Variable]:
     if isinstance(wanted, Mapping):
         return {
-            name: dict(zip(_places(frame, own, "variables"), map(_leaf, own), strict=True))
+            name: _Variable(
+                dict(zip(_places(frame, own, "variables"), map(_leaf, own), strict=True))
+            )
             for name, own in wanted.items()
         }
-    found: dict[Hashable, dict[int, Any]] = {}
-    bare = {}
-    for place, name in enumerate(frame.columns):
-        if parse_bracket(_leaf(name)):
-            bare[place] = _leaf(name)
-        elif match := re.fullmatch(_LABELLED, str(_leaf(name)), re.DOTALL):
-            found.setdefault(_with_leaf(name, match[1]), {})[place] = match[2]
+    found = _labelled(frame)
     if wanted is None:
         # A lone `log(income)` is a plain column, but a lone share of 1 loses nothing.
         found = {
-            name: labels
-            for name, labels in found.items()
-            if len(labels) > 1
-            or is_bool_dtype(column := frame.iloc[:, min(labels)])
+            name: variable
+            for name, variable in found.items()
+            if len(variable.labels) > 1
+            or is_bool_dtype(column := frame.iloc[:, min(variable.labels)])
             or column.dropna().eq(1).all()
         }
+        if not found and _bracketed(frame, "age", singles, decimal):
+            raise ValueError(
+                'the bins belong to no variable; name it, as in from_wide(frame, "age")'
+            )
     elif isinstance(wanted, list):
         require_columns(wanted, found, "variables")
         found = {name: found[name] for name in wanted}
     else:
-        labels = found.get(wanted, bare)
-        found = {wanted: labels} if labels else {}
-    if not found and bare:
-        raise ValueError('the bins belong to no variable; name it, as in from_wide(frame, "age")')
+        variable = found.get(wanted) or _bracketed(frame, wanted, singles, decimal)
+        found = {wanted: variable} if variable else {}
     if not found:
         raise ValueError(
             f"no columns are named like 'age([0, 18))' or '0_18' among {listed(frame.columns)}; "
@@ -108,41 +157,56 @@ def _variables(frame: pd.DataFrame, wanted: Any) -> dict[Hashable, dict[int, Any
     return found
 
 
-def _from_counts(counts: pd.DataFrame, kind: str | None, ends: Ends) -> SymbolicArray:
+def _counts(columns: pd.DataFrame, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """A matrix that must not be changed, and which rows have a withheld count."""
+    if all(map(is_numeric_dtype, columns.dtypes)):
+        return columns.to_numpy(np.float64, na_value=np.nan), np.zeros(len(columns), bool)
+    # Together, since one column may not show whether the point in 1.250 marks thousands.
+    counts, withheld = read_counts(pd.Series(columns.to_numpy(object).ravel()), decimal)
+    return counts.reshape(columns.shape), withheld.reshape(columns.shape).any(axis=1)
+
+
+def _from_counts(counts: pd.DataFrame, reading: Reading) -> SymbolicArray:
     labels = counts.columns.tolist()
-    if text := [
-        name
-        for name, c in counts.items()
-        if not is_numeric_dtype(c.dropna().infer_objects()) and c.count()
-    ]:
-        raise TypeError(f"the counts of {listed(text)} are not numbers; use pd.to_numeric first")
-    if kind is None and all(map(is_bool_dtype, counts.dtypes)):
-        kind = "set"
-    elif kind is None:
-        kind = "histogram" if ends.edges is not None or are_bins(labels) else "modal"
-    kind = choose("kind", kind, ("histogram", "modal", "set"))
-    if kind != "histogram":
-        return modal_array(counts) if kind == "modal" else set_array(counts)
-    grid, places = grid_of(labels, ends)
-    masses = np.zeros((len(counts), len(grid) - 1))
-    masses[:, places] = counts.to_numpy(np.float64, na_value=0.0)
-    return HistogramArray.on_grid(grid, masses)
+    if not labels:
+        raise ValueError("it has no columns of counts; list at least one")
+    flags = all(map(is_bool_dtype, counts.dtypes)) and not (reading.kind or reading.asks_for_bins)
+    kind = "set" if flags else reading.kind_of(labels)
+    if kind == "set":
+        return set_array(counts)
+    table, withheld = _counts(counts, reading.decimal)
+    if kind == "histogram":
+        return histograms_of_table(labels, table, withheld, reading)
+    masses, total, names = np.array(table, order="C"), reading.total, counts.columns
+    sums, blank = sum_rows(masses)
+    if (place := total_category(labels, lambda k: table[:, k], sums)) is not None:
+        total = table[:, place] if total is None else total
+        masses, names = np.delete(table, place, axis=1), names.delete(place).infer_objects()
+        sums, blank = sum_rows(masses)
+    parts = Sums(sums, 0.0, blank, withheld & blank, len(names), lambda: are_whole(table))
+    return weigh(ModalArray.from_matrix(masses, names), parts, total, reading.sample_size)
 
 
 def from_wide(
     frame: pd.DataFrame,
-    variables: Any = None,
+    variables: Hashable | list[Any] | Mapping[Any, Sequence[Hashable] | pd.Index] = None,
     *,
-    kind: Any = None,
-    edges: Any = None,
-    bottom: Any = None,
-    top: Any = None,
+    kind: _ByVariable[Literal["histogram", "modal", "set"]] = None,
+    edges: _ByVariable[ArrayLike] = None,
+    bottom: _ByVariable[PerRow] = None,
+    top: _ByVariable[PerRow] = None,
+    mean: _ByVariable[PerRow] = None,
+    cumulative: _ByVariable[bool] = False,
+    total: _ByVariable[PerRow] = None,
+    count: _ByVariable[PerRow] = None,
+    decimal: Literal[".", ","] | None = None,
 ) -> pd.DataFrame:
     """Gather columns of counts into histogram, modal or set columns.
 
-    Labels such as `[0, 10)`, `0_10`, `10-20`, `<10` and `65+` make a histogram, columns of
-    booleans a set, and anything else a modal column. A blank counts as 0, and a row with no
-    counts is a missing cell.
+    Labels such as `[0, 10)`, `$10-20k`, `Aged 5 to 9 years` and `65+` make a histogram, columns of
+    booleans a set, and anything else a modal column. Each cell keeps its row's total as its
+    weight. A blank counts as 0 unless a total shows otherwise, and a row with no counts is a
+    missing cell.
 
     Parameters
     ----------
@@ -150,14 +214,25 @@ def from_wide(
         The table. Its other columns are kept.
     variables : str, list or dict, optional
         By default, columns named `Variable(label)` are gathered by variable; a list picks some
-        variables. One name gathers the columns that are named by a bin alone. A dict gives each
+        variables. One name gathers the columns that are named by brackets. A dict gives each
         variable's columns.
     kind : {"histogram", "modal", "set"} or dict, optional
-        Overrides the kind. Like the options below, it may be a dict by variable.
-    edges : array-like or dict, optional
+        Overrides the kind. Like all options but `decimal`, it may be a dict by variable.
+    edges : array-like, optional
         The edges, where the labels do not give them.
-    bottom, top : float or dict, optional
-        Where an open lowest or highest bin ends.
+    bottom, top : float, column name, Series or array, optional
+        Where an open lowest or highest bin ends, in all rows or in each.
+    mean : column name, Series or array, optional
+        Each row's published mean. The open top bin is closed so that the cell has that mean; `top`
+        then serves only the rows that have none.
+    cumulative : bool, default False
+        Whether each count includes those of the lower bins, as in Prometheus' `le` buckets.
+    total : column name, Series or array, optional
+        Each row's total, if no label such as `Total` names it. It gives percentages their weight.
+    count : column name, Series or array, optional
+        Each row's sample size. A published total is not taken for one.
+    decimal : {".", ","}, optional
+        The decimal mark in labels and in counts that are text, where they do not settle it.
 
     Returns
     -------
@@ -165,23 +240,47 @@ def from_wide(
 
     Examples
     --------
-    >>> table = pd.DataFrame({"town": ["Ayr"], "0-18": [20], "18-65": [60], "65+": [20]})
-    >>> pds.from_wide(table, "age", top=100).loc[0, "age"]
-    HistogramValue([0.0, 18.0, 65.0, 100.0], [0.2, 0.6, 0.2])
+    >>> table = pd.DataFrame({"town": ["Ayr"], "0-17": [20], "18-64": [60], "65+": [20]})
+    >>> pds.from_wide(table, "age", top=100).loc[0, "age"].edges
+    array([  0.,  18.,  65., 100.])
+    >>> pds.from_wide(table, "age", mean=[42.7]).loc[0, "age"].edges
+    array([ 0., 18., 65., 95.])
     """
-    found = _variables(frame, variables)
-    options = {"kind": kind, "edges": edges, "bottom": bottom, "top": top}
+    options: dict[str, Any] = {"kind": kind, "edges": edges, "cumulative": cumulative}
+    options |= {"bottom": bottom, "top": top, "mean": mean, "total": total, "count": count}
+    singles = any(option is not None for option in (kind, edges)) or bool(cumulative)
+    found = _variables(frame, variables, singles, decimal)
     for role, option in options.items():
         require_columns(option if isinstance(option, Mapping) else (), found, role)
-    new = []
-    for name, labels in found.items():
-        own_kind, *ends = (o.get(name) if isinstance(o, Mapping) else o for o in options.values())
+    new, used = [], set()
+    for name, (labels, kept, is_binned) in found.items():
+        own = {role: o.get(name) if isinstance(o, Mapping) else o for role, o in options.items()}
+        # What is said of several variables at once is not meant for those of mere categories.
+        if (
+            len(found) > 1
+            and edges is None
+            and not _have_bins(list(labels.values()), own["cumulative"])
+        ):
+            own |= {
+                r: None
+                for r in (*Ends._fields, "cumulative")
+                if not isinstance(options[r], Mapping)
+            }
         with about_column(name):
-            if not labels:
-                raise ValueError("it has no columns of counts; list at least one")
+            reading = reading_of(frame, decimal=decimal, **own)
+            if is_binned and not all(map(is_bool_dtype, frame.dtypes.iloc[list(labels)])):
+                reading = reading._replace(kind=reading.kind or "histogram")
+            if reading.kind not in (None, "histogram"):
+                labels = {k: label for k, label in labels.items() if k not in kept}
             counts = frame.iloc[:, list(labels)].set_axis(list(labels.values()), axis=1)
-            new.append((min(labels), name, _from_counts(counts, own_kind, Ends(*ends))))
-    return _replaced(frame, set().union(*found.values()), new)
+            cells = _from_counts(counts, reading)
+        new.append((min(set(labels) - kept), name, cells))
+        used |= set(labels) - kept
+    return _replaced(frame, used, new)
+
+
+def _have_bins(labels: Sequence[Hashable], singles: bool) -> bool:
+    return any(p and (singles or p.form != "single") for p in choose_phrases(labels))
 
 
 def bound_pairs(frame: pd.DataFrame) -> list[tuple[Hashable, list[int]]]:
@@ -246,7 +345,7 @@ def _spread(cells: Any) -> list[tuple[str, Any]]:
     """The ending of the name, and the values, of each wide column."""
     if cells.kind == "interval":
         return [("_min", cells.storage.lower.array), ("_max", cells.storage.upper.array)]
-    table, labels = questions.proportions(cells)
+    table, labels = cells.proportions()
     columns = list(table.T)
     if cells.kind == "set":
         columns = [pd.arrays.BooleanArray(shares > 0, cells.isna()) for shares in columns]

@@ -15,6 +15,7 @@ from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.histogram import HistogramArray
 from pdsymbolic.arrays.interval import interval_array
 from pdsymbolic.arrays.notation.blame import blaming
+from pdsymbolic.arrays.notation.brackets import bounds_of, read_brackets, rising
 from pdsymbolic.arrays.notation.scalars import (
     DATE,
     DURATION,
@@ -161,7 +162,9 @@ def _parse_present(cells: pa.Array, kind: str, decimal: str | None) -> Any:
         raise _malformed(kind)
     masses = _masses(shares, offsets, decimal)
     if kind == "histogram":
-        return histograms_from_bins(offsets, *_bounds(labels, kind, decimal), masses)
+        exact = labels.enclosed(b"[(", b"])").all()
+        bounds = _bounds(labels, kind, decimal) if exact else _bracket_bounds(labels, decimal)
+        return histograms_from_bins(offsets, *bounds, masses)
     return _categories(kind, offsets, labels, masses)
 
 
@@ -177,6 +180,29 @@ def _bounds(ranges: Spans, kind: str, decimal: str | None) -> tuple[Any, Any]:
     else:
         values = read_bounds(cleaned(texts), decimal)
     return values[: len(texts) // 2], values[len(texts) // 2 :]
+
+
+def _bracket_bounds(labels: Spans, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """The bounds of bins that are labelled as in a published table: `{0-4, .3; 5-9, .7}`."""
+    encoded = labels.texts().dictionary_encode()
+    names = encoded.dictionary.to_pylist()
+    brackets = [b for b in read_brackets(names, decimal) if b]
+    # A bracket without its partner is a misprint, which the label's words would hide.
+    if (
+        len(brackets) < len(names)
+        or all(b.is_single for b in brackets)
+        or matches(encoded.dictionary, r"[\[(].*|[^(]*[\])]").any()
+    ):
+        raise _malformed("histogram")
+    order = rising(brackets)
+    lower, upper = np.array(bounds_of([brackets[k] for k in order]))[:, np.argsort(order)]
+    if np.isinf(lower).any() or np.isinf(upper).any():
+        raise ValueError(
+            "a bin is open; read the column as modal, and close the bins with "
+            "from_wide(frame.sym.to_wide(), top=..., bottom=...)"
+        )
+    codes = encoded.indices.to_numpy()
+    return lower[codes], upper[codes]
 
 
 def _masses(shares: Spans, offsets: np.ndarray, decimal: str | None) -> np.ndarray:

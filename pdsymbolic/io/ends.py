@@ -1,0 +1,147 @@
+"""Close the open outer brackets of a table: at given edges, or so that each row meets its mean."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pdsymbolic.arrays import HistogramArray
+from pdsymbolic.maths import ragged
+from pdsymbolic.runtime.errors import reject_rows
+
+#: A mean that would stretch or shrink the brackets more than this belongs to other records.
+_LARGEST_STRETCH = 3
+
+
+class Ends(NamedTuple):
+    """Each is one number or one for each row, with NaN where it is not given."""
+
+    bottom: float | np.ndarray = np.nan
+    top: float | np.ndarray = np.nan
+    mean: float | np.ndarray | None = None
+
+
+def close_rows(
+    first: np.ndarray,
+    second: np.ndarray,
+    last_but_one: np.ndarray,
+    last: np.ndarray,
+    present: np.ndarray,
+    ends: Ends,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's bottom and top edge, from its two edges at either end.
+
+    A top that the mean is to settle is left at the start of its bracket.
+    """
+    bottom = np.where(np.isfinite(first), first, ends.bottom)
+    top = np.where(np.isfinite(last), last, ends.top)
+    if ends.mean is not None:
+        if np.isfinite(last)[present].all() and present.any():
+            raise ValueError("mean= closes an open top bin, and there is none; leave mean= out")
+        top = np.where(np.isfinite(last) | np.isnan(ends.mean), top, last_but_one)
+    for option, edge in [("bottom", bottom), ("top", top)]:
+        unclosed = present & ~np.isfinite(edge)
+        remedy = f"close it at a plausible finite value with {option}="
+        if unclosed.any() and unclosed[present].all():
+            other = " or so that it meets a mean=" * (option == "top")
+            raise ValueError(
+                f"the {option} bin is open; {remedy}{other}, "
+                'or pass kind="modal" to keep the bins as categories'
+            )
+        reject_rows(unclosed, f"the {option} bin is open", remedy)
+    for low, high in [(bottom, second), (last_but_one, top)]:
+        if (falling := present & (low > high)).any():
+            low, high = low[falling][0], high[falling][0]
+            raise ValueError(
+                f"a bin runs from {low:g} down to {high:g}; correct it, top= or bottom="
+            )
+    return bottom, top
+
+
+def meet_means(
+    wanted: np.ndarray, least: np.ndarray, share: np.ndarray, bottom: np.ndarray, top: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's top edge, and the factor by which its edges move away from the bottom one.
+
+    `least` is the mean with the top bracket's `share` all at its start, `top`. The bracket widens
+    to supply the rest. If there is no rest, or nobody to supply it, every bracket is scaled
+    instead (after von Hippel, Hunter and Drown 2017). NaN in `wanted` leaves a row alone.
+    """
+    widened = (wanted > least) & (share > 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        top = np.where(widened, top + 2 * (wanted - least) / share, top)
+        alone = widened | np.isnan(wanted) | (wanted == least)
+        stretch = np.where(alone, 1.0, (wanted - bottom) / (least - bottom))
+    reject_rows(
+        (stretch < 1 / _LARGEST_STRETCH) | (stretch > _LARGEST_STRETCH) | np.isinf(wanted),
+        "a mean far from any that the bins allow",
+        "give it in the unit of the bins, or make it missing and give top=",
+    )
+    return top, stretch
+
+
+def close_grid(grid: np.ndarray, masses: np.ndarray, ends: Ends) -> HistogramArray:
+    """Rows of masses on a grid whose outer edges may be infinite. `masses` is taken over."""
+    outer = grid[[0, 1, -2, -1], None]
+    if ends.mean is None and np.ndim(ends.bottom) == np.ndim(ends.top) == 0:
+        bottom, top = close_rows(outer[0], outer[1], outer[2], outer[3], np.ones(1, bool), ends)
+        return HistogramArray.on_grid(np.concatenate([bottom, grid[1:-1], top]), masses)
+    count, bins = masses.shape
+    offsets = ragged.even_offsets(count, bins)
+    present = ragged.scale_to_one(offsets, masses.ravel())
+    outer = np.broadcast_to(outer, (4, count))
+    bottom, top = close_rows(outer[0], outer[1], outer[2], outer[3], present, ends)
+    bottom, top = np.where(present, bottom, 0.0), np.where(present, top, 0.0)
+    inner = np.concatenate([[0.0], grid[1:-1], [0.0]])
+    edges = np.tile(inner, (count, 1))
+    if ends.mean is not None:
+        least = (
+            masses @ (inner[:-1] + inner[1:]) + masses[:, 0] * bottom + masses[:, -1] * top
+        ) / 2
+        wanted = np.where(present, ends.mean, np.nan)
+        top, stretch = meet_means(wanted, least, masses[:, -1], bottom, top)
+    edges[:, 0], edges[:, -1] = bottom, top
+    if ends.mean is not None:
+        moved = np.flatnonzero(stretch != 1)
+        origin = bottom[moved, None]
+        edges[moved] = origin + (edges[moved] - origin) * stretch[moved, None]
+    if not present.all():
+        offsets, masses, edges = ragged.offsets_of(present * bins), masses[present], edges[present]
+    return HistogramArray.from_rows(offsets, edges.ravel(), masses.ravel())
+
+
+def close_bins(
+    rows: np.ndarray,
+    count: int,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    masses: np.ndarray,
+    ends: Ends,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same for bins that each have their own bounds, which are open if missing or infinite."""
+    open_below, open_above = ~np.isfinite(lower), ~np.isfinite(upper)
+    if ends.mean is None and not open_below.any() and not open_above.any():
+        return lower, upper
+    first, second, last_but_one, last = np.zeros((4, count))
+    first[rows[open_below]], second[rows[open_below]] = -np.inf, upper[open_below]
+    last[rows[open_above]], last_but_one[rows[open_above]] = np.inf, lower[open_above]
+    totals = np.bincount(rows, masses, count)
+    present = totals > 0
+    bottom, top = close_rows(first, second, last_but_one, last, present, ends)
+    lower, upper = np.where(open_below, bottom[rows], lower), np.where(open_above, top[rows], upper)
+    if ends.mean is None:
+        return lower, upper
+    shares = masses / np.where(present, totals, 1.0)[rows]
+    least = np.bincount(rows, shares * (lower + upper) / 2, count)
+    bottom = np.full(count, np.inf)
+    np.minimum.at(bottom, rows, lower)
+    wanted = np.where(present, ends.mean, np.nan)
+    top, stretch = meet_means(
+        wanted, least, np.bincount(rows, shares * open_above, count), bottom, top
+    )
+    bounds = np.array([lower, np.where(open_above, top[rows], upper)])
+    moved = np.flatnonzero(stretch[rows] != 1)
+    origin = bottom[rows[moved]]
+    bounds[:, moved] = origin + (bounds[:, moved] - origin) * stretch[rows[moved]]
+    return bounds[0], bounds[1]
