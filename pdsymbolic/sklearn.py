@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from pdsymbolic.analysis import inputs
-from pdsymbolic.analysis.features import Coordinates
+from pdsymbolic.analysis.checks import require_rows
 from pdsymbolic.cluster import cluster
-from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity import Model
 from pdsymbolic.runtime.errors import check_count, import_extra
+from pdsymbolic.runtime.threads import using_threads
+from pdsymbolic.table import Columns
+from pdsymbolic.table.coordinates import Coordinates
 
 import_extra("sklearn", "sklearn")
 
@@ -20,20 +24,22 @@ from sklearn.utils.validation import check_is_fitted  # noqa: E402
 
 __all__ = ["SymbolicClusterer", "WassersteinFeatures"]
 
+Rows: TypeAlias = "pd.DataFrame | ArrayLike"
+
 
 class _FrameEstimator(BaseEstimator):
     """scikit-learn's own validation would turn the cells into an array, so it is not used."""
 
-    def _training_frame(self, X: Any) -> pd.DataFrame:
+    def _training_frame(self, X: Rows) -> pd.DataFrame:
         frame = _as_frame(X)
-        inputs.require_rows(frame)
+        require_rows(frame)
         self.n_features_in_, self._names = frame.shape[1], frame.columns
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in frame.columns):
             self.feature_names_in_ = np.asarray(frame.columns, object)
         return frame
 
-    def _new_frame(self, X: Any) -> pd.DataFrame:
+    def _new_frame(self, X: Rows) -> pd.DataFrame:
         """A frame's columns are found by name, and an array's by position."""
         check_is_fitted(self)
         frame = _as_frame(X)
@@ -52,7 +58,7 @@ class _FrameEstimator(BaseEstimator):
         return tags
 
 
-def _as_frame(X: Any) -> pd.DataFrame:
+def _as_frame(X: Rows) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
     if np.ndim(X) != 2 or hasattr(X, "tocsr"):
@@ -63,7 +69,50 @@ def _as_frame(X: Any) -> pd.DataFrame:
     return pd.DataFrame(X)
 
 
-class WassersteinFeatures(TransformerMixin, _FrameEstimator):
+class _MeasureFeatures(TransformerMixin, _FrameEstimator):
+    """The coordinates of a measure. A subclass names the `_measure`, and defines `__init__`.
+
+    Its parameters are `n_jobs`, perhaps `pieces`, and any options of `Dissimilarity`.
+    """
+
+    _measure: ClassVar[str]
+
+    def fit(self, X: Rows, y: object = None) -> Self:
+        """Learn the scales and the coordinates. `y` is ignored."""
+        options = self.get_params(deep=False)
+        pieces = check_count("pieces", options.pop("pieces")) if "pieces" in options else None
+        with using_threads(options.pop("n_jobs")):
+            model = Model.fit(self._training_frame(X), self._measure, **options)
+            if (coordinates := model.coordinates(pieces)) is None:
+                raise ValueError(f"{self._measure!r} has no coordinates for these columns")
+            coordinates.learn_gaps()
+            self.lost_inertia_ = pd.Series(coordinates.losses(), model.table.names)
+        self._coordinates = coordinates.on(model.table.take([0]))  # enough to remember the types
+        return self
+
+    def _placed(self, X: Rows) -> Coordinates:
+        frame = self._new_frame(X)
+        return self._coordinates.on(self._coordinates.table.place(frame))
+
+    def transform(self, X: Rows) -> np.ndarray:
+        """The features of each row, which never depend on the other rows."""
+        with using_threads(self.n_jobs):
+            return self._placed(X).matrix("merge rare categories, or transform the rows in batches")
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
+        """Names such as `age_level0`, `rent_mean` and `tenure_owner`."""
+        check_is_fitted(self)
+        given = self._names if input_features is None else input_features
+        renamed = dict(zip(self._names, given, strict=True))
+        pairs = zip(self._coordinates.table.columns, self._coordinates.bases, strict=True)
+        names = pd.Series([f"{renamed[c.name]}_{label}" for c, b in pairs for label in b.labels])
+        repeats = names.groupby(names).cumcount()  # "a" with "b_c", and "a_b" with "c"
+        return np.array(
+            [f"{a}.{n}" if n else a for a, n in zip(names, repeats, strict=True)], object
+        )
+
+
+class WassersteinFeatures(_MeasureFeatures):
     """Numeric features whose Euclidean distance is the Wasserstein distance between rows.
 
     A missing cell gets the mean features of its column. A category not seen in `fit` is ignored.
@@ -74,7 +123,7 @@ class WassersteinFeatures(TransformerMixin, _FrameEstimator):
         The columns to use; by default, all.
     pieces : int
         The most linear pieces that stand for a histogram, each giving two features.
-    normalize, column_weights
+    normalize, column_weights, n_jobs
         As for `Dissimilarity`. The scales are learnt in `fit`.
 
     Attributes
@@ -93,58 +142,27 @@ class WassersteinFeatures(TransformerMixin, _FrameEstimator):
     1     3.0    0.0  0.0  1.0
     """
 
+    _measure = "wasserstein"
+
     def __init__(
         self,
         *,
-        columns: Any = None,
+        columns: Columns = None,
         pieces: int = 32,
         normalize: bool | str = True,
-        column_weights: Any = None,
+        column_weights: Mapping[Hashable, float] | Sequence[float] | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.columns = columns
         self.pieces = pieces
         self.normalize = normalize
         self.column_weights = column_weights
+        self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the scales, the categories and the pieces. `y` is ignored."""
-        model = Dissimilarity(
-            self._training_frame(X),
-            "wasserstein",
-            columns=self.columns,
-            normalize=self.normalize,
-            column_weights=self.column_weights,
-        )
-        features = Coordinates(model, check_count("pieces", self.pieces))
-        features.learn_gaps(None, always=True)
-        self.lost_inertia_ = pd.Series(features.losses(None), inputs.names_of(model.columns))
-        # One row is enough to remember each column's type.
-        self._features = features.with_columns([column.take([0]) for column in model.columns])
-        return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        """The features of each row, which never depend on the other rows."""
-        frame = self._new_frame(X)
-        remedy = "lower pieces=, merge rare categories, or transform the rows in batches"
-        return self._features.on(frame).matrix(remedy)
-
-    def lost_inertia(self, X: Any) -> pd.Series:
+    def lost_inertia(self, X: Rows) -> pd.Series:
         """`lost_inertia_` for other rows, whose histograms may not fit the same pieces."""
-        frame = self._new_frame(X)
-        losses = self._features.on(frame).losses(None, trained=False)
-        return pd.Series(losses, self.lost_inertia_.index)
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Names such as `age_level0`, `rent_mean` and `tenure_owner`."""
-        check_is_fitted(self)
-        given = self._names if input_features is None else input_features
-        renamed = dict(zip(self._names, given, strict=True))
-        pairs = zip(self._features.columns, self._features.labels, strict=True)
-        names = pd.Series([f"{renamed[c.name]}_{label}" for c, own in pairs for label in own])
-        repeats = names.groupby(names).cumcount()  # "a" with "b_c", and "a_b" with "c"
-        return np.array(
-            [f"{a}.{n}" if n else a for a, n in zip(names, repeats, strict=True)], object
-        )
+        with using_threads(self.n_jobs):
+            return pd.Series(self._placed(X).losses(trained=False), self.lost_inertia_.index)
 
 
 class SymbolicClusterer(ClusterMixin, TransformerMixin, _FrameEstimator):
@@ -180,10 +198,10 @@ class SymbolicClusterer(ClusterMixin, TransformerMixin, _FrameEstimator):
         *,
         method: str = "average",
         measure: Any = None,
-        columns: Any = None,
-        column_weights: Any = None,
+        columns: Columns = None,
+        column_weights: Mapping[Hashable, float] | Sequence[float] | None = None,
         normalize: bool | str = True,
-        random_state: Any = 0,
+        random_state: int | np.random.Generator | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
         options: dict[str, Any] | None = None,
     ) -> None:
@@ -197,8 +215,8 @@ class SymbolicClusterer(ClusterMixin, TransformerMixin, _FrameEstimator):
         self.n_jobs = n_jobs
         self.options = options
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows, with positive `sample_weight` if given. `y` is ignored."""
+    def fit(self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Cluster the rows, with `sample_weight` if given. `y` is ignored."""
         settings = self.get_params(deep=False)
         k, more = settings.pop("n_clusters"), settings.pop("options") or {}
         if sample_weight is not None:
@@ -209,22 +227,22 @@ class SymbolicClusterer(ClusterMixin, TransformerMixin, _FrameEstimator):
         self.labels_ = self.clustering_.labels.to_numpy(copy=True)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Rows) -> np.ndarray:
         """The cluster of each row, on the scales of the training rows."""
         frame = self._new_frame(X)
         return self.clustering_.predict(frame).to_numpy(copy=True)
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Rows) -> np.ndarray:
         """A column for each cluster, with 1 for the rows that `predict` puts in it."""
         return np.equal.outer(self.predict(X), np.arange(self.clustering_.k)).astype(np.float64)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Rows, y: object = None) -> float:
         """The mean silhouette of the rows in their predicted clusters; 0 if all are in one."""
         frame = self._new_frame(X)
-        inputs.require_rows(frame)
+        require_rows(frame)
         return self.clustering_._score(frame)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """The names `cluster0`, `cluster1` and so on."""
         check_is_fitted(self)
         return np.array([f"cluster{label}" for label in range(self.clustering_.k)], object)

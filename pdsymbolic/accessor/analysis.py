@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any
 
 import pandas as pd
 
 from pdsymbolic.accessor.base import FrameMethods
-from pdsymbolic.analysis import PCA, Regression, covariance, summaries
+from pdsymbolic.analysis import PCA, Regression, covariance, pca, regression, summaries
+from pdsymbolic.runtime.threads import using_threads
+from pdsymbolic.table import Columns, Table, Weights
 
 
 class AnalysisMethods(FrameMethods):
     """Summarise, map and model the columns."""
 
-    def describe(self, *, columns: Any = None, weights: Any = None, top: int = 3) -> pd.DataFrame:
+    def describe(
+        self,
+        *,
+        columns: Columns = None,
+        weights: Weights = None,
+        top: int = 3,
+        n_jobs: int | None = None,
+    ) -> pd.DataFrame:
         """Summarise each column, skipping its missing cells.
 
         Parameters
@@ -22,9 +30,11 @@ class AnalysisMethods(FrameMethods):
         columns : list, optional
             The columns to use; by default, all.
         weights : label or array-like, optional
-            Positive row weights. A column that holds them is not analysed.
+            Row weights. A row of weight 0 has no influence; a column of weights is not analysed.
         top : int
             How many leading categories to name.
+        n_jobs : int, optional
+            Threads to use; by default, all cores.
 
         Returns
         -------
@@ -42,10 +52,16 @@ class AnalysisMethods(FrameMethods):
         x  interval      2        0   4.0  2.0     3.0      1.0
         y     label      2        0   NaN  0.0     0.0      0.0  a: 100%
         """
-        return summaries.describe(self._frame, columns, weights, top)
+        with using_threads(n_jobs):
+            return summaries.describe(Table.read(self._frame, columns, weights), top)
 
     def cov(
-        self, method: str = "wasserstein", *, columns: Any = None, weights: Any = None
+        self,
+        method: covariance.Method = "wasserstein",
+        *,
+        columns: Columns = None,
+        weights: Weights = None,
+        n_jobs: int | None = None,
     ) -> pd.DataFrame:
         """Compute the covariances, with divisor n, of the columns that hold numbers.
 
@@ -58,7 +74,7 @@ class AnalysisMethods(FrameMethods):
             "billard" also counts the spread inside each cell: its diagonal is the pooled variance.
         columns : list, optional
             By default, all interval, histogram and plain numeric columns.
-        weights : label or array-like, optional
+        weights, n_jobs
             As for `describe`.
 
         Returns
@@ -73,16 +89,22 @@ class AnalysisMethods(FrameMethods):
         x  4.0 -2.0
         y -2.0  4.0
         """
-        return covariance.cov(self._frame, method, columns, weights)
+        with using_threads(n_jobs):
+            return covariance.cov(covariance.numeric_table(self._frame, columns, weights), method)
 
     def corr(
-        self, method: str = "wasserstein", *, columns: Any = None, weights: Any = None
+        self,
+        method: covariance.Method = "wasserstein",
+        *,
+        columns: Columns = None,
+        weights: Weights = None,
+        n_jobs: int | None = None,
     ) -> pd.DataFrame:
         """Compute the correlations that go with `cov`. A constant column has 0 with all others.
 
         Parameters
         ----------
-        method, columns, weights
+        method, columns, weights, n_jobs
             As for `cov`.
 
         Returns
@@ -96,18 +118,20 @@ class AnalysisMethods(FrameMethods):
         x  1.0 -1.0
         y -1.0  1.0
         """
-        return covariance.corr(self._frame, method, columns, weights)
+        with using_threads(n_jobs):
+            return covariance.corr(covariance.numeric_table(self._frame, columns, weights), method)
 
     def pca(
         self,
         n_components: int = 2,
-        method: str = "wasserstein",
+        method: pca.Method = "wasserstein",
         *,
-        columns: Any = None,
-        weights: Any = None,
+        columns: Columns = None,
+        weights: Weights = None,
         normalize: bool = True,
         quantiles: int | None = None,
         pieces: int | None = None,
+        n_jobs: int | None = None,
     ) -> PCA:
         """Find the principal components. A missing cell counts as its column's average cell.
 
@@ -119,7 +143,7 @@ class AnalysisMethods(FrameMethods):
             "wasserstein" takes any mix of columns, and keeps Wasserstein distances as well as it
             can. "centers" and "vertices" analyse the midpoints or corners of intervals, and give
             interval scores. "quantiles" is a multiple factor analysis of the cells' quantiles.
-        columns, weights
+        columns, weights, n_jobs
             As for `describe`.
         normalize : bool
             Whether to give the columns equal say, whatever their units.
@@ -150,15 +174,17 @@ class AnalysisMethods(FrameMethods):
             normalize=normalize,
             quantiles=quantiles,
             pieces=pieces,
+            n_jobs=n_jobs,
         )
 
     def regress(
         self,
         target: Hashable,
-        predictors: Any = None,
-        method: str | None = None,
+        predictors: Columns = None,
+        method: regression.Method | None = None,
         *,
-        weights: Any = None,
+        weights: Weights = None,
+        n_jobs: int | None = None,
     ) -> Regression:
         """Fit a linear model of one column on others, using the rows with no missing cell.
 
@@ -172,7 +198,7 @@ class AnalysisMethods(FrameMethods):
             "center" fits the midpoints of intervals, and "center_range" their half-widths too.
             "two_component" fits the means and the shapes of histograms. The default is
             "two_component" if any column holds histograms, and otherwise "center_range".
-        weights : label or array-like, optional
+        weights, n_jobs
             As for `describe`.
 
         Returns
@@ -185,4 +211,4 @@ class AnalysisMethods(FrameMethods):
         >>> table.sym.regress("y").coefficients["center"].round(6).tolist()
         [2.0]
         """
-        return Regression(self._frame, target, predictors, method, weights=weights)
+        return Regression(self._frame, target, predictors, method, weights=weights, n_jobs=n_jobs)

@@ -2,51 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.analysis import inputs
-from pdsymbolic.analysis.features import Boxes
+from pdsymbolic.analysis.checks import NUMERIC, finite_product, require_kinds, require_rows
 from pdsymbolic.maths import quantile_products
 from pdsymbolic.runtime.errors import choose
 from pdsymbolic.runtime.threads import run_tasks, spans
-from pdsymbolic.table import moments as spread
-from pdsymbolic.table.columns import Column
+from pdsymbolic.table import Columns, Table, Weights
+from pdsymbolic.table.bases import IntervalBasis
+from pdsymbolic.table.coordinates import Coordinates
+from pdsymbolic.table.moments import covariance, or_equal, ratio
+from pdsymbolic.table.scatter import moments
 
-METHODS = ("wasserstein", "billard")
+Method = Literal["wasserstein", "billard"]
+METHODS = get_args(Method)
 _ROWS_PER_TASK = 1 << 13
 
 
-def cov(frame: pd.DataFrame, method: str, columns: Any, weights: Any) -> pd.DataFrame:
-    """See `DataFrame.sym.cov`."""
-    used, matrix, _ = _pairwise(frame, method, columns, weights)
-    units, names = inputs.units_of(used), inputs.names_of(used)
-    return pd.DataFrame(inputs.product(matrix, units, units[:, None], used), names, names)
-
-
-def corr(frame: pd.DataFrame, method: str, columns: Any, weights: Any) -> pd.DataFrame:
-    """See `DataFrame.sym.corr`."""
-    used, matrix, variances = _pairwise(frame, method, columns, weights)
-    spreads, names = np.sqrt(variances.clip(0)), inputs.names_of(used)
-    matrix = inputs.ratio(matrix, spreads * spreads.T).clip(-1, 1)
-    np.fill_diagonal(matrix, 1)
-    return pd.DataFrame(matrix, names, names)
-
-
-def _pairwise(
-    frame: pd.DataFrame, method: str, columns: Any, weights: Any
-) -> tuple[list[Column], np.ndarray, np.ndarray]:
-    """The columns; their covariances; and at `[j, k]` the variance of j in the rows that have k."""
-    method = choose("method", method, METHODS)
-    names, shares = inputs.select(frame, columns, weights)
-    used = inputs.read_columns(frame, names)
-    if columns is None and not (used := [column for column in used if column.is_numeric]):
+def numeric_table(frame: pd.DataFrame, columns: Columns, weights: Weights) -> Table:
+    """The counted rows of `columns`; by default, of those that hold numbers."""
+    table = Table.read(frame, columns, weights).counted
+    require_rows(table)
+    used = tuple(column for column in table.columns if column.is_numeric or columns is not None)
+    if not used:
         raise ValueError("there are no numeric, interval or histogram columns to relate")
-    inputs.require_kinds(used, inputs.NUMERIC, method)
+    return Table(table.index, used, table.weights)
+
+
+def cov(table: Table, method: Method) -> pd.DataFrame:
+    """See `DataFrame.sym.cov`."""
+    matrix, units = _pairwise(table, method)[0], np.array([c.unit for c in table.columns])
+    matrix = finite_product(matrix, units, units[:, None], table.columns)
+    return pd.DataFrame(matrix, table.names, table.names)
+
+
+def corr(table: Table, method: Method) -> pd.DataFrame:
+    """See `DataFrame.sym.corr`."""
+    matrix, variances = _pairwise(table, method)
+    spreads = np.sqrt(variances.clip(0))
+    matrix = ratio(matrix, spreads * spreads.T).clip(-1, 1)
+    np.fill_diagonal(matrix, 1)
+    return pd.DataFrame(matrix, table.names, table.names)
+
+
+def _pairwise(table: Table, method: str) -> tuple[np.ndarray, np.ndarray]:
+    """The covariances, and at `[j, k]` the variance of column j in the rows that have k."""
+    method, used = choose("method", method, METHODS), table.columns
+    require_kinds(used, NUMERIC, method)
     present = [column.present for column in used]
     alike: dict[bytes, list[int]] = {}  # columns with the same gaps are worked out together
     for j, mask in enumerate(present):
@@ -58,15 +64,14 @@ def _pairwise(
     matrix, variances = np.empty((2, len(used), len(used)))
     for left, right in combinations_with_replacement(alike.values(), 2):
         both = left if left is right else left + right
-        rows, part, own = present[left[0]] & present[right[0]], [used[j] for j in both], shares
+        rows = present[left[0]] & present[right[0]]
+        part = Table(table.index, tuple(used[j] for j in both), table.weights)
         if not rows.any():
             raise ValueError(
-                f"columns {part[0].name!r} and {part[-1].name!r} are present together in no row; "
-                "leave one out with columns="
+                f"columns {used[both[0]].name!r} and {used[both[-1]].name!r} are present together "
+                "in no row; leave one out with columns="
             )
-        if not rows.all():
-            part, own = [column.take(rows) for column in part], inputs.shares_among(shares, rows)
-        found = _complete(part, own, method)
+        found = _complete(part if rows.all() else part.take(rows), method)
         first, last = slice(len(left)), slice(-len(right), None)
         for (a, down), (b, across) in (
             ((left, first), (right, last)),
@@ -74,38 +79,36 @@ def _pairwise(
         ):
             matrix[np.ix_(a, b)] = found[down, across]
             variances[np.ix_(a, b)] = found.diagonal()[down, None]
-    return used, matrix, variances
+    return matrix, variances
 
 
-def _complete(columns: Sequence[Column], shares: np.ndarray | None, method: str) -> np.ndarray:
+def _complete(table: Table, method: str) -> np.ndarray:
     """The covariance, in units, of columns with no missing cell."""
-    boxed = all(column.kind == "interval" for column in columns)
+    boxed = all(column.kind == "interval" for column in table.columns)
     if not boxed and method == "wasserstein":
-        return spread.covariance(columns, shares)
-    wide = [boxed and not column.plain for column in columns]
-    boxes = Boxes(columns, wide)
-    mean, moments = boxes.moments(shares)
-    matrix = moments[np.ix_(boxes.centres, boxes.centres)]
+        return covariance(table.columns, table.shares)
+    wide = np.array([boxed and not column.plain for column in table.columns])
+    boxes = Coordinates(table, [IntervalBasis() if own else IntervalBasis(0) for own in wide])
+    (mean, products), centres = moments(boxes), boxes.offsets[:-1]
+    matrix, spreads = products[np.ix_(centres, centres)], centres[wide] + 1
     if not boxed:
-        return matrix + shape_products(columns, shares)
-    radii = moments[np.ix_(boxes.radii, boxes.radii)]
+        return matrix + shape_products(table)
     if method == "billard":
-        radii += np.outer(mean[boxes.radii], mean[boxes.radii])
-    matrix[np.ix_(wide, wide)] += radii / 3
+        products += np.outer(mean, mean)
+    matrix[np.ix_(wide, wide)] += products[np.ix_(spreads, spreads)]
     return matrix
 
 
-def shape_products(columns: Sequence[Column], shares: np.ndarray | None) -> np.ndarray:
+def shape_products(table: Table) -> np.ndarray:
     """The mean over rows of `∫ (Q_j - M_j)(Q_k - M_k)`, in units. Plain numbers have no shape."""
-    shaped = [not column.plain for column in columns]
-    products = np.zeros((len(columns), len(columns)))
-    weights = spread.or_equal(shares, len(columns[0].cells))
+    shaped = [not column.plain for column in table.columns]
+    products, shares = np.zeros((len(shaped), len(shaped))), or_equal(table.shares, len(table))
 
     def add(span: tuple[int, int]) -> np.ndarray:
         rows = slice(*span)
-        cells = [column.take(rows).histograms() for column in columns if not column.plain]
-        return quantile_products.shape_products(cells, weights[rows])
+        bins = [column.take(rows).histograms().bins for column in table.columns if not column.plain]
+        return quantile_products.shape_products(bins, shares[rows])
 
     if any(shaped):
-        products[np.ix_(shaped, shaped)] = sum(run_tasks(add, spans(len(weights), _ROWS_PER_TASK)))
+        products[np.ix_(shaped, shaped)] = sum(run_tasks(add, spans(len(table), _ROWS_PER_TASK)))
     return products

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.analysis import eigen
-from pdsymbolic.analysis.inputs import ratio, require_rows
-from pdsymbolic.dissimilarity import DissimilarityMatrix
+from pdsymbolic.analysis.checks import require_rows
+from pdsymbolic.analysis.maps import Map
+from pdsymbolic.dissimilarity import Matrix
 from pdsymbolic.dissimilarity.engine import row_start
 from pdsymbolic.dissimilarity.matrix import by_measure
 from pdsymbolic.dissimilarity.properties import gram
+from pdsymbolic.maths import eigen
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import LANES, fma, load, load_one, splat, store, total_of
-from pdsymbolic.runtime.panels import Panel
-from pdsymbolic.runtime.threads import run_tasks
+from pdsymbolic.runtime.threads import run_tasks, using_threads
+from pdsymbolic.table.moments import ratio
 
 _WORTH_THREADS = 2_000
 _BANDS = 8
 
 
-class MDS(Panel):
+class MDS(Map):
     """Points whose distances come close to some dissimilarities. See `DissimilarityMatrix.mds`.
 
     Attributes
@@ -47,8 +47,12 @@ class MDS(Panel):
     c   3.0
     """
 
-    def __init__(self, matrix: DissimilarityMatrix, n_components: int = 2) -> None:
+    def __init__(self, matrix: Matrix, n_components: int = 2, *, n_jobs: int | None = None) -> None:
         require_rows(matrix)
+        with using_threads(n_jobs):
+            self._fit(matrix, n_components)
+
+    def _fit(self, matrix: Matrix, n_components: int) -> None:
         size, values = len(matrix), matrix.condensed()
         count = check_count("n_components", n_components, size, "the number of rows")
         largest = float(values.max(initial=0))
@@ -73,29 +77,6 @@ class MDS(Panel):
         self.explained = pd.Series(ratio(roots, trace), axes, name="explained")
         self.scores = pd.DataFrame(vectors * (np.sqrt(roots) * unit), matrix.index, axes)
         self._measures = matrix.measures
-
-    def plot(self, x: int = 1, y: int = 2, **options: Any) -> Any:
-        """Draw the map of the rows on two axes, to one scale.
-
-        Parameters
-        ----------
-        x, y : int
-            The axes, counted from 1.
-        **options
-            `color`, `labels` and `ax`, as for `DataFrame.sym.plot.scatter`.
-
-        Returns
-        -------
-        Axes
-
-        Examples
-        --------
-        >>> pds.DissimilarityMatrix([1.0, 5.0, 4.0]).mds().plot().get_xlabel()
-        'MDS1 (100%)'
-        """
-        from pdsymbolic.plot.plane import draw_map
-
-        return draw_map(self.scores, self.explained, x, y, **options)
 
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
         heading = "\n".join([f"MDS of {len(self.scores):,} rows", *by_measure(self._measures)])

@@ -4,30 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.analysis import eigen, inputs
-from pdsymbolic.analysis.features import Boxes, Coordinates, Features, Quantiles, centre, rounding
-from pdsymbolic.analysis.inputs import ratio
+from pdsymbolic.analysis.checks import NUMERIC, finite_product, require_kinds, require_rows
+from pdsymbolic.analysis.maps import Map
 from pdsymbolic.arrays import IntervalArray
-from pdsymbolic.dissimilarity import Dissimilarity
+from pdsymbolic.dissimilarity.measures import Wasserstein
 from pdsymbolic.runtime.errors import check_count, choose
-from pdsymbolic.runtime.frames import require_frame
-from pdsymbolic.runtime.panels import Panel
-from pdsymbolic.table.columns import Column
-from pdsymbolic.table.moments import or_equal
+from pdsymbolic.runtime.threads import using_threads
+from pdsymbolic.table import Column, Columns, Table, Weights
+from pdsymbolic.table.bases import IntervalBasis, LevelBasis, centre
+from pdsymbolic.table.coordinates import Coordinates
+from pdsymbolic.table.moments import or_equal, ratio
+from pdsymbolic.table.scatter import CovarianceCloud, cloud_of, rounding
 
-METHODS = ("wasserstein", "centers", "vertices", "quantiles")
+Method = Literal["wasserstein", "centers", "vertices", "quantiles"]
+METHODS = get_args(Method)
 _BOXED = ("centers", "vertices")
-#: Up to this size, the products of all coordinates, or of all rows, are formed outright.
-_LARGEST_SQUARE = 2048
+#: Where a column's centre and radius lie among the coordinates of the `_BOXED` methods.
+_CENTRES, _RADII = slice(0, None, 2), slice(1, None, 2)
 _DECILES = 10
 
 
-class PCA(Panel):
+class PCA(Map):
     """The axes along which rows differ most. See `DataFrame.sym.pca`.
 
     Attributes
@@ -57,66 +59,67 @@ class PCA(Panel):
         self,
         frame: pd.DataFrame,
         n_components: int = 2,
-        method: str = "wasserstein",
+        method: Method = "wasserstein",
         *,
-        columns: Any = None,
-        weights: Any = None,
+        columns: Columns = None,
+        weights: Weights = None,
         normalize: bool = True,
         quantiles: int | None = None,
         pieces: int | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.method = choose("method", method, METHODS)
         if not isinstance(normalize, bool | np.bool_):
             raise ValueError(f"normalize must be True or False; got {normalize!r}")
-        names, self._shares = inputs.select(frame, columns, weights)
-        self._index = frame.index
-        self._features = features = _features(frame, names, self.method, quantiles, pieces)
-        boxed = self.method in _BOXED
-        most = len(names) if boxed else min(features.rows, features.width)
-        count = check_count("n_components", n_components, most, "the number of axes there are")
-        narrow = boxed or features.width <= min(features.rows, _LARGEST_SQUARE)
-        cloud = (_Covariance if narrow else _Rows)(features, self._shares)
-        self._mean = cloud.mean
+        for option, value, owner in (
+            ("quantiles", quantiles, "quantiles"),
+            ("pieces", pieces, "wasserstein"),
+        ):
+            if value is not None and check_count(option, value) and self.method != owner:
+                raise TypeError(f"{option}= does not apply to {method}; it goes with {owner!r}")
+        self._n_jobs = n_jobs
+        with using_threads(n_jobs):
+            self._table = Table.read(frame, columns, weights)
+            self._coordinates = _coordinates(self._table.counted, self.method, quantiles or pieces)
+            self._fit(self._coordinates, n_components, normalize)
 
-        gains, within, filled = self._geometry(cloud.variances)
-        losses = features.losses(self._shares)
-        inertia = ratio(features.by_column(cloud.variances * gains**2 + within), 1 - losses)
+    def _fit(self, coordinates: Coordinates, n_components: int, normalize: bool) -> None:
+        columns, boxed = coordinates.table.columns, self.method in _BOXED
+        most = len(columns) if boxed else min(len(coordinates), coordinates.width)
+        count = check_count("n_components", n_components, most, "the number of axes there are")
+        cloud: Any = CovarianceCloud(coordinates) if boxed else cloud_of(coordinates)
+        gains, variances, filled = np.ones(coordinates.width), cloud.variances, 0.0
+        if boxed:
+            gains[_RADII] = 0
+        if self.method == "vertices":  # corners lie a radius either side of the centre
+            filled = cloud.mean[_RADII] ** 2  # the variance inside the stand-in for a missing cell
+            variances[_CENTRES] += variances[_RADII] + filled
+            np.fill_diagonal(cloud.covariance, variances)
+        losses = coordinates.losses()
+        inertia = ratio(coordinates.by_column(variances * gains), 1 - losses)
         if normalize:  # by the spread of the present cells
-            coverage = features.coverage(self._shares)
+            coverage = coordinates.coverage()
             sizes = cloud.first_roots() if self.method == "quantiles" else inertia
             scales, self._unit = np.sqrt(ratio(coverage, sizes - (1 - coverage) * filled)), 1.0
         else:
-            units = features.units * (inertia > 0)
+            units = coordinates.units * (inertia > 0)
             self._unit = units.max() or 1.0
             scales = units / self._unit
-        self._gains = gains * scales[features.owners]
-        within *= self._gains**2
+        self._mean, self._gains = cloud.mean, gains * scales[coordinates.owners]
         inertia *= scales**2
 
-        roots, self._vectors = cloud.axes(self._gains, within, count)
+        roots, self._vectors = cloud.axes(self._gains, count)
         self._axes = pd.Index([f"PC{axis + 1}" for axis in range(count)])
-        values = inputs.product(roots, self._unit, self._unit, features.columns)
+        values = finite_product(roots, self._unit, self._unit, columns)
         self.eigenvalues = pd.Series(values, self._axes, name="eigenvalue")
         self.explained = pd.Series(ratio(roots, inertia.sum()), self._axes, name="explained")
         self.lost_inertia = float(ratio(inertia @ losses, inertia.sum()))
 
-    def _geometry(self, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """What each coordinate is multiplied by, the variance that lies inside cells along it,
-        and for each column the variance inside the cell that stands for a missing one."""
-        features = self._features
-        gains, within = np.ones(features.width), np.zeros(features.width)
-        filled = np.zeros(len(features.columns))
-        if isinstance(features, Boxes):
-            gains[features.radii] = 0 if self.method in _BOXED else 3**-0.5
-            if self.method == "vertices":  # corners lie a radius either side of the centre
-                filled = self._mean[features.radii] ** 2
-                within[features.centres] = variances[features.radii] + filled
-        return gains, within, filled
-
     @cached_property
     def scores(self) -> pd.DataFrame:
         """Each row's place on the axes: numbers, or intervals for "centers" and "vertices"."""
-        return self._scores(self._features, self._index)
+        with using_threads(self._n_jobs):
+            return self._scores(self._table)
 
     def transform(self, new: pd.DataFrame) -> pd.DataFrame:
         """Place new rows on the axes, with the means and scales of the training rows.
@@ -138,20 +141,19 @@ class PCA(Panel):
               PC1
         0  [3, 3]
         """
-        new = require_frame(new)
-        return self._scores(self._features.on(new), new.index)
+        with using_threads(self._n_jobs):
+            return self._scores(self._table.place(new))
 
-    def _scores(self, features: Features, index: pd.Index) -> pd.DataFrame:
+    def _scores(self, table: Table) -> pd.DataFrame:
+        coordinates, index = self._coordinates.on(table), table.index
         directions = self._vectors * (self._gains * self._unit)[:, None]
-        if not (isinstance(features, Boxes) and self.method in _BOXED):
-            places = features.project(directions, self._mean)
+        if self.method not in _BOXED:
+            places = coordinates.project(directions, self._mean)
             return pd.DataFrame(places.T, index, self._axes, copy=False)
-        reach = np.zeros(directions.shape)
-        reach[features.radii] = abs(directions[features.radii - 1])
-        origin = self._mean.copy()
-        origin[features.radii] = 0
+        reach, origin = np.zeros(directions.shape), self._mean.copy()
+        reach[_RADII], origin[_RADII] = abs(directions[_CENTRES]), 0
         both = np.hstack([directions - reach, directions + reach])
-        lower, upper = np.split(features.project(both, origin), 2)
+        lower, upper = np.split(coordinates.project(both, origin), 2)
         np.maximum(lower, upper, out=upper)  # rounding must not cross the bounds
         cells = (
             IntervalArray.from_numbers(*pair, "float64") for pair in zip(lower, upper, strict=True)
@@ -161,16 +163,16 @@ class PCA(Panel):
     @cached_property
     def components(self) -> pd.DataFrame:
         """The axes as unit vectors, by column and coordinate."""
-        features = self._features
-        index = _by_column(features.columns, features.labels, "coordinate")
+        labels = [basis.labels for basis in self._coordinates.bases]
+        index = _by_column(self._table.columns, labels, "coordinate")
         table = pd.DataFrame(self._vectors, index, self._axes)
-        return table.iloc[features.bounds[:-1]] if self.method in _BOXED else table
+        return table.iloc[_CENTRES] if self.method in _BOXED else table
 
     @cached_property
     def contributions(self) -> pd.DataFrame:
         """Each column's share of each axis."""
-        shares = np.column_stack([self._features.by_column(axis**2) for axis in self._vectors.T])
-        return pd.DataFrame(shares, inputs.names_of(self._features.columns), self._axes)
+        shares = np.column_stack([self._coordinates.by_column(axis**2) for axis in self._vectors.T])
+        return pd.DataFrame(shares, self._table.names, self._axes)
 
     @cached_property
     def loadings(self) -> pd.DataFrame:
@@ -178,119 +180,37 @@ class PCA(Panel):
 
         By `column` and `trait`: "mean", "std" or a category. Interval scores count by midpoint.
         """
-        features = self._features
-        places = features.project(self._vectors * self._gains[:, None], self._mean).T
-        weights = or_equal(self._shares, features.rows)
-        places = ratio(places, np.sqrt(weights @ places**2))
-        found = [_correlations(column, places, weights) for column in features.columns]
+        table, directions = self._coordinates.table, self._vectors * self._gains[:, None]
+        with using_threads(self._n_jobs):
+            places = self._coordinates.project(directions, self._mean).T
+            weights = or_equal(table.shares, len(table))
+            places = ratio(places, np.sqrt(weights @ places**2))
+            found = [_correlations(column, places, weights) for column in table.columns]
         labels, tables = zip(*found, strict=True)
-        index = _by_column(features.columns, labels, "trait")
+        index = _by_column(table.columns, labels, "trait")
         return pd.DataFrame(np.vstack(tables).clip(-1, 1), index, self._axes)
-
-    def plot(self, x: int = 1, y: int = 2, **options: Any) -> Any:
-        """Draw the map of the rows on two axes, to one scale.
-
-        Parameters
-        ----------
-        x, y : int
-            The axes, counted from 1.
-        **options
-            `color`, `labels` and `ax`, as for `DataFrame.sym.plot.scatter`.
-
-        Returns
-        -------
-        Axes
-
-        Examples
-        --------
-        >>> pd.DataFrame({"x": [0, 2, 4], "y": [5, 3, 1]}).sym.pca().plot().get_xlabel()
-        'PC1 (100%)'
-        """
-        from pdsymbolic.plot.plane import draw_map
-
-        return draw_map(self.scores, self.explained, x, y, **options)
 
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
         lost = f"Approximating the histograms loses {100 * self.lost_inertia:.2g}% of the inertia."
         return (
-            f"PCA of {len(self._index):,} rows by {self.method}",
+            f"PCA of {len(self._table):,} rows by {self.method}",
             pd.concat([self.eigenvalues, self.explained], axis=1),
             lost if self.lost_inertia else "",
         )
 
 
-def _features(
-    frame: pd.DataFrame, names: list[Any], method: str, quantiles: Any, pieces: Any
-) -> Features:
-    for option, value, owner in (
-        ("quantiles", quantiles, "quantiles"),
-        ("pieces", pieces, "wasserstein"),
-    ):
-        if value is not None:
-            check_count(option, value)
-            if method != owner:
-                raise TypeError(f"{option}= does not apply to {method}; it goes with {owner!r}")
-    inputs.require_rows(frame)
-    if method == "wasserstein" and not all(_is_box(frame[name]) for name in names):
-        # The range costs nothing to learn, and the dispersion comes with the covariance.
-        model = Dissimilarity(frame, "wasserstein", columns=names, normalize="range")
-        return Coordinates(model, pieces)
-    columns = inputs.read_columns(frame, names)
-    inputs.require_kinds(columns, inputs.NUMERIC if method == "quantiles" else ["interval"], method)
-    if method == "quantiles":
-        return Quantiles(columns, quantiles or _DECILES)
-    return Boxes(columns, [method in _BOXED or not column.plain for column in columns])
+def _coordinates(table: Table, method: str, steps: int | None) -> Coordinates:
+    require_rows(table)
+    if method != "wasserstein":
+        require_kinds(table.columns, NUMERIC if method == "quantiles" else ["interval"], method)
 
+    def basis(column: Column) -> Any:
+        if method != "wasserstein":
+            return IntervalBasis(0.5) if method in _BOXED else LevelBasis(steps or _DECILES)
+        return Wasserstein().basis(column, None, steps)
 
-def _is_box(values: Any) -> bool:
-    dtype = getattr(values, "dtype", np.dtype(object))
-    return dtype.kind in "iuf" or str(dtype).startswith("symbolic[interval")
-
-
-class _Covariance:
-    """The rows, known by the covariance of their coordinates."""
-
-    def __init__(self, features: Features, shares: np.ndarray | None) -> None:
-        self.mean, self._matrix = features.moments(shares)
-        self.variances, self._bounds = self._matrix.diagonal(), features.bounds
-
-    def first_roots(self) -> np.ndarray:
-        """The largest eigenvalue of each column on its own."""
-        parts = map(slice, self._bounds[:-1], self._bounds[1:])
-        return np.array([eigen.leading(self._matrix[own, own], 1)[0][0] for own in parts])
-
-    def axes(self, gains: np.ndarray, within: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
-        scaled = self._matrix * gains * gains[:, None]
-        scaled[np.diag_indices(len(gains))] += within
-        return eigen.leading(scaled, count)
-
-
-class _Rows:
-    """The rows as a centred matrix, for when they have too many coordinates for a covariance."""
-
-    def __init__(self, features: Features, shares: np.ndarray | None) -> None:
-        features.learn_gaps(shares)
-        self._matrix = features.matrix("leave that column out, or merge its rare categories")
-        self.mean = features.filler = centre(self._matrix, or_equal(shares, features.rows))
-        variances = np.einsum("ij,ij->j", self._matrix, self._matrix)
-        varies = features.varies(variances)
-        self._matrix[:, ~varies] = 0
-        self.variances, self._bounds = variances * varies, features.bounds
-
-    def first_roots(self) -> np.ndarray:
-        parts = np.split(self._matrix, self._bounds[1:-1], axis=1)
-        return np.array([np.linalg.norm(part, 2) ** 2 for part in parts])
-
-    def axes(self, gains: np.ndarray, within: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
-        rows = self._matrix
-        rows *= gains
-        if len(rows) > _LARGEST_SQUARE and eigen.worth_iterating(min(rows.shape), count):
-            trace = self.variances @ gains**2
-            return eigen.leading_by_products(lambda x: rows @ x @ rows, len(gains), count, trace)
-        if len(rows) > len(gains):
-            return eigen.leading(rows.T @ rows, count)
-        roots, vectors = eigen.leading(rows @ rows.T, count)
-        return roots, eigen.oriented(ratio(rows.T @ vectors, np.sqrt(roots)))
+    units = [column.unit if column.is_numeric else 1.0 for column in table.columns]
+    return Coordinates(table, list(map(basis, table.columns)), units)
 
 
 def _by_column(columns: Sequence[Column], labels: Sequence[Any], name: str) -> pd.MultiIndex:
@@ -317,7 +237,7 @@ def _correlations(column: Column, places: np.ndarray, weights: np.ndarray) -> tu
         squares *= squares > rounding(column) ** 2
     else:
         cells = column.cells.compact()
-        labels, traits = cells.storage.categories, cells.sparse()
+        labels, traits = cells.categories, cells.sparse()
         means, raw = ratio(traits.T @ weights, mass), traits.power(2).T @ weights
         squares = raw - mass * means**2
         squares *= squares > 1e-12 * raw

@@ -5,24 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.analysis import inputs
+from pdsymbolic.analysis.checks import NUMERIC, finite_product, require_kinds, require_rows
 from pdsymbolic.analysis.covariance import shape_products
-from pdsymbolic.analysis.features import Boxes
-from pdsymbolic.analysis.inputs import ratio
 from pdsymbolic.arrays import HistogramArray, IntervalArray
 from pdsymbolic.arrays.elements import is_temporal
 from pdsymbolic.maths import knots, ragged
 from pdsymbolic.runtime.errors import choose, require_columns
-from pdsymbolic.runtime.frames import require_frame
 from pdsymbolic.runtime.panels import Panel
-from pdsymbolic.table.columns import Column
-from pdsymbolic.table.moments import or_equal
+from pdsymbolic.runtime.threads import using_threads
+from pdsymbolic.table import Column, Columns, Table, Weights
+from pdsymbolic.table.bases import IntervalBasis
+from pdsymbolic.table.coordinates import Coordinates
+from pdsymbolic.table.moments import average, or_equal, ratio
+from pdsymbolic.table.scatter import moments
+from pdsymbolic.table.table import column_names
 
+Method = Literal["center", "center_range", "two_component"]
 #: Each method, and the parts of a cell that it has coefficients for.
 METHODS = {
     "center": ["center"],
@@ -69,42 +72,41 @@ class Regression(Panel):
         self,
         frame: pd.DataFrame,
         target: Hashable,
-        predictors: Any = None,
-        method: str | None = None,
+        predictors: Columns = None,
+        method: Method | None = None,
         *,
-        weights: Any = None,
+        weights: Weights = None,
+        n_jobs: int | None = None,
     ) -> None:
-        columns, shares = _read(frame, target, predictors, weights)
-        self.target, self.method, self._index = target, _method(columns, method), frame.index
-        self._given = columns[:-1]
-        complete = np.logical_and.reduce([column.present for column in columns])
-        if not complete.all():
-            _require_complete_rows(columns, complete)
-            columns = [column.take(complete) for column in columns]
-            shares = inputs.shares_among(shares, complete)
-        self._columns, self._shares, self.n_rows = columns, shares, len(columns[0].cells)
+        with using_threads(n_jobs):
+            table = _read(frame, target, predictors, weights)
+            self.target, self.method = target, _method(table.columns, method)
+            self._given, self._n_jobs = Table(table.index, table.columns[:-1]), n_jobs
+            self._fit(_complete_rows(table.counted))
 
+    def _fit(self, table: Table) -> None:
+        self._table, columns, self.n_rows = table, table.columns, len(table)
         boxed = self.method != "two_component"
-        boxes = Boxes(columns, [boxed] * len(columns))
-        mean, covariance = boxes.moments(shares)
-        self._mean = mean[: boxes.bounds[-2]]
-        parts = [boxes.centres, boxes.radii][: 1 + (self.method == "center_range")]
+        boxes = Coordinates(table, [IntervalBasis(0.5 * boxed)] * len(columns))
+        mean, covariance = moments(boxes)
+        self._mean, centres = mean[: boxes.offsets[-2]], boxes.offsets[:-1]
+        parts = [centres, centres + 1][: 1 + (self.method == "center_range")]
         products = [covariance[np.ix_(own, own)] for own in parts]
         slopes = [_least_squares(own) for own in products]
         constants = [mean[own] @ np.append(-b, 1) for own, b in zip(parts, slopes, strict=True)]
         self._between, self._centre_error = products[0][-1, -1], _error(products[0], slopes[0])
         self.r2_center = _explained(self._centre_error, self._between)
         if not boxed:
-            self._shapes = shape_products(columns, shares)
+            self._shapes = shape_products(table)
             slopes.append(_least_squares(self._shapes, positive=True))
             constants.append(0.0)
         self._slopes, self._constants = np.array(slopes), np.array(constants)
 
-        units, labels = inputs.units_of(columns), METHODS[self.method]
-        coefficients = inputs.product(self._slopes, 1 / units[:-1], units[-1], columns)
+        units, labels = boxes.units, METHODS[self.method]
+        coefficients = finite_product(self._slopes, 1 / units[:-1], units[-1], columns)
         intercept = self._constants * units[-1]
-        intercept[0] += columns[-1].origin - coefficients[0] @ [c.origin for c in self._given]
-        self.coefficients = pd.DataFrame(coefficients.T + 0.0, inputs.names_of(self._given), labels)
+        intercept[0] += columns[-1].origin - coefficients[0] @ [c.origin for c in columns[:-1]]
+        self.coefficients = pd.DataFrame(coefficients.T + 0.0, self._given.names, labels)
         self.intercept = pd.Series(intercept, labels, name="intercept")
 
     @cached_property
@@ -113,15 +115,15 @@ class Regression(Panel):
         if self.method == "two_component":
             error, within = _error(self._shapes, self._slopes[1]), self._shapes[-1, -1]
         else:
-            radii = np.diff(self._columns[-1].bounds())[:, 0] / 2
-            misses = radii - self._boxes(self._columns[:-1])[1]
-            error, within = (inputs.average(part**2, self._shares) / 3 for part in (misses, radii))
+            radii = np.diff(self._table.columns[-1].bounds())[:, 0] / 2
+            misses = radii - self._boxes(Table(self._table.index, self._table.columns[:-1]))[1]
+            error, within = (average(part**2, self._table.shares) / 3 for part in (misses, radii))
         return self._centre_error + error, self._between + within
 
     @property
     def rmse(self) -> float:
         """The root mean squared Wasserstein distance from the fitted to the observed cells."""
-        return math.sqrt(self._errors[0]) * self._columns[-1].unit
+        return math.sqrt(self._errors[0]) * self._table.columns[-1].unit
 
     @property
     def r2(self) -> float:
@@ -131,7 +133,8 @@ class Regression(Panel):
     @cached_property
     def fitted(self) -> pd.Series:
         """The prediction for every row of the training frame."""
-        return self._predict(self._given, self._index)
+        with using_threads(self._n_jobs):
+            return self._predict(self._given)
 
     def predict(self, new: pd.DataFrame) -> pd.Series:
         """Predict the target's cells.
@@ -153,28 +156,28 @@ class Regression(Panel):
         0    [-3, -1]
         Name: y, dtype: symbolic[interval]
         """
-        new = require_frame(new)
-        return self._predict([column.read(new) for column in self._given], new.index)
+        with using_threads(self._n_jobs):
+            return self._predict(self._given.place(new))
 
-    def _predict(self, columns: Sequence[Column], index: pd.Index) -> pd.Series:
-        target = self._columns[-1]
+    def _predict(self, table: Table) -> pd.Series:
+        target = self._table.columns[-1]
         if self.method == "two_component":
-            cells = self._histograms(columns)
+            cells = self._histograms(table.columns)
         else:
-            middle, radius = self._boxes(columns) * target.unit
+            middle, radius = self._boxes(table) * target.unit
             middle += target.origin
             element = target.cells.dtype.element
             cells = IntervalArray.from_numbers(middle - radius, middle + radius, element)
-        return pd.Series(cells, index, name=self.target, copy=False)
+        return pd.Series(cells, table.index, name=self.target, copy=False)
 
-    def _boxes(self, columns: Sequence[Column]) -> np.ndarray:
+    def _boxes(self, table: Table) -> np.ndarray:
         """Two rows, in units: the predicted centres and radii."""
-        boxes = Boxes(columns, [True] * len(columns))
+        boxes = Coordinates(table, [IntervalBasis(0.5)] * len(table.columns))
         boxes.filler = self._mean
         ranged = self.method == "center_range"
         directions = np.zeros((boxes.width, 2))
-        directions[boxes.centres, 0] = self._slopes[0]
-        directions[boxes.radii, 1] = self._slopes[1] if ranged else abs(self._slopes[0])
+        directions[::2, 0] = self._slopes[0]
+        directions[1::2, 1] = self._slopes[1] if ranged else abs(self._slopes[0])
         out = boxes.project(directions, np.zeros(boxes.width))
         out[: len(self._constants)] += self._constants[:, None]
         np.maximum(out[1], 0, out=out[1])
@@ -182,7 +185,7 @@ class Regression(Panel):
 
     def _histograms(self, columns: Sequence[Column]) -> Any:
         """Add up a point mass at the predicted mean and the predictors' centred shapes."""
-        rows, target = len(columns[0].cells), self._columns[-1]
+        rows, target = len(columns[0].cells), self._table.columns[-1]
         if not rows:
             return HistogramArray.from_cells([])
         places, shapes, factors = np.full(rows, self._constants[0]), [], []
@@ -203,7 +206,7 @@ class Regression(Panel):
         )
         terms = HistogramArray._concat_same_type([points, *shapes])
         total = knots.add_up(
-            knots.quantile_knots(terms.storage, 0.0),
+            knots.quantile_knots(terms.bins, 0.0),
             np.tile(np.arange(rows), 1 + len(shapes)),
             rows,
             np.repeat([1.0, *factors], rows) * target.unit,
@@ -213,17 +216,17 @@ class Regression(Panel):
 
     def _stand_in(self, j: int) -> HistogramArray:
         """A predictor's barycentre, which may have a bin for every bin of every row, coarsened."""
-        weights = or_equal(self._shares, self.n_rows)
-        cells = self._columns[j].histograms()
+        weights = or_equal(self._table.shares, self.n_rows)
+        cells = self._table.columns[j].histograms()
         cell = cells.barycenter(np.zeros(self.n_rows, np.int64), 1, weights)
-        if len(cell.storage.probs) <= _MOST_STAND_IN_BINS:
+        if len(cell.bins.probs) <= _MOST_STAND_IN_BINS:
             return cell
         edges = cell.quantiles_at(np.linspace(0, 1, _MOST_STAND_IN_BINS + 1))[0]
         return HistogramArray.on_grid(edges, np.ones((1, _MOST_STAND_IN_BINS)))
 
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
         heading = f"Regression of {self.target!r} by {self.method} on {self.n_rows:,} rows"
-        if dropped := len(self._index) - self.n_rows:
+        if dropped := len(self._given) - self.n_rows:
             heading += f"; {dropped:,} more have missing cells"
         names = ["(intercept)", *self.coefficients.index]
         values = np.vstack([self.intercept, self.coefficients])
@@ -232,21 +235,20 @@ class Regression(Panel):
         return heading, table, footer
 
 
-def _read(
-    frame: pd.DataFrame, target: Hashable, predictors: Any, weights: Any
-) -> tuple[list[Column], np.ndarray | None]:
-    """The predictors and then the target, and the rows' shares."""
+def _read(frame: pd.DataFrame, target: Hashable, predictors: Columns, weights: Weights) -> Table:
+    """The predictors and then the target."""
     if not pd.api.types.is_hashable(target):
         raise TypeError(f"the target is the name of one column; got a {type(target).__name__}")
     require_columns([target], frame.columns, "target")
     try:
-        names, shares = inputs.select(frame, predictors, weights, [target])
+        names = column_names(frame, predictors, weights, [target])
     except (KeyError, ValueError) as error:
         error.args = (error.args[0].replace("columns=", "predictors="),)
         raise
     if target in names:
         raise ValueError(f"column {target!r} is the target; leave it out of predictors=")
-    return inputs.read_columns(frame, [*names, target]), shares
+    require_rows(frame)
+    return Table.read(frame, [*names, target], weights)
 
 
 def _method(columns: Sequence[Column], method: str | None) -> str:
@@ -260,8 +262,8 @@ def _method(columns: Sequence[Column], method: str | None) -> str:
         shaped = any(column.kind == "histogram" for column in columns)
         method = "two_component" if shaped else "center_range"
     method = choose("method", method, METHODS)
-    kinds = inputs.NUMERIC if method == "two_component" else ["interval"]
-    inputs.require_kinds(columns, kinds, method, "predictors=")
+    kinds = NUMERIC if method == "two_component" else ["interval"]
+    require_kinds(columns, kinds, method, "predictors=")
     if method == "two_component" and is_temporal(target.cells.dtype.element):
         raise TypeError(
             f"column {target.name!r} holds times, and histograms hold numbers; convert it to "
@@ -270,13 +272,15 @@ def _method(columns: Sequence[Column], method: str | None) -> str:
     return method
 
 
-def _require_complete_rows(columns: Sequence[Column], complete: np.ndarray) -> None:
+def _complete_rows(table: Table) -> Table:
+    complete = np.logical_and.reduce([column.present for column in table.columns])
     if not complete.any():
-        emptiest = min(columns, key=lambda column: column.present.sum())
+        emptiest = min(table.columns, key=lambda column: column.present.sum())
         raise ValueError(
             f"every row has a missing cell, most often in column {emptiest.name!r}; "
             "fill it, or leave it out"
         )
+    return table if complete.all() else table.take(complete)
 
 
 def _least_squares(products: np.ndarray, positive: bool = False) -> np.ndarray:

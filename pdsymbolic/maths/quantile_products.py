@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.arrays.histogram import HistogramArray
+from pdsymbolic.maths import distributions
 from pdsymbolic.maths.bins import Bins
 from pdsymbolic.maths.knots import LEVEL_TOLERANCE
-from pdsymbolic.maths.quantile_basis import shared_masses
+from pdsymbolic.maths.quantile_basis import common_masses
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import load_one, maximum, minimum
 from pdsymbolic.runtime.threads import run_rows, run_tasks, spans
@@ -24,16 +24,18 @@ def _symmetric(size: int, entries: Sequence[float]) -> np.ndarray:
     return matrix
 
 
-def shape_products(cells: Sequence[HistogramArray], shares: np.ndarray) -> np.ndarray:
+def shape_products(cells: Sequence[Bins], shares: np.ndarray) -> np.ndarray:
     """The weighted sum over rows of `∫ (Q_j - M_j)(Q_k - M_k)`, for each pair of columns."""
     if (products := edge_products(cells, [1.0] * len(cells), shares, own_centres=True)) is not None:
         return products
-    moments = [part.cell_shapes()[:2] for part in cells]
+    moments = np.zeros((len(cells), 4, len(shares)))
+    for bins, out in zip(cells, moments, strict=True):
+        run_rows(distributions.shapes, len(shares), bins, out)
 
     def product(j: Any, k: Any) -> float:
         if j == k:
             return shares @ moments[j][1] ** 2
-        sides = cells[j].storage, moments[j][0], cells[k].storage, moments[k][0]
+        sides = cells[j], moments[j][0], cells[k], moments[k][0]
         return sum(run_rows(_merged_products, len(shares), *sides, shares))
 
     return _symmetric(len(cells), list(map(product, *np.triu_indices(len(cells)))))
@@ -80,29 +82,29 @@ def _merged_products(
 
 
 def edge_products(
-    cells: Sequence[HistogramArray], units: Sequence[float], shares: np.ndarray, own_centres: bool
+    cells: Sequence[Bins], units: Sequence[float], shares: np.ndarray, own_centres: bool
 ) -> np.ndarray | None:
     """The products of columns whose cells all have the same masses, such as deciles; else None.
 
     Each function is taken about its own mean, or else about its column's barycentre.
     """
-    masses = shared_masses(cells[0])
-    others: Any = map(shared_masses, cells[1:])
+    masses = common_masses(cells[0])
+    others: Any = map(common_masses, cells[1:])
     if masses is None or not all(np.array_equal(other, masses) for other in others):
         return None
     means = [np.zeros(len(masses) + 1) if own_centres else _mean_edges(p, shares) for p in cells]
 
     def product(j: Any, k: Any) -> float:
-        sides = cells[j].storage, means[j], 1 / units[j], cells[k].storage, means[k], 1 / units[k]
+        sides = cells[j], means[j], 1 / units[j], cells[k], means[k], 1 / units[k]
         return sum(run_rows(_aligned_products, len(shares), *sides, masses, shares, own_centres))
 
     return _symmetric(len(cells), list(map(product, *np.triu_indices(len(cells)))))
 
 
-def _mean_edges(cells: HistogramArray, shares: np.ndarray) -> np.ndarray:
+def _mean_edges(cells: Bins, shares: np.ndarray) -> np.ndarray:
     """As offsets from the first row's edges, which are exact however far those lie from zero."""
-    total = np.zeros(cells.storage.offsets[1] + 1)
-    _add_edges(cells.storage, shares, total)
+    total = np.zeros(cells.offsets[1] + 1)
+    _add_edges(cells, shares, total)
     return total
 
 
@@ -149,7 +151,7 @@ def _aligned_products(
     return total
 
 
-def mean_shape(cells: HistogramArray, shares: np.ndarray) -> tuple[np.ndarray, float]:
+def mean_shape(cells: Bins, shares: np.ndarray) -> tuple[np.ndarray, float]:
     """The barycentre's centred quantile function on a fine even grid, in one pass.
 
     Returns coordinates whose dot products are integrals, and a bound on the error of its square.
@@ -157,10 +159,10 @@ def mean_shape(cells: HistogramArray, shares: np.ndarray) -> tuple[np.ndarray, f
 
     def add_up(span: tuple[int, int]) -> np.ndarray:
         steps = np.zeros((_STEPS + 1, 3))
-        _add_rises(*span, cells.storage, shares, steps)
+        _add_rises(*span, cells, shares, steps)
         return steps[:_STEPS]
 
-    rises, areas, changes = np.sum(run_tasks(add_up, spans(len(cells), 1 << 17)), axis=0).T
+    rises, areas, changes = np.sum(run_tasks(add_up, spans(len(shares), 1 << 17)), axis=0).T
     steady = np.cumsum(changes)
     rises += steady
     means = np.cumsum(rises) - rises + areas + steady / 2

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from pdsymbolic.arrays import HistogramArray
+from pdsymbolic.maths import knots
+from pdsymbolic.maths.bins import Bins
 from pdsymbolic.maths.quantile_products import edge_products, mean_shape, shape_products
 from pdsymbolic.table.columns import Column
 
@@ -39,9 +41,18 @@ def or_equal(shares: np.ndarray | None, count: int) -> np.ndarray:
     return np.full(count, 1 / count) if shares is None else shares
 
 
+def average(values: np.ndarray, shares: np.ndarray | None) -> float:
+    return float(values.mean() if shares is None else shares @ values)
+
+
+def ratio(top: Any, bottom: Any) -> np.ndarray:
+    """`top / bottom`, and 0 where `bottom` is 0."""
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom != 0)
+
+
 def _category_variance(cells: Any, shares: np.ndarray) -> float:
-    codes, values, width = cells.storage.codes, cells.shares(), len(cells.storage.categories)
-    weights = np.repeat(shares, np.diff(cells.storage.offsets))
+    codes, values, width = cells.codes, cells.shares(), len(cells.categories)
+    weights = np.repeat(shares, np.diff(cells.offsets))
     means = np.bincount(codes, weights * values, width)
     lacking = np.bincount(codes, minlength=width) < len(cells)
     absent = (1 - np.bincount(codes, weights, width)) * lacking
@@ -66,25 +77,30 @@ def covariance(columns: Sequence[Column], shares: np.ndarray | None = None) -> n
         widths = weighted_covariance(upper - lower, shares)
         return weighted_covariance(lower + upper, shares) / 4 + widths / 12
     shares = or_equal(shares, len(columns[0].cells))
-    raw, units = [c.cells.as_histograms() for c in columns], [c.unit for c in columns]
+    raw, units = [c.cells.as_histograms().bins for c in columns], [c.unit for c in columns]
     if (products := edge_products(raw, units, shares, own_centres=False)) is not None:
         return products
     cells = [column.histograms() for column in columns]
     means = weighted_covariance(np.array([part.cell_mean() for part in cells]), shares)
-    own = shape_products(cells, shares)
-    shapes = own - _barycenter_products(cells, shares, (means + own).diagonal())
+    bins = [part.bins for part in cells]
+    own = shape_products(bins, shares)
+    shapes = own - _barycenter_products(bins, shares, (means + own).diagonal())
     shapes[abs(shapes) < _NOISE * np.sqrt(np.outer(own.diagonal(), own.diagonal()))] = 0
     return means + shapes
 
 
 def _barycenter_products(
-    cells: Sequence[HistogramArray], shares: np.ndarray, squares: np.ndarray
+    cells: Sequence[Bins], shares: np.ndarray, squares: np.ndarray
 ) -> np.ndarray:
     """The shape products of the barycentres, whose diagonal leaves the variances of `squares`."""
-    if max(len(part.storage.probs) for part in cells) >= _WORTH_GRID:
+    if max(len(part.probs) for part in cells) >= _WORTH_GRID:
         shapes, errors = map(np.array, zip(*(mean_shape(p, shares) for p in cells), strict=True))
         products = shapes @ shapes.T
         if (errors <= _GRID_ERROR * (squares - products.diagonal())).all():
             return products
-    centres = [part.barycenter(np.zeros(len(shares), np.int64), 1, shares) for part in cells]
-    return shape_products(centres, np.ones(1))
+    group, functions = (
+        np.zeros(len(shares), np.int64),
+        (knots.quantile_knots(p, 0.0) for p in cells),
+    )
+    sums = (knots.add_up(own, group, 1, shares, knots.LEVEL_TOLERANCE) for own in functions)
+    return shape_products([HistogramArray.from_knots(own, True).bins for own in sums], np.ones(1))

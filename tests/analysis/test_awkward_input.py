@@ -83,8 +83,24 @@ def test_weights_act_as_repeated_rows(analysis):
     counts = np.arange(len(frame)) % 3 + 1
     weighted = analysis.figures(frame.assign(w=counts), weights="w")
     assert_allclose(weighted, analysis.figures(frame.loc[frame.index.repeat(counts)]), atol=1e-10)
-    with pytest.raises(ValueError, match="not positive numbers"):
+    with pytest.raises(ValueError, match="negative, missing or infinite"):
         analysis.run(frame, weights=counts - 2)
+
+
+def test_a_row_of_weight_zero_has_no_influence_but_gets_a_result(analysis):
+    frame, wild = analysis.frame, plain.moved(analysis.frame[:3], shift=1e6, factor=1e12)
+    both = pd.concat([wild, frame], ignore_index=True)
+    weights = pd.Series(both.index >= 3, both.index, float)[::-1]
+    result, expected = analysis.run(both, weights=weights), analysis.run(frame)
+    if analysis.name == "pca":
+        assert_allclose(result.loadings, expected.loadings, atol=1e-10)
+        assert repr(result.scores) == repr(expected.transform(both))
+    elif analysis.name == "regress":
+        assert_allclose(result.coefficients, expected.coefficients, atol=1e-10)
+        assert_allclose(result.r2, expected.r2)
+        assert repr(result.fitted) == repr(expected.predict(both))
+    else:
+        pd.testing.assert_frame_equal(result, expected)
 
 
 def test_equal_rows_are_as_one_row(analysis):

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 import pdsymbolic as pds
 from pdsymbolic.analysis import pca
+from pdsymbolic.table import scatter
 from tests import tables
 from tests.analysis import plain
 from tests.analysis.reference_checks import bounds
@@ -149,7 +150,7 @@ def test_every_solver_gives_the_same_axes(monkeypatch):
     frame = pd.DataFrame({"m": tables.modals(rng, 300, 260), "i": tables.intervals(rng, 300)})
     fit = frame.sym.pca(3)
     assert_allclose(frame.sym.pca(30).scores.iloc[:, :3], fit.scores, atol=1e-8)
-    monkeypatch.setattr(pca, "_LARGEST_SQUARE", 10)
+    monkeypatch.setattr(scatter, "_LARGEST_SQUARE", 10)
     for count in 3, 30:
         assert_allclose(frame.sym.pca(count).scores.iloc[:, :3], fit.scores, atol=1e-8)
 

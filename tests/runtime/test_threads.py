@@ -55,7 +55,7 @@ def test_tasks_share_the_threads_of_the_call():
 def test_one_job_starts_no_thread(call, monkeypatch):
     frame = tables.mixed().sample(70_000, replace=True, random_state=0)
     monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("a thread started"))
-    result = getattr(frame.sym, call)(*["h"] * (call == "regress"), n_jobs=1)
+    result = getattr(frame.sym, call)(*["h", "i"] * (call == "regress"), n_jobs=1)
     for lazy in "scores", "loadings", "fitted", "r2":
         getattr(result, lazy, None)
     assert repr(result)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pdsymbolic.runtime.threads import using_threads
+
 #: An eigenvalue this small, beside the largest, is rounding.
 _NOISE = 1e-14
 
@@ -33,7 +35,8 @@ def leading_by_products(
     # The solver's tolerance is relative, so without the shift it never settles on a zero.
     shifted = LinearOperator((size, size), lambda x: times(x) / trace + x, dtype=np.float64)
     start = np.random.default_rng(0).standard_normal(size)
-    values, vectors = eigsh(shifted, count, which="LA", v0=start, tol=1e-14)
+    with using_threads(None):  # the import may just have brought a second BLAS
+        values, vectors = eigsh(shifted, count, which="LA", v0=start, tol=1e-14)
     values = np.where(values - 1 > _NOISE, values - 1, 0)
     return _tidy(values * trace, vectors)
 
