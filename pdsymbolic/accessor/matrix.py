@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,13 +21,14 @@ from pdsymbolic.dissimilarity.matrix import by_measure
 from pdsymbolic.dissimilarity.properties import MatrixCheck, check_matrix
 from pdsymbolic.runtime.errors import choose
 from pdsymbolic.runtime.panels import Panel
-from pdsymbolic.runtime.threads import using_threads
+from pdsymbolic.runtime.threads import run_tasks, spans, using_threads
 from pdsymbolic.table import Weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SHOWN = 10
+_VALUES_PER_BAND = 1 << 15
 
 
 class DissimilarityMatrix(Matrix, Panel):
@@ -49,6 +51,8 @@ class DissimilarityMatrix(Matrix, Panel):
         The labels.
     measures : dict
         The measure of each column that went into the matrix.
+    is_euclidean : bool or None
+        Whether its rows are points in space, by their measures; None for numbers from elsewhere.
 
     Examples
     --------
@@ -80,9 +84,7 @@ class DissimilarityMatrix(Matrix, Panel):
         if size * (size - 1) // 2 != len(pairs):
             raise ValueError(f"{len(values)} values are not the pairs of any number of rows")
         labels = range(size) if index is None else index
-        super().__init__(
-            pairs, labels if isinstance(labels, pd.Index) else pd.Index(labels), {}, None
-        )
+        super().__init__(pairs, labels if isinstance(labels, pd.Index) else pd.Index(labels), {})
         if len(self) != size and (size, len(self)) != (1, 0):
             raise ValueError(f"the matrix has {size} rows but {len(self)} labels")
 
@@ -131,7 +133,9 @@ class DissimilarityMatrix(Matrix, Panel):
         with using_threads(n_jobs):
             return check_matrix(self.condensed(), self.index, tolerance)
 
-    def kernel(self, method: str = "gaussian", bandwidth: float | None = None) -> pd.DataFrame:
+    def kernel(
+        self, method: str = "gaussian", bandwidth: float | None = None, *, n_jobs: int | None = None
+    ) -> pd.DataFrame:
         """Turn the dissimilarities into similarities between 0 and 1.
 
         Parameters
@@ -141,6 +145,8 @@ class DissimilarityMatrix(Matrix, Panel):
             semi-definite if the matrix is Euclidean.
         bandwidth : float, optional
             `h`: by default the median positive dissimilarity, or for "linear" the largest.
+        n_jobs : int, optional
+            Threads to use; by default, all cores.
 
         Returns
         -------
@@ -157,16 +163,22 @@ class DissimilarityMatrix(Matrix, Panel):
         method = choose("method", method, ("gaussian", "laplacian", "linear"))
         if bandwidth is None:
             positive = self._values[self._values > 0]
-            pick: Any = np.max if method == "linear" else np.median
+            pick: Any = np.max if method == "linear" else partial(np.median, overwrite_input=True)
             bandwidth = float(pick(positive)) if len(positive) else 1.0
+            del positive
         if not 0 < bandwidth < np.inf:
             raise ValueError(f"bandwidth must be a positive number; got {bandwidth!r}")
-        values = self._values / -bandwidth
-        if method == "gaussian":
-            values *= values / -2
-        values = np.maximum(1 + values, 0) if method == "linear" else np.exp(values, out=values)
-        square = Matrix(values, self.index, {}, None).square()
-        np.fill_diagonal(square, 1)
+
+        def convert(span: tuple[int, int]) -> None:
+            values = square[slice(*span)]
+            values /= -bandwidth
+            if method == "gaussian":
+                values *= values / -2
+            values[:] = np.maximum(1 + values, 0) if method == "linear" else np.exp(values)
+
+        with using_threads(n_jobs):
+            square = self.square()
+            run_tasks(convert, spans(len(self), 1 + _VALUES_PER_BAND // max(1, len(self))))
         return pd.DataFrame(square, self.index, self.index, copy=False)
 
     def to_parquet(self, path: str | os.PathLike[str]) -> None:

@@ -38,7 +38,8 @@ LINKAGES = ("single", "complete", "average", "weighted", "centroid", "median", "
 _SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, _CENTROID, _MEDIAN, _WARD, _FLEXIBLE = range(8)
 
 _LOOKAHEAD = 64
-_STRETCH = 8 * LANES
+_MOST_STRETCH = 1e12
+_RUN = 8 * LANES
 _UPDATES_PER_CALL = 1 << 22
 
 
@@ -49,7 +50,7 @@ class _State(NamedTuple):
     bound: np.ndarray
     nearest: np.ndarray
     penalty: np.ndarray  # infinity once a row has merged into an earlier one
-    mass: np.ndarray
+    mass: np.ndarray  # for flexible linkage, which has no use for it, the stretch
     node: np.ndarray
     alive: np.ndarray  # the rows still in use, rising
     merges: np.ndarray
@@ -60,7 +61,7 @@ class AgglomerativeTree(Tree):
         super().__init__(space, method)
         if not -1 <= beta < 1:
             raise ValueError(f"beta must be at least -1 and below 1; got {beta!r}")
-        if method in GEOMETRIC and space.source.is_euclidean is False:
+        if method in GEOMETRIC and space.source.has_euclidean_measures is False:
             warnings.warn(
                 f"{method} linkage assumes Euclidean distances, which these are not; use "
                 "measure='wasserstein' with q=2, or method='average' or 'flexible'",
@@ -87,12 +88,13 @@ def _link(
     size, code = len(space), LINKAGES.index(method)
     rows = np.arange(size)
     merges = np.zeros((size - 1, 4))
+    masses = _stretches(space, beta) if code == _FLEXIBLE else space.weights.copy()
     state = _State(
         scratch,
         np.full(size, np.inf),
         rows.copy(),
         np.zeros(size),
-        space.weights.copy(),
+        masses,
         rows.copy(),
         rows,
         merges,
@@ -105,26 +107,39 @@ def _link(
         _merge(start, stop, code, float(beta), state)
     if method in GEOMETRIC:
         merges[:, 2] = np.sqrt(merges[:, 2]) * unit
+    if code == _WARD:
+        merges[:, 2] *= math.sqrt(space.weight_unit)
     return merges
+
+
+def _stretches(space: Space, beta: float) -> np.ndarray:
+    """How much flexible linkage stretches a row's distances as its copies join it one by one.
+
+    Each copy turns a stretch `s` into `(s + 1) (1 - β) / 2`, from 1 for a single row.
+    """
+    joined, ratio = space.weights * space.weight_unit - 1, (1 - beta) / 2
+    if ratio == 1:
+        return np.minimum(1 + joined, _MOST_STRETCH)
+    return 1 + (1 - ratio**joined) * (2 * ratio - 1) / (1 - ratio)
 
 
 @inlined
 def _least(values: np.ndarray, base: int, penalty: np.ndarray, start: int) -> tuple[float, int]:
     """The least of `values[base + k] + penalty[k]` from `start` on, and its first place."""
-    stop, best, stretch, first = len(penalty), np.inf, start, start
-    while first + _STRETCH <= stop:
+    stop, best, run, first = len(penalty), np.inf, start, start
+    while first + _RUN <= stop:
         lanes = splat(np.inf)
-        for k in range(first, first + _STRETCH, LANES):
+        for k in range(first, first + _RUN, LANES):
             lanes = minimum(load(values, base + k) + load(penalty, k), lanes)
         if smallest(lanes) < best:
-            best, stretch = smallest(lanes), first
-        first += _STRETCH
+            best, run = smallest(lanes), first
+        first += _RUN
     place = -1
     for k in range(first, stop):
         if load_one(values, base + k) + load_one(penalty, k) < best:
             best, place = load_one(values, base + k) + load_one(penalty, k), k
     if place < 0:
-        place = stretch
+        place = run
         while (
             place + 1 < stop and load_one(values, base + place) + load_one(penalty, place) != best
         ):
@@ -148,11 +163,9 @@ def _start(
             value = given[k]
             if _CENTROID <= method <= _WARD:
                 value = (value * scale) ** 2
-            own[k] = (
-                value * (2 * mass[row] * later[k] / (mass[row] + later[k]))
-                if method == _WARD
-                else value
-            )
+            if method == _WARD:
+                value *= 2 * mass[row] * later[k] / (mass[row] + later[k])
+            own[k] = value * (mass[row] * later[k]) if method == _FLEXIBLE else value
         state.bound[row], state.nearest[row] = _least(state.matrix, base, state.penalty, row + 1)
 
 

@@ -110,4 +110,4 @@ def _judge(space: Space, fits: list[Clustering]) -> pd.DataFrame:
     with using_threads(space.n_jobs):
         _, sums = sampled_sums(space, [fit._labels for fit in fits])
     index = pd.Index([fit.k for fit in fits], name="k")
-    return pd.DataFrame([own.indexes() for own in sums], index, list(INDEXES))
+    return pd.DataFrame([own.indexes(len(space)) for own in sums], index, list(INDEXES))

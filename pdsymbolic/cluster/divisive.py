@@ -69,7 +69,9 @@ class DivisiveTree(Tree):
             rows, middle = self._order[start:stop], stop - int(split.second.sum())
             rows[:] = np.append(rows[~split.second], rows[split.second])
             self._runs += [(start, middle), (middle, stop)]
-            self._branchings.append(Branching(node, split.height, split.question))
+            self._branchings.append(
+                Branching(node, split.height * self._space.weight_unit, split.question)
+            )
         return self._branchings[: k - 1]
 
     def _leaves(self, k: int) -> tuple[np.ndarray, np.ndarray]:

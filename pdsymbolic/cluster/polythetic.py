@@ -31,7 +31,8 @@ def _splinter(values: np.ndarray, space: Space, rows: np.ndarray) -> Split | Non
         return sums
 
     plain, squared = np.sum(run_tasks(add_up, spans(len(rows), step)), axis=0)
-    remoteness = plain / np.maximum(weights.sum() - weights, weights.min())
+    copy = min(1 / space.weight_unit, space.weights.min())  # the weight of one repeat of a row
+    remoteness = plain / max(weights.sum() - copy, copy)
     if not remoteness.any():
         return None
     # For those who stay and those who leave: each row's Σ w d² to them, their Σ w w d², their mass.
@@ -39,7 +40,7 @@ def _splinter(values: np.ndarray, space: Space, rows: np.ndarray) -> Split | Non
     totals = np.array([[weights @ squared / 2, weights.sum()], [0.0, 0.0]])
     before, mover = totals[0, 0] / totals[0, 1], int(remoteness.argmax())
     while mover >= 0:
-        mover = _move(mover, step, values, len(space), rows, weights, links, totals, moved)
+        mover = _move(mover, step, values, len(space), rows, weights, copy, links, totals, moved)
     drop = before - (totals[:, 0] / totals[:, 1]).sum()
     return Split(float(remoteness.max()), max(float(drop), 0.0), moved)
 
@@ -73,11 +74,15 @@ def _move(
     size: int,
     rows: np.ndarray,
     weights: np.ndarray,
+    copy: float,
     links: np.ndarray,
     totals: np.ndarray,
     moved: np.ndarray,
 ) -> int:
-    """Move `mover`, then the best others, `most` in all. Returns the next to move, or -1."""
+    """Move `mover`, then the best others, `most` in all. Returns the next to move, or -1.
+
+    The best row is that of which one `copy` lowers inertia most.
+    """
     for _ in range(most):
         weight, moved[mover] = weights[mover], True
         totals[0, 0], totals[0, 1] = totals[0, 0] - weight * links[0, mover], totals[0, 1] - weight
@@ -86,18 +91,15 @@ def _move(
         for i in range(len(rows)):
             if not moved[i]:
                 link = weight * entry(values, size, rows[mover], rows[i]) ** 2
-                links[0, i], links[1, i], staying = (
-                    links[0, i] - link,
-                    links[1, i] + link,
-                    staying + 1,
-                )
-        least = (totals[0, 0] / totals[0, 1] + totals[1, 0] / totals[1, 1]) * (1 - 1e-12)
-        mover = -1
+                links[0, i], links[1, i] = links[0, i] - link, links[1, i] + link
+                staying += 1
+        stay, leave = totals[0, 0] / totals[0, 1], totals[1, 0] / totals[1, 1]
+        least, mover = -1e-12 * (stay + leave) / (totals[0, 1] + totals[1, 1]), -1
         for i in range(len(rows) if staying > 1 else 0):
-            stay = (totals[0, 0] - weights[i] * links[0, i]) / (totals[0, 1] - weights[i])
-            leave = (totals[1, 0] + weights[i] * links[1, i]) / (totals[1, 1] + weights[i])
-            if not moved[i] and stay + leave < least:
-                least, mover = stay + leave, i
+            saved = (links[0, i] - stay) / (totals[0, 1] - copy)
+            change = (links[1, i] - leave) / (totals[1, 1] + copy) - saved
+            if not moved[i] and change < least:
+                least, mover = change, i
         if mover < 0:
             break
     return mover

@@ -113,7 +113,7 @@ class Clustering(Panel):
     @threaded
     def criterion(self) -> float:
         """What the method minimises; for a cut tree, the inertia within clusters."""
-        return float(self._criterion())
+        return float(self._criterion()) * self._space.weight_unit
 
     def _criterion(self) -> float:
         raise NotImplementedError
@@ -173,7 +173,8 @@ class Clustering(Panel):
     @threaded
     def validity(self) -> pd.Series:
         """The indexes of `DataFrame.sym.choose_k` for this partition."""
-        return pd.Series(sampled_sums(self._space, [self._labels])[1][0].indexes(), INDEXES)
+        _, (sums,) = sampled_sums(self._space, [self._labels])
+        return pd.Series(sums.indexes(len(self._space)), INDEXES)
 
     @threaded
     def describe(self, top: int | None = 5) -> pd.DataFrame:

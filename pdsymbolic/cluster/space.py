@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
@@ -40,11 +41,13 @@ class Space:
     """`source` is a Model on `frame`, or a Matrix with no frame.
 
     Methods see only rows of positive weight. If there are others, `whole` has all the rows.
+    `weights` are in multiples of `weight_unit`, a power of four that keeps their products in range.
     """
 
     source: Any
     frame: Any
     weights: np.ndarray
+    weight_unit: float = 1.0
     n_jobs: int | None = None
     whole: Space | None = None
 
@@ -61,8 +64,10 @@ class Space:
                 measure = {**dict.fromkeys(names, default_measure), **measure}
             source = model = Model.fit(data, measure, **options)
             frame, weights = data[[c.name for c in model.columns]].copy(), model.table.weights
-        space = cls(source, frame, np.ones(len(data)) if weights is None else weights, n_jobs)
-        rows = counted_rows(weights)
+        weights = np.ones(len(data)) if weights is None else weights
+        unit = math.ldexp(1.0, (math.frexp(weights.max())[1] - 1) // 2 * 2)
+        space = cls(source, frame, weights / unit, unit, n_jobs)
+        rows = counted_rows(space.weights)
         return space if rows is None else replace(space.take(rows), whole=space)
 
     def __len__(self) -> int:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pdsymbolic.cluster.cophenetic import cophenetic_correlation
 from pdsymbolic.cluster.result import Clustering
 from pdsymbolic.cluster.space import Space, threaded
 from pdsymbolic.cluster.validity import cluster_inertias, membership
@@ -145,20 +146,9 @@ class Tree(Panel):
     @threaded
     def cophenetic_correlation(self) -> float:
         """The correlation between the dissimilarities and the heights at which pairs join."""
-        from scipy.cluster.hierarchy import cophenet
-
         if len(self.index) < 3:
             raise ValueError("a cophenetic correlation needs at least three rows")
-        given, heights = self._space.matrix().condensed(), cophenet(self.linkage_matrix)
-        if not np.ptp(given) or not np.ptp(heights):
-            return float(not np.ptp(given) and not np.ptp(heights))
-        scales = [(side.mean(dtype=np.float64), side.max()) for side in (given, heights)]
-        products = np.zeros((2, 2))
-        for start, stop in spans(len(given), _VALUES_PER_BATCH):
-            sides = zip((given, heights), scales, strict=True)
-            centred = np.array([(side[start:stop] - mean) / unit for side, (mean, unit) in sides])
-            products += centred @ centred.T
-        return float(products[0, 1] / np.sqrt(products[0, 0] * products[1, 1]))
+        return cophenetic_correlation(self._space.matrix().condensed(), self._merges())
 
     def _assign(self, fit: TreeClustering, new: Model) -> np.ndarray:
         """The cluster that the linkage finds nearest. A copy of a training row gets its cluster."""

@@ -41,8 +41,11 @@ class ClusterSums:
         other = np.where(alone, own, means.min(axis=1))
         return _ratio(other - own, np.maximum(own, other))
 
-    def indexes(self) -> list[float]:
-        """The values of `INDEXES`. Those that compare clusters are NaN if there is only one."""
+    def indexes(self, rows: int) -> list[float]:
+        """The values of `INDEXES`, for a table of `rows` rows of which these may be a sample.
+
+        Those that compare clusters are NaN if there is only one.
+        """
         masses, inertias, k = self.masses, self.inertias, len(self.masses)
         if k == 1:
             return [np.nan, np.nan, 0.0, np.nan, np.nan]
@@ -53,7 +56,7 @@ class ClusterSums:
         np.fill_diagonal(pooled, 0)
         return [
             float(np.average(self.silhouettes(), weights=self._weights)),
-            float(_ratio((total - within) * (len(self._labels) - k), within * (k - 1))),
+            float(_ratio((total - within) * (rows - k), within * (k - 1))),
             float(_ratio(total - within, total)),
             float(_ratio(gains.min(), inertias.max())),
             float(_ratio(pooled.max(axis=0), gains.min(axis=0)).mean()),

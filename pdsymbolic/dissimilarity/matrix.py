@@ -41,7 +41,9 @@ class Matrix:
     index: pd.Index
     measures: dict[Hashable, str]
     #: Whether rows are points in space; None if the numbers came from elsewhere.
-    is_euclidean: bool | None
+    is_euclidean: bool | None = None
+    #: Whether they would be, if no cell were missing.
+    has_euclidean_measures: bool | None = None
 
     def __len__(self) -> int:
         return len(self.index)

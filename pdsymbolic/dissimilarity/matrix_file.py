@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from pdsymbolic.dissimilarity.matrix import Matrix
 from pdsymbolic.io.atomic import replacing
+from pdsymbolic.io.seal import check_seal, naming_damage, seal
 from pdsymbolic.maths.ragged import offsets_of
 
-VERSION = 1
+VERSION = 2
 _KEY = b"pdsymbolic.dissimilarity"
 _COLUMN = "to_later_rows"
 _VALUES_PER_GROUP = 1 << 22
@@ -32,18 +33,25 @@ def write(path: str | os.PathLike[str], matrix: Matrix) -> None:
         "measures": list(matrix.measures.items()),
         "euclidean": matrix.is_euclidean,
     }
+    about["euclidean_measures"] = matrix.has_euclidean_measures
     metadata = {**labels.schema.metadata, _KEY: json.dumps(about, default=str)}
     table = labels.append_column(_COLUMN, rows).replace_schema_metadata(metadata)
     group = max(1, _VALUES_PER_GROUP // max(1, len(index)))
     with replacing(path) as scratch:
-        pq.write_table(table, scratch, row_group_size=group, use_dictionary=False)
+        pq.write_table(
+            table, scratch, row_group_size=group, use_dictionary=False, write_page_checksum=True
+        )
+        seal(scratch)
 
 
 def read(path: str | os.PathLike[str]) -> Matrix:
     import pyarrow.parquet as pq
 
-    with pq.ParquetFile(path) as file:
-        schema, name = file.schema_arrow, repr(os.fspath(path))
+    name, path = repr(os.fspath(path)), os.path.expanduser(path)
+    with open(path, "rb") as raw:
+        check_seal(raw, name)
+    with naming_damage(name, True), pq.ParquetFile(path, page_checksum_verification=True) as file:
+        schema = file.schema_arrow
         if _KEY not in (schema.metadata or {}):
             raise ValueError(f"{name} holds no dissimilarity matrix; for a table use read_parquet")
         about = json.loads(schema.metadata[_KEY])
@@ -68,4 +76,5 @@ def read(path: str | os.PathLike[str]) -> Matrix:
             values[offsets[row] : offsets[row + len(rows)]] = part
             row += len(rows)
     measures = {tuple(c) if isinstance(c, list) else c: text for c, text in about["measures"]}
-    return Matrix(values, index, measures, about["euclidean"])
+    euclidean = about["euclidean"]
+    return Matrix(values, index, measures, euclidean, about.get("euclidean_measures", euclidean))

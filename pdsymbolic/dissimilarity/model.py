@@ -80,7 +80,11 @@ class Model:
 
     @property
     def is_euclidean(self) -> bool:
-        """Whether the measures and `q` are such that rows are points in space."""
+        """Whether rows are points in space. With missing cells, pairs use different columns."""
+        return self.has_euclidean_measures and bool(self.table.present.all())
+
+    @property
+    def has_euclidean_measures(self) -> bool:
         combined = self.q == 2 or len(self.terms) == 1
         return combined and all(term.measure.is_euclidean(term.column) for term in self.terms)
 
@@ -144,7 +148,8 @@ class Model:
         return values
 
     def pairwise(self) -> Matrix:
-        return Matrix(self.condensed(), self.index, self.measures, self.is_euclidean)
+        euclidean = self.is_euclidean, self.has_euclidean_measures
+        return Matrix(self.condensed(), self.index, self.measures, *euclidean)
 
     def coordinates(self, pieces: int | None = None) -> Coordinates | None:
         """The rows as points at these distances, if every measure has a basis and `q` is 2."""

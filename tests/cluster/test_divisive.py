@@ -93,12 +93,11 @@ def test_rows_that_no_question_parts():
 @given(seed=st.integers(0, 999))
 def test_polythetic_follows_its_definition(seed):
     rng = np.random.default_rng(seed)
-    matrix, weights = (
-        pds.DissimilarityMatrix(pdist(rng.normal(size=(14, 3)), "cityblock")),
-        rng.random(14) + 0.5,
-    )
-    square, clusters = matrix.square(), [set(range(14))]
-    tree = matrix.hierarchy("polythetic", weights=weights)
+    points, repeats = rng.normal(size=(14, 3)), rng.integers(1, 4, 14)
+    matrix = pds.DissimilarityMatrix(pdist(points, "cityblock"))
+    tree = matrix.hierarchy("polythetic", weights=repeats)
+    owners, weights = np.arange(14).repeat(repeats), np.ones(repeats.sum())
+    square, clusters = matrix.block(owners, owners), [set(range(len(owners)))]
 
     def remoteness(row, cluster):
         others = list(cluster - {row})
@@ -118,7 +117,7 @@ def test_polythetic_follows_its_definition(seed):
                 break
             group = larger
         clusters = [c for c in clusters if c is not whole] + [group, whole - group]
-        labels = tree.cut(k)
+        labels = tree.cut(k)[owners].reset_index(drop=True)
         assert {frozenset(rows) for rows in labels.groupby(labels).indices.values()} == set(
             map(frozenset, clusters)
         )

@@ -1,4 +1,6 @@
 import json
+import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -117,7 +119,7 @@ def test_foreign_newer_and_damaged_files(tmp_path):
     path = tmp_path / "d.parquet"
     pds.DissimilarityMatrix([1, 2, 3]).to_parquet(path)
     table = pq.read_table(path)
-    newer = {b"pdsymbolic.dissimilarity": json.dumps({"version": 2})}
+    newer = {b"pdsymbolic.dissimilarity": json.dumps({"version": 3})}
     for changed, message in [
         (table.replace_schema_metadata(), "holds no dissimilarity matrix"),
         (table.replace_schema_metadata(newer), "upgrade pdsymbolic"),
@@ -133,3 +135,66 @@ def test_reprs_are_short_and_escaped():
     assert "40 more rows" in repr(matrix)
     assert "&lt;b&gt;" in matrix._repr_html_()
     assert "<i>" not in matrix._repr_html_()
+
+
+def test_no_flipped_bit_changes_a_file_unnoticed(tmp_path):
+    path = tmp_path / "d.parquet"
+    matrix = mixed(6).set_axis(list("uvwxyz")).rename_axis("town").sym.dissimilarity()
+    matrix.to_parquet(path)
+    whole, refused = path.read_bytes(), 0
+    rng = np.random.default_rng(0)
+    for place in [*range(500), *rng.integers(500, len(whole), 300)]:
+        flipped = bytearray(whole)
+        flipped[place] ^= 1 << rng.integers(8)
+        path.write_bytes(flipped)
+        try:
+            back = pds.DissimilarityMatrix.read_parquet(path)
+        except ValueError:
+            refused += 1
+        else:
+            pd.testing.assert_frame_equal(back.to_frame(), matrix.to_frame(), check_exact=True)
+            assert (back.measures, back.is_euclidean) == (matrix.measures, matrix.is_euclidean)
+    assert refused > 600
+
+
+@pytest.mark.parametrize("method", ["single", "average", "ward", "centroid"])
+def test_the_values_are_read_only_and_scipy_takes_them(method):
+    matrix = pickle.loads(pickle.dumps(pds.DissimilarityMatrix(pdist(POINTS))))
+    for values in matrix.condensed(), np.asarray(matrix):
+        with pytest.raises(ValueError, match="read-only"):
+            values[0] = np.nan
+    expected = linkage(pdist(POINTS), method)
+    assert_array_equal(linkage(matrix, method), expected)
+    assert_array_equal(squareform(matrix.condensed()), matrix.square())
+    correlation = cophenet(expected, matrix.condensed())[0]
+    assert_allclose(matrix.hierarchy(method).cophenetic_correlation, correlation)
+
+
+def test_missing_cells_are_not_euclidean():
+    frame = pd.DataFrame({"x": [0, np.nan, 9], "y": [0.0, 0, 1]})
+    matrix = frame.sym.dissimilarity("wasserstein", normalize=False)
+    assert matrix.is_euclidean is matrix.check().euclidean is False
+    assert not pds.Dissimilarity(frame, "wasserstein").is_euclidean
+    assert matrix.cluster(2, "ward").labels.tolist() == [0, 0, 1]  # with no warning
+    assert frame.dropna().sym.dissimilarity("wasserstein").is_euclidean
+
+
+def test_kernels_and_cophenetic_correlations_stay_within_the_memory_guard():
+    def peak(work):
+        tracemalloc.start()
+        work()
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(2500, 2)))
+    assert frame[:9].sym.hierarchy("average").cophenetic_correlation > 0  # compiles
+    matrix, tree = frame.sym.dissimilarity(), frame.sym.hierarchy("average", n_jobs=1)
+    assert peak(lambda: tree.cophenetic_correlation) < 1.2 * matrix.condensed().nbytes
+    matrix.square()
+    assert peak(lambda: matrix.kernel(n_jobs=1)) < 1.1 * 8 * 2500**2
+
+
+def test_earth_mover_keeps_its_costs():
+    cost = {("a", "b"): 2.0}
+    assert pds.measures.EarthMover(cost=cost).cost is cost
