@@ -108,8 +108,8 @@ class IntervalBasis(_WassersteinBasis):
         np.divide(means, unit, out=out[:, first])
 
 
-class ShareBasis(_WassersteinBasis):
-    """Each category's share. One that the training cells lack has no coordinate."""
+class CategoryBasis(Basis):
+    """A value for each category. One that the training cells lack has no coordinate."""
 
     def __init__(self, column: Column) -> None:
         self.labels = column.cells.compact().categories
@@ -126,6 +126,10 @@ class ShareBasis(_WassersteinBasis):
         places = column[1][cells.codes]
         known, owners = places >= 0, ragged.row_of(cells.offsets)
         out[owners[known], first + places[known]] = self.values(cells)[known] / unit
+
+
+class ShareBasis(_WassersteinBasis, CategoryBasis):
+    """Each category's share."""
 
 
 class QuantileBasis(_WassersteinBasis):
