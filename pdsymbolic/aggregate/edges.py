@@ -10,7 +10,7 @@ from typing import Any
 from pdsymbolic.aggregate.automatic import automatic_edges
 from pdsymbolic.aggregate.plan import Output, Plan
 from pdsymbolic.aggregate.survey import Buckets, Survey
-from pdsymbolic.arrays.recast import edges_over
+from pdsymbolic.arrays.edges import edges_over
 
 #: Runs a new accumulator over all records and returns it.
 Scan = Callable[[Callable[[], Any]], Any]

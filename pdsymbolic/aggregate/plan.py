@@ -6,61 +6,42 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 
 from pdsymbolic.aggregate import states
-from pdsymbolic.aggregate.records import is_categorical, time_element
-from pdsymbolic.aggregate.specs import NAMES, Spec
-from pdsymbolic.arrays import SymbolicDtype
-from pdsymbolic.arrays.cells import Cell
+from pdsymbolic.aggregate.records import Content
+from pdsymbolic.aggregate.specs import NAMED, OwnQuantiles, SharedBins, Spec
+from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.runtime.errors import about_column, choose, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
+from pdsymbolic.table.plain import meaning_of
 
 Specs = str | Spec | Mapping[Any, str | Spec | tuple[Hashable, str | Spec] | None]
 
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
-_TIMES = ("datetime", "datetime64", "date", "timedelta", "timedelta64")
+_DEFAULTS = {"number": "histogram", "time": "interval", **{kind: kind for kind in ARRAY_TYPES}}
 
 
 @dataclass(frozen=True)
 class Output:
-    """A column of the result. `content` is what its source holds: see `_content`."""
+    """A column of the result."""
 
     name: Hashable
     source: Hashable
     spec: Spec
-    content: str
-    element: str = "float64"
-    keeps_order: bool = False
-    is_default: bool = False
+    content: Content
+    is_default: bool
+
+    @property
+    def pools(self) -> bool:
+        """Whether its source holds symbolic cells."""
+        return self.content.meaning in ARRAY_TYPES
 
     @property
     def needs_survey(self) -> bool:
-        """Whether its edges depend on the whole column."""
-        spec = self.spec
-        if spec.kind != "histogram" or spec.levels or self.content.startswith("symbolic"):
-            return False
-        return not isinstance(spec.bins, tuple) or bool(np.isinf(spec.bins).any())
-
-    @property
-    def needs_whole_groups(self) -> bool:
-        return self.spec.levels is not None and not self.content.startswith("symbolic")
+        return isinstance(self.spec, SharedBins) and self.spec.needs_survey and not self.pools
 
     def new_state(self) -> states.State:
-        spec = self.spec
-        if self.content.startswith("symbolic") and spec.kind not in ("mean", "sum"):
-            return states.Pooled(spec, SymbolicDtype.construct_from_string(self.content))
-        if spec.levels:
-            return states.Quantiles(spec, self.element)
-        if spec.kind == "histogram":
-            return states.BinCounts(np.array(spec.bins), spec.outside)
-        if spec.kind == "interval":
-            return states.Extremes(self.element)
-        if spec.kind in ("modal", "set"):
-            return states.CategoryCounts(spec.kind, self.keeps_order, self.element)
-        return states.Totals(spec.kind, self.element)
+        return (self.spec.new_pooling_state if self.pools else self.spec.new_state)(self.content)
 
 
 @dataclass(frozen=True)
@@ -83,7 +64,7 @@ class Plan:
     @property
     def whole_group_outputs(self) -> list[Hashable]:
         """The outputs that need all the records of a group in one batch."""
-        return [output.name for output in self.outputs if output.needs_whole_groups]
+        return [o.name for o in self.outputs if isinstance(o.spec, OwnQuantiles) and not o.pools]
 
 
 @dataclass(frozen=True)
@@ -126,7 +107,7 @@ def _plan(
         if not pd.api.types.is_hashable(weights):
             raise TypeError("weights= takes a column's name; add the weights to the frame first")
         require_columns([weights], sample.columns, "weights=")
-        if _content(one_column(sample, weights)) not in ("number", "flag"):
+        if meaning_of(one_column(sample, weights)) not in ("number", "flag"):
             raise TypeError(f"weights column {weights!r} is not numeric; convert it first")
     if specs is None:
         specs = dict.fromkeys(name for name in offered if name != weights)
@@ -147,60 +128,30 @@ def _plan(
     return Plan(tuple(outputs), weights, size, whole_sizes)
 
 
-def _content(column: pd.Series) -> str:
-    """`number`, `time`, `flag`, `label`, or the name of a symbolic dtype."""
-    dtype = column.dtype
-    if isinstance(dtype, SymbolicDtype):
-        return dtype.name
-    if isinstance(dtype, pd.IntervalDtype):
-        return column.iloc[:0].astype("symbolic[interval]").dtype.name
-    if is_categorical(dtype):
-        return "label"
-    if isinstance(dtype, np.dtype) and dtype.kind == "O":
-        inferred = infer_dtype(column, skipna=True)
-        if inferred == "mixed" and isinstance(first := column.dropna().iloc[0], Cell):
-            return SymbolicDtype(first.kind).name
-        return "number" if inferred in _NUMBERS else "time" if inferred in _TIMES else "label"
-    if str(dtype).startswith("decimal") or dtype.kind in "iuf":
-        return "number"
-    return {"b": "flag", "m": "time", "M": "time"}.get(dtype.kind, "label")
-
-
 def _output(name: Hashable, source: Hashable, spec: Any, column: pd.Series) -> Output:
-    content = _content(column)
-    cells = content.removeprefix("symbolic[").rstrip("]").partition(",")[0]
+    content = Content.of(column)
     if is_default := spec is None:
-        defaults = {"number": "histogram", "time": "interval", "flag": "modal", "label": "modal"}
-        spec = defaults.get(content, cells)
+        spec = _DEFAULTS.get(content.meaning, "modal")
     if not isinstance(spec, Spec):
         if callable(spec):
-            raise TypeError(f"a spec is one of {listed(NAMES, 6)} or a call like as_histogram()")
-        spec = Spec(choose("spec", spec, NAMES))
-    if content == "label" and column.dtype == object and column.isna().all():
-        content = cells = "number"  # a column of nothing suits any spec
-    allowed = _allowed(cells, column)
-    if spec.kind not in allowed:
+            raise TypeError(f"a spec is one of {listed(NAMED, 8)} or a call like as_histogram()")
+        spec = NAMED[choose("spec", spec, NAMED)]
+    if spec.kind not in (allowed := _allowed(content)):
         raise TypeError(
             f"{spec.kind!r} does not apply to {column.dtype} values; "
-            f"use {listed(allowed, 6)}, or convert the column"
+            f"use {listed(allowed, 8)}, or convert the column"
         )
-    if spec.kind in ("modal", "set"):
-        element = {"b": "bool", "i": "int64", "u": "int64", "f": "float64"}.get(column.dtype.kind)
-        ordered = is_categorical(column.dtype)
-        return Output(name, source, spec, content, element or "str", ordered, is_default)
-    return Output(
-        name, source, spec, content, time_element(column) if content == "time" else "float64"
-    )
+    return Output(name, source, spec, content, is_default)
 
 
-def _allowed(content: str, column: pd.Series) -> tuple[str, ...]:
-    if content == "time":
-        sums = ("sum",) if time_element(column).startswith("timedelta") else ()
+def _allowed(content: Content) -> tuple[str, ...]:
+    if content.meaning == "time":
+        sums = ("sum",) if content.element.startswith("timedelta") else ()
         return ("interval", "modal", "set", "mean", *sums)
-    if content in ("interval", "histogram"):
-        numeric = getattr(column.dtype, "element", "float64") == "float64"
+    if content.meaning in ("interval", "histogram"):
+        numeric = content.element == "float64"
         return ("interval", "histogram", "mean", "sum") if numeric else ("interval",)
-    levels = getattr(column.dtype, "categories", None)
-    if content in ("number", "flag") or (levels is not None and levels.dtype.kind in "iuf"):
-        return NAMES
+    numbered = getattr(content.dtype, "categories", pd.Index([])).dtype.kind in "iuf"
+    if content.meaning in ("number", "flag", "nothing") or numbered:
+        return tuple(NAMED)
     return ("modal", "set")

@@ -10,10 +10,12 @@ import pandas as pd
 import pyarrow as pa
 
 from pdsymbolic.arrays import SymbolicArray
+from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.arrays.elements import as_bounds, as_numbers
 from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.errors import about_column, check_weights
 from pdsymbolic.runtime.threads import spans
+from pdsymbolic.table.plain import cells_of, meaning_of
 
 #: Records a kernel takes at once: few enough for their conversion to stay in cache.
 CHUNK = 1 << 18
@@ -63,8 +65,25 @@ def is_categorical(dtype: Any) -> bool:
     return isinstance(dtype, pd.CategoricalDtype) or pa.types.is_dictionary(arrow_type(dtype))
 
 
-def time_element(column: pd.Series) -> str:
-    return str(as_bounds(column.dropna() if column.dtype == object else column.iloc[:0]).dtype)
+class Content(NamedTuple):
+    """What a column holds: its `meaning_of`, and the element type of its cells or bounds."""
+
+    meaning: str
+    element: str
+    dtype: Any
+
+    @classmethod
+    def of(cls, column: pd.Series) -> Content:
+        meaning, element = meaning_of(column), "float64"
+        if meaning in ARRAY_TYPES:
+            element = cells_of(column)[0].dtype.element
+        elif meaning == "time":
+            element = str(
+                as_bounds(column.dropna() if column.dtype == object else column.iloc[:0]).dtype
+            )
+        elif column.dtype == object and column.isna().all():
+            meaning = "nothing"
+        return cls(meaning, element, column.dtype)
 
 
 def numbers(column: pd.Series, rows: slice = slice(None)) -> np.ndarray:

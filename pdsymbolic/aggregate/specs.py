@@ -3,25 +3,88 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 from pandas.api.types import is_integer
 
-from pdsymbolic.arrays.histogram import check_edges, check_levels
+from pdsymbolic.aggregate import states
+from pdsymbolic.aggregate.records import Content
+from pdsymbolic.arrays import HistogramArray, SymbolicArray
+from pdsymbolic.arrays.edges import check_edges
+from pdsymbolic.arrays.numeric import check_levels
 from pdsymbolic.runtime.errors import choose
-
-NAMES = ("histogram", "interval", "modal", "set", "mean", "sum")
 
 
 @dataclass(frozen=True)
 class Spec:
-    """One of `NAMES`, with its options. `levels` are quantiles to take in each group."""
+    """What to make of a column of records. `kind` is one of `NAMED`."""
 
     kind: str
+
+    def new_state(self, content: Content) -> states.State:
+        """The state that builds the output from plain values."""
+        raise NotImplementedError
+
+    def new_pooling_state(self, content: Content) -> states.State:
+        """The state that builds it from symbolic cells."""
+        return states.Pooled(self.kind, content.element)
+
+
+@dataclass(frozen=True)
+class SharedBins(Spec):
     bins: str | int | tuple[float, ...] = "auto"
-    levels: tuple[float, ...] | None = None
     outside: str = "raise"
+
+    @property
+    def needs_survey(self) -> bool:
+        """Whether the edges depend on the whole column."""
+        return not isinstance(self.bins, tuple) or bool(np.isinf(self.bins).any())
+
+    def new_state(self, content: Content) -> states.State:
+        return states.BinCounts(np.array(self.bins), self.outside)
+
+    def new_pooling_state(self, content: Content) -> states.State:
+        rebin = methodcaller("rebinned", self.bins, self.outside)
+        return states.Pooled(self.kind, content.element, None if self.bins == "auto" else rebin)
+
+
+@dataclass(frozen=True)
+class OwnQuantiles(Spec):
+    levels: tuple[float, ...]
+
+    def new_state(self, content: Content) -> states.State:
+        return states.Quantiles(self.kind, np.array(self.levels), content.element)
+
+    def new_pooling_state(self, content: Content) -> states.State:
+        return states.Pooled("histogram", content.element, self._of_cells)
+
+    def _of_cells(self, cells: HistogramArray) -> SymbolicArray:
+        levels = np.array(self.levels)
+        return states.from_quantiles(cells.quantiles_at(levels), levels, self.kind, "float64")
+
+
+class Range(Spec):
+    def new_state(self, content: Content) -> states.State:
+        return states.Extremes(content.element)
+
+
+class Categories(Spec):
+    def new_state(self, content: Content) -> states.State:
+        return states.CategoryCounts(self.kind, content)
+
+
+class Total(Spec):
+    def new_state(self, content: Content) -> states.State:
+        return states.Totals(self.kind, content.element)
+
+    new_pooling_state = new_state
+
+
+_PLAIN = (Total("mean"), Total("sum"))
+_SYMBOLIC = (SharedBins("histogram"), Range("interval"), Categories("modal"), Categories("set"))
+NAMED = {spec.kind: spec for spec in (*_SYMBOLIC, *_PLAIN)}
 
 
 def as_histogram(bins: Any = "auto", *, quantiles: Any = None, outside: str = "raise") -> Spec:
@@ -56,7 +119,7 @@ def as_histogram(bins: Any = "auto", *, quantiles: Any = None, outside: str = "r
     else:
         bins = tuple(check_edges(bins, open_ends=True).tolist())
     if quantiles is None:
-        return Spec("histogram", bins, outside=outside)
+        return SharedBins("histogram", bins, outside)
     if bins != "auto":
         raise ValueError("give bins= for shared bins or quantiles= for each group's own, not both")
     if is_integer(quantiles):
@@ -64,7 +127,7 @@ def as_histogram(bins: Any = "auto", *, quantiles: Any = None, outside: str = "r
     levels = check_levels(quantiles)
     if len(levels) < 2 or levels[0] != 0 or levels[-1] != 1 or (np.diff(levels) <= 0).any():
         raise ValueError(f"quantiles must rise from 0 to 1, or be a count; got {quantiles!r}")
-    return Spec("histogram", levels=tuple(levels.tolist()))
+    return OwnQuantiles("histogram", tuple(levels.tolist()))
 
 
 def _count(option: str, value: int) -> int:
@@ -95,7 +158,7 @@ def as_interval(quantiles: tuple[float, float] | None = None) -> Spec:
     levels = check_levels((0, 1) if quantiles is None else quantiles).tolist()
     if len(levels) != 2 or levels[0] > levels[1]:
         raise ValueError(f"quantiles must be a (lower, upper) pair; got {quantiles!r}")
-    return Spec("interval", levels=None if levels == [0, 1] else tuple(levels))
+    return NAMED["interval"] if levels == [0, 1] else OwnQuantiles("interval", tuple(levels))
 
 
 def as_modal() -> Spec:
@@ -111,7 +174,7 @@ def as_modal() -> Spec:
     >>> pds.to_symbolic(homes.groupby("town"), {"rooms": pds.as_modal()}).loc["a", "rooms"]
     ModalValue({2: 0.25, 3: 0.75})
     """
-    return Spec("modal")
+    return NAMED["modal"]
 
 
 def as_set() -> Spec:
@@ -127,4 +190,4 @@ def as_set() -> Spec:
     >>> pds.to_symbolic(homes.groupby("town"), {"fuel": pds.as_set()}).loc["a", "fuel"]
     SetValue(['gas', 'oil'])
     """
-    return Spec("set")
+    return NAMED["set"]

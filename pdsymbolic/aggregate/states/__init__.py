@@ -4,7 +4,7 @@ from pdsymbolic.aggregate.states.base import State
 from pdsymbolic.aggregate.states.bins import BinCounts
 from pdsymbolic.aggregate.states.categories import CategoryCounts
 from pdsymbolic.aggregate.states.pooled import Pooled
-from pdsymbolic.aggregate.states.quantiles import Quantiles
+from pdsymbolic.aggregate.states.quantiles import Quantiles, from_quantiles
 from pdsymbolic.aggregate.states.simple import Extremes, Sizes, Totals
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "Sizes",
     "State",
     "Totals",
+    "from_quantiles",
 ]

@@ -8,20 +8,21 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate.labels import Coded, encode, extend, plain_values
-from pdsymbolic.aggregate.records import Records
+from pdsymbolic.aggregate.records import Content, Records, is_categorical
 from pdsymbolic.aggregate.states.base import State
 from pdsymbolic.aggregate.states.counting import count_slots
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 
 _DENSE_CELLS = 1 << 22
 _DENSE_WIDTH = 16
+_ELEMENTS = {"b": "bool", "i": "int64", "u": "int64", "f": "float64"}
 
 
 class CategoryCounts(State):
     """Categories keep the source's order if it has one, and are sorted otherwise."""
 
-    def __init__(self, kind: str, keeps_order: bool, element: str) -> None:
-        self._kind, self._keeps_order, self._element = kind, keeps_order, element
+    def __init__(self, kind: str, content: Content) -> None:
+        self._kind, self._content = kind, content
         self._categories: Any = None
         self._table: Any = np.zeros((0, 0))
 
@@ -84,9 +85,10 @@ class CategoryCounts(State):
     def finish(self, count: int) -> Any:
         array_type: Any = ARRAY_TYPES[self._kind]
         if self._categories is None or not len(self._categories):
-            return array_type.from_cells([None] * count).with_element(self._element)
+            element = _ELEMENTS.get(self._content.dtype.kind, "str")
+            return array_type.from_cells([None] * count).with_element(element)
         table, categories = self._table[:count], self._categories
-        if not self._keeps_order:
+        if not is_categorical(self._content.dtype):
             order = _ascending(categories)
             if (np.diff(order) != 1).any():
                 table, categories = table[:, order], categories[order]

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate.records import Records
-from pdsymbolic.aggregate.specs import Spec
 from pdsymbolic.aggregate.states.base import State
-from pdsymbolic.aggregate.states.quantiles import from_quantiles
 from pdsymbolic.arrays import SymbolicDtype
 from pdsymbolic.arrays.convert import to_array
-from pdsymbolic.arrays.recast import to_histogram
 
 
 class Pooled(State):
     """One pooled cell a group, and the weight behind it."""
 
-    def __init__(self, spec: Spec, source: SymbolicDtype) -> None:
-        self._spec = spec
-        kind = "histogram" if spec.levels else spec.kind
-        self._dtype = SymbolicDtype(kind, source.element)
+    def __init__(
+        self, kind: str, element: str, convert: Callable[[Any], Any] | None = None
+    ) -> None:
+        self._dtype, self._convert = SymbolicDtype(kind, element), convert
         self._cells = to_array([], self._dtype)
         self._weights: np.ndarray = np.zeros(0)
 
@@ -42,8 +40,4 @@ class Pooled(State):
         self._pool(other._cells, groups, count, other._weights)
 
     def finish(self, count: int) -> Any:
-        spec, cells = self._spec, self._cells
-        if spec.levels:
-            levels = np.array(spec.levels)
-            return from_quantiles(cells.quantiles_at(levels), levels, spec.kind, "float64")
-        return cells if spec.bins == "auto" else to_histogram(cells, spec.bins, spec.outside)
+        return self._convert(self._cells) if self._convert else self._cells

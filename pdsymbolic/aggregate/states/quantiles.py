@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate.records import Records, infinite_values, numbers
-from pdsymbolic.aggregate.specs import Spec
 from pdsymbolic.aggregate.states.base import TableState
 from pdsymbolic.arrays import HistogramArray, IntervalArray
 from pdsymbolic.maths import ragged
@@ -27,8 +26,8 @@ _SORTED_AT_ONCE = 1 << 16
 class Quantiles(TableState):
     combine = np.fmin  # a group lies in one state only, and is NaN in the others
 
-    def __init__(self, spec: Spec, element: str) -> None:
-        self._levels, self._kind, self._element = np.array(spec.levels), spec.kind, element
+    def __init__(self, kind: str, levels: np.ndarray, element: str) -> None:
+        self._levels, self._kind, self._element = levels, kind, element
         super().__init__(len(self._levels), np.nan)
 
     def add(self, column: pd.Series, records: Records) -> None:
