@@ -12,7 +12,7 @@ from pdsymbolic.aggregate import states
 from pdsymbolic.aggregate.records import Content
 from pdsymbolic.aggregate.specs import NAMED, OwnQuantiles, SharedBins, Spec
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
-from pdsymbolic.runtime.errors import about_column, choose, listed, require_columns
+from pdsymbolic.runtime.errors import about_column, check_count, choose, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
 from pdsymbolic.table.plain import meaning_of
 
@@ -50,6 +50,7 @@ class Plan:
     weights: Hashable | None
     size: Hashable | None
     whole_sizes: bool
+    min_count: int
 
     @property
     def sources(self) -> list[Hashable]:
@@ -74,6 +75,7 @@ class Request:
     specs: Specs | None = None
     weights: Hashable | None = None
     size: Hashable | None = None
+    min_count: int = 0
 
     @property
     def columns(self) -> list[Hashable] | None:
@@ -85,7 +87,7 @@ class Request:
 
     def plan(self, sample: pd.DataFrame, offered: Sequence[Hashable]) -> Plan:
         """Plan the outputs. `sample` shows each column's type; `offered` are the default ones."""
-        return _plan(sample, offered, self.specs, self.weights, self.size)
+        return _plan(sample, offered, self)
 
 
 def _with_weights(sources: list[Hashable], weights: Hashable | None) -> list[Hashable]:
@@ -96,13 +98,9 @@ def _source_and_spec(name: Hashable, given: Any) -> tuple[Hashable, Any]:
     return given if isinstance(given, tuple) and len(given) == 2 else (name, given)
 
 
-def _plan(
-    sample: pd.DataFrame,
-    offered: Sequence[Hashable],
-    specs: Any,
-    weights: Hashable | None,
-    size: Hashable | None,
-) -> Plan:
+def _plan(sample: pd.DataFrame, offered: Sequence[Hashable], request: Request) -> Plan:
+    specs, weights, size = request.specs, request.weights, request.size
+    min_count = request.min_count and check_count("min_count", request.min_count)
     if weights is not None:
         if not pd.api.types.is_hashable(weights):
             raise TypeError("weights= takes a column's name; add the weights to the frame first")
@@ -125,7 +123,7 @@ def _plan(
         with about_column(source):
             outputs.append(_output(name, source, spec, column))
     whole_sizes = weights is None or sample[weights].dtype.kind in "iub"
-    return Plan(tuple(outputs), weights, size, whole_sizes)
+    return Plan(tuple(outputs), weights, size, whole_sizes, min_count)
 
 
 def _output(name: Hashable, source: Hashable, spec: Any, column: pd.Series) -> Output:
@@ -136,7 +134,7 @@ def _output(name: Hashable, source: Hashable, spec: Any, column: pd.Series) -> O
         if callable(spec):
             raise TypeError(f"a spec is one of {listed(NAMED, 8)} or a call like as_histogram()")
         spec = NAMED[choose("spec", spec, NAMED)]
-    if spec.kind not in (allowed := _allowed(content)):
+    if spec.kind not in (allowed := (*_allowed(content), "count", "missing_share")):
         raise TypeError(
             f"{spec.kind!r} does not apply to {column.dtype} values; "
             f"use {listed(allowed, 8)}, or convert the column"
@@ -153,5 +151,5 @@ def _allowed(content: Content) -> tuple[str, ...]:
         return ("interval", "histogram", "mean", "sum") if numeric else ("interval",)
     numbered = getattr(content.dtype, "categories", pd.Index([])).dtype.kind in "iuf"
     if content.meaning in ("number", "flag", "nothing") or numbered:
-        return tuple(NAMED)
+        return (*ARRAY_TYPES, "mean", "sum")
     return ("modal", "set")

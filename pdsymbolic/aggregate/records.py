@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pdsymbolic.arrays import SymbolicArray
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.arrays.elements import as_bounds, as_numbers
 from pdsymbolic.maths.ragged import read_only
@@ -46,6 +45,14 @@ class Records(NamedTuple):
             if weights.min(initial=1) == 0:
                 groups = np.where(weights > 0, groups, np.int32(-1))
         return cls(groups, count, weights, 1 if len(groups) < _WORTH_THREADS else None)
+
+    @classmethod
+    def unweighted(cls, groups: np.ndarray, count: int) -> Records:
+        return cls(groups, count, NO_WEIGHTS, 1)
+
+    def select(self, kept: np.ndarray) -> Records:
+        weights = read_only(self.weights[kept]) if len(self.weights) else self.weights
+        return self._replace(groups=self.groups[kept], weights=weights)
 
     def all_weights(self) -> np.ndarray:
         return self.weights if len(self.weights) else np.ones(len(self.groups))
@@ -87,16 +94,14 @@ class Content(NamedTuple):
 
 
 def numbers(column: pd.Series, rows: slice = slice(None)) -> np.ndarray:
-    """Read-only contiguous floats with NaN for missing. Times count seconds; cells give means."""
+    """Read-only contiguous floats with NaN for missing. Times count seconds."""
     values = column.array[rows]
-    if isinstance(values, pd.arrays.IntervalArray):
-        floats = np.asarray(values.mid)
-    elif isinstance(values, SymbolicArray):
-        floats = np.asarray(values.cell_mean())  # type: ignore[attr-defined]
-    elif column.dtype.kind in "mM" or column.dtype == object:
+    if column.dtype.kind in "mM" or column.dtype == object:
         floats = as_numbers(as_bounds(values))
     elif isinstance(column.dtype, np.dtype):
         floats = np.asarray(values)
+    elif pa.types.is_decimal(arrow_type(column.dtype)):
+        floats = _nearest_floats(values.__arrow_array__().combine_chunks())
     elif isinstance(column.dtype, pd.ArrowDtype):
         floats = values.__arrow_array__().cast(pa.float64(), safe=False)
         floats = (floats.chunk(0) if floats.num_chunks == 1 else floats).to_numpy(False)
@@ -105,6 +110,19 @@ def numbers(column: pd.Series, rows: slice = slice(None)) -> np.ndarray:
     else:
         floats = values.to_numpy(np.float64, na_value=np.nan)
     return read_only(np.ascontiguousarray(floats, np.float64))
+
+
+def _nearest_floats(decimals: pa.Array) -> np.ndarray:
+    """Arrow's own cast can miss by a last digit, which puts 0.1 below an edge at 0.1."""
+    if decimals.type.byte_width == 16 and 0 <= decimals.type.scale <= 22 and len(decimals):
+        words = np.frombuffer(decimals.buffers()[1], np.int64)[2 * decimals.offset :]
+        low, high = words[: 2 * len(decimals)].reshape(-1, 2).T
+        if (
+            (high == low >> 53) & (high == low >> 63)
+        ).all():  # both sides of the division are exact
+            floats = low / float(10**decimals.type.scale)
+            return np.where(decimals.is_null().to_numpy(False), np.nan, floats)
+    return decimals.cast(pa.string()).cast(pa.float64()).to_numpy(False)
 
 
 def infinite_values() -> ValueError:

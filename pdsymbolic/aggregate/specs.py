@@ -79,10 +79,16 @@ class Total(Spec):
     def new_state(self, content: Content) -> states.State:
         return states.Totals(self.kind, content.element)
 
-    new_pooling_state = new_state
+    def new_pooling_state(self, content: Content) -> states.State:
+        return states.PooledTotals(self.kind)
 
 
-_PLAIN = (Total("mean"), Total("sum"))
+class Count(Total):
+    def new_state(self, content: Content) -> states.State:
+        return states.Presence(self.kind)
+
+
+_PLAIN = (Total("mean"), Total("sum"), Count("count"), Count("missing_share"))
 _SYMBOLIC = (SharedBins("histogram"), Range("interval"), Categories("modal"), Categories("set"))
 NAMED = {spec.kind: spec for spec in (*_SYMBOLIC, *_PLAIN)}
 

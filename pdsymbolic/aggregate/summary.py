@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,9 @@ import pandas as pd
 
 from pdsymbolic.aggregate.plan import Plan
 from pdsymbolic.aggregate.records import Records
-from pdsymbolic.aggregate.states import Sizes, State
+from pdsymbolic.aggregate.states.tallies import RecordCounts, tally_of
+from pdsymbolic.arrays import SymbolicArray
+from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.runtime.errors import about_column
 from pdsymbolic.runtime.threads import run_tasks
 
@@ -23,30 +25,76 @@ class Summary:
     grouped = True
 
     def __init__(self, plan: Plan) -> None:
+        self._plan, weighted = plan, plan.weights is not None
         self.sources = [output.source for output in plan.outputs]
-        self._names = [output.name for output in plan.outputs]
-        self._states: list[State] = [output.new_state() for output in plan.outputs]
-        if plan.size is not None:
-            self._names.append(plan.size)
-            self._states.append(Sizes(plan.whole_sizes))
+        self._states = [output.new_state() for output in plan.outputs]
+        self._gaps = [RecordCounts(weighted) for _ in plan.outputs]
+        # Without weights, a state that counts its values spares a pass for the groups' totals.
+        counting = (k for k, state in enumerate(self._states) if state.counts_values)
+        self._counting = None if weighted else next(counting, None)
+        self._totals = RecordCounts(weighted)
 
-    def _each(self, work: Callable[[int], Any], n_jobs: int | None) -> list[Any]:
-        labels: list[Hashable] = [*self.sources, None]
-
-        def named(position: int) -> Any:
-            with about_column(labels[position]):
-                return work(position)
-
-        return run_tasks(named, range(len(self._states)), n_jobs)
+    def _named(self, work: Callable[[int], Any], position: int) -> Any:
+        with about_column(self.sources[position]):
+            return work(position)
 
     def add(self, frame: pd.DataFrame, records: Records) -> None:
-        columns = [*(frame[source] for source in self.sources), None]
-        self._each(lambda k: self._states[k].add(columns[k], records), records.n_jobs)
+        columns = [frame[source] for source in self.sources]
+
+        def add_column(k: int) -> None:
+            self._states[k].add(columns[k], records, self._gaps[k].rows(records.group_count))
+
+        def take(k: int) -> None:
+            return self._named(add_column, k) if k < len(columns) else self._totals.add(records)
+
+        run_tasks(take, range(len(columns) + (self._counting is None)), records.n_jobs)
 
     def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
-        self._each(lambda k: self._states[k].merge(other._states[k], groups, count), 1)
+        self._totals.merge(other._totals, groups, count)
+        for k, gaps in enumerate(self._gaps):
+            gaps.merge(other._gaps[k], groups, count)
+            self._named(lambda k: self._states[k].merge(other._states[k], groups, count), k)
+
+    def _group_totals(self, count: int) -> list[np.ndarray]:
+        if (k := self._counting) is None:
+            return self._totals.vectors(count)
+        return [self._states[k].value_counts(count) + self._gaps[k].rows(count)[:, 0]]
 
     def finish(self, index: pd.Index) -> pd.DataFrame:
-        threads = None if len(index) > _GROUPS_WORTH_THREADS else 1
-        columns = self._each(lambda k: self._states[k].finish(len(index)), threads)
-        return pd.DataFrame(dict(zip(self._names, columns, strict=True)), index=index, copy=False)
+        plan, count = self._plan, len(index)
+        totals = self._group_totals(count)
+
+        def finish_column(k: int) -> Any:
+            output, state = plan.outputs[k], self._states[k]
+            if output.pools:
+                tally = state.own_tally(count)
+            else:
+                tally = tally_of(totals, self._gaps[k].vectors(count))
+            column = state.finish(tally or Tally.unknown(count))
+            if isinstance(column, SymbolicArray):
+                column = column.with_tally(tally)
+            if plan.min_count and output.spec.kind not in ("count", "missing_share"):
+                column = _without_small(column, tally, plan.min_count)
+            return column
+
+        threads = None if count > _GROUPS_WORTH_THREADS else 1
+        built = run_tasks(
+            lambda k: self._named(finish_column, k), range(len(self._states)), threads
+        )
+        columns = dict(zip((output.name for output in plan.outputs), built, strict=True))
+        if plan.size is not None:
+            weight = totals[plan.weights is not None]
+            columns[plan.size] = weight.astype(np.int64 if plan.whole_sizes else np.float64)
+        return pd.DataFrame(columns, index=index, copy=False)
+
+
+def _without_small(column: Any, tally: Tally | None, least: int) -> Any:
+    """The column, missing where it has too few records. Cells keep their counts."""
+    if tally is None or np.isnan(tally.count).any():
+        raise ValueError(
+            "min_count= needs to know the records behind each cell; "
+            "give their numbers with sym.with_counts(count=...)"
+        )
+    rows = np.where(tally.count < least, -1, np.arange(len(column)))
+    kept = pd.api.extensions.take(column, rows, allow_fill=True)
+    return kept.with_tally(tally) if isinstance(kept, SymbolicArray) else kept

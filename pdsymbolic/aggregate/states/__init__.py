@@ -3,17 +3,19 @@
 from pdsymbolic.aggregate.states.base import State
 from pdsymbolic.aggregate.states.bins import BinCounts
 from pdsymbolic.aggregate.states.categories import CategoryCounts
-from pdsymbolic.aggregate.states.pooled import Pooled
+from pdsymbolic.aggregate.states.pooled import Pooled, PooledTotals
 from pdsymbolic.aggregate.states.quantiles import Quantiles, from_quantiles
-from pdsymbolic.aggregate.states.simple import Extremes, Sizes, Totals
+from pdsymbolic.aggregate.states.simple import Extremes, Totals
+from pdsymbolic.aggregate.states.tallies import Presence
 
 __all__ = [
     "BinCounts",
     "CategoryCounts",
     "Extremes",
     "Pooled",
+    "PooledTotals",
+    "Presence",
     "Quantiles",
-    "Sizes",
     "State",
     "Totals",
     "from_quantiles",

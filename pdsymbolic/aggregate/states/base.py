@@ -9,27 +9,39 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate.records import Records
+from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.runtime.memory import require_memory
 
 
 class State(ABC):
     """What one output column knows of the records so far. Groups may appear at any time."""
 
+    #: Whether it has `value_counts`.
+    counts_values = False
+
     @abstractmethod
-    def add(self, column: pd.Series, records: Records) -> None:
-        """Take a batch of records."""
+    def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
+        """Take a batch of records, and count in `gaps` those with no value: see `count_record`."""
 
     @abstractmethod
     def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
         """Take over another state, whose group `g` is `groups[g]` of the `count` here."""
 
     @abstractmethod
-    def finish(self, count: int) -> Any:
-        """The column, for `count` groups. The state is spent."""
+    def finish(self, tally: Tally) -> Any:
+        """The column, for groups with this tally. The state is spent."""
+
+    def value_counts(self, count: int) -> np.ndarray:
+        """How many values each group has, if records have no weights."""
+        raise NotImplementedError
+
+    def own_tally(self, count: int) -> Tally | None:
+        """For a state that pools cells, the sum of their tallies if they have any."""
+        raise NotImplementedError
 
 
-class TableState(State):
-    """A state of `width` numbers a group, which start at `empty` and merge by `combine`."""
+class GroupTable:
+    """`width` numbers a group, which start at `empty` and merge by `combine`."""
 
     combine: np.ufunc = np.add
 
@@ -52,3 +64,7 @@ class TableState(State):
     def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
         table = self.rows(count)
         table[groups] = self.combine(table[groups], other.rows(len(groups)))
+
+
+class TableState(GroupTable, State):
+    """A state that is one table."""

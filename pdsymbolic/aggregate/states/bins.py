@@ -11,6 +11,7 @@ from pdsymbolic.aggregate.records import CHUNK, Records, numbers
 from pdsymbolic.aggregate.states.base import TableState
 from pdsymbolic.aggregate.states.counting import count_slots
 from pdsymbolic.arrays import HistogramArray
+from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import LANES, load, splat, store, where
@@ -19,6 +20,8 @@ _MOST_COMPARED = 80
 
 
 class BinCounts(TableState):
+    counts_values = True
+
     def __init__(self, edges: np.ndarray, outside: str) -> None:
         bins = len(edges) - 1
         super().__init__(bins)
@@ -31,28 +34,31 @@ class BinCounts(TableState):
         below, above = {"raise": (-2, -2), "drop": (-1, -1), "clip": (0, bins - 1)}[outside]
         self._columns = np.concatenate([[-1, below], np.arange(bins), [above]]).astype(np.int32)
 
-    def add(self, column: pd.Series, records: Records) -> None:
+    def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
         table = self.rows(records.group_count)
         buffer = np.empty(min(len(column), CHUNK), np.int32)
         for rows, groups, weights in records.chunks():
             slots = buffer[: len(groups)]
             _find_slots(numbers(column, rows), self._thresholds, slots)
             self._refused += count_slots(
-                read_only(slots), -1, self._columns, groups, weights, table
+                read_only(slots), -1, self._columns, groups, weights, table, gaps
             )
 
     def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
         super().merge(other, groups, count)
         self._refused += other._refused
 
-    def finish(self, count: int) -> HistogramArray:
+    def value_counts(self, count: int) -> np.ndarray:
+        return np.einsum("ij->i", self.rows(count))
+
+    def finish(self, tally: Tally) -> HistogramArray:
         if self._refused:
             raise ValueError(
                 f"{self._refused:,} {'value lies' if self._refused == 1 else 'values lie'} outside "
                 f"the edges [{self._edges[0]:g}, {self._edges[-1]:g}]; widen them, end them with "
                 'inf, or pass outside="clip" or outside="drop" to as_histogram'
             )
-        return HistogramArray.on_grid(self._edges, self.rows(count))
+        return HistogramArray.on_grid(self._edges, self.rows(len(tally.count)))
 
 
 @kernel

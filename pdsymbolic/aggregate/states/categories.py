@@ -11,7 +11,9 @@ from pdsymbolic.aggregate.labels import Coded, encode, extend, plain_values
 from pdsymbolic.aggregate.records import Content, Records, is_categorical
 from pdsymbolic.aggregate.states.base import State
 from pdsymbolic.aggregate.states.counting import count_slots
+from pdsymbolic.aggregate.states.tallies import count_records
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
+from pdsymbolic.arrays.tally import Tally
 
 _DENSE_CELLS = 1 << 22
 _DENSE_WIDTH = 16
@@ -20,6 +22,8 @@ _ELEMENTS = {"b": "bool", "i": "int64", "u": "int64", "f": "float64"}
 
 class CategoryCounts(State):
     """Categories keep the source's order if it has one, and are sorted otherwise."""
+
+    counts_values = True
 
     def __init__(self, kind: str, content: Content) -> None:
         self._kind, self._content = kind, content
@@ -54,15 +58,18 @@ class CategoryCounts(State):
         self._categories, columns[slots[named]] = extend(self._categories, names[named])
         return columns
 
-    def add(self, column: pd.Series, records: Records) -> None:
+    def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
         coded = encode(column)
         columns = self._columns_of(column, coded)
         self._make_room(records.group_count, len(column))
         if isinstance(self._table, np.ndarray):
             for rows, groups, weights in records.chunks():
-                count_slots(coded.codes[rows], coded.low, columns, groups, weights, self._table)
+                count_slots(
+                    coded.codes[rows], coded.low, columns, groups, weights, self._table, gaps
+                )
         else:
             found = coded.translate(columns, 1)
+            count_records(records.select(found < 0), gaps)
             counted = (records.groups | found) >= 0
             self._add_entries(
                 records.groups[counted], found[counted], records.all_weights()[counted]
@@ -82,7 +89,13 @@ class CategoryCounts(State):
             self._table, entries = _sparse(self._table), _sparse(other._table).tocoo()
             self._add_entries(groups[entries.row], columns[entries.col], entries.data)
 
-    def finish(self, count: int) -> Any:
+    def value_counts(self, count: int) -> np.ndarray:
+        if self._categories is None:
+            return np.zeros(count)
+        return (self._table @ np.ones(self._table.shape[1]))[:count]
+
+    def finish(self, tally: Tally) -> Any:
+        count = len(tally.count)
         array_type: Any = ARRAY_TYPES[self._kind]
         if self._categories is None or not len(self._categories):
             element = _ELEMENTS.get(self._content.dtype.kind, "str")
@@ -92,8 +105,8 @@ class CategoryCounts(State):
             order = _ascending(categories)
             if (np.diff(order) != 1).any():
                 table, categories = table[:, order], categories[order]
-        missing = np.asarray(table.sum(axis=1)) == 0 if self._kind == "set" else None
-        return array_type.from_matrix(table, categories, missing).compact()
+        cells = array_type.from_matrix(table, categories, tally.count == 0).compact()
+        return cells.with_order(self._content.meaning == "rank")
 
 
 def _sparse(*args: Any, **options: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from pdsymbolic.aggregate.states.tallies import count_record
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import prefetch
 
@@ -19,10 +20,11 @@ def count_slots(
     groups: np.ndarray,
     weights: np.ndarray,
     table: np.ndarray,
+    gaps: np.ndarray,
 ) -> int:
     """Add each weight at `[group, columns[code - low]]`.
 
-    A negative column skips the record. Returns how many records had column -2.
+    A negative column makes the record a gap. Returns how many records had column -2.
     """
     refused, width = 0, table.shape[1]
     ahead = len(codes) - _LOOKAHEAD if table.size > _CACHED_CELLS else 0
@@ -34,5 +36,6 @@ def count_slots(
         if (group | column) >= 0:
             table[np.uint64(group), np.uint64(column)] += weights[row] if len(weights) else 1.0
         else:
+            count_record(gaps, group, weights, row)
             refused += (group >= 0) & (column == -2)
     return refused

@@ -1,8 +1,7 @@
 """Exact quantiles of each group, from a batch that holds the whole group.
 
-Without weights they are pandas' own: linear between the sorted values. A weight is a number of
-repeats, so that whole weights give what repeated records give; where a group's least weight is
-below one, that weight counts as one record.
+Without weights they are pandas' own: linear between the sorted values. Only the ratios of weights count: a
+group's least weight is one record, and the others are that many repeats.
 """
 
 from __future__ import annotations
@@ -15,7 +14,9 @@ import pandas as pd
 
 from pdsymbolic.aggregate.records import Records, infinite_values, numbers
 from pdsymbolic.aggregate.states.base import TableState
+from pdsymbolic.aggregate.states.tallies import count_record
 from pdsymbolic.arrays import HistogramArray, IntervalArray
+from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.threads import run_tasks, spans
@@ -30,10 +31,10 @@ class Quantiles(TableState):
         self._levels, self._kind, self._element = levels, kind, element
         super().__init__(len(self._levels), np.nan)
 
-    def add(self, column: pd.Series, records: Records) -> None:
+    def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
         values, table = numbers(column), self.rows(records.group_count)
         sizes = np.zeros(records.group_count, np.int64)
-        if _count_values(values, records.groups, sizes):
+        if _count_values(values, records.groups, records.weights, sizes, gaps):
             raise infinite_values()
         # Groups of like size are padded into the rows of a matrix, which numpy sorts with SIMD.
         step = 1 << np.maximum(np.frexp(sizes)[1] - 4, 0).astype(np.int64)
@@ -65,8 +66,8 @@ class Quantiles(TableState):
         ]
         run_tasks(measure, tasks, records.n_jobs)
 
-    def finish(self, count: int) -> Any:
-        return from_quantiles(self.rows(count), self._levels, self._kind, self._element)
+    def finish(self, tally: Tally) -> Any:
+        return from_quantiles(self.rows(len(tally.count)), self._levels, self._kind, self._element)
 
 
 def from_quantiles(table: np.ndarray, levels: np.ndarray, kind: str, element: str) -> Any:
@@ -81,13 +82,17 @@ def from_quantiles(table: np.ndarray, levels: np.ndarray, kind: str, element: st
 
 
 @kernel
-def _count_values(values: np.ndarray, groups: np.ndarray, sizes: np.ndarray) -> bool:
+def _count_values(
+    values: np.ndarray, groups: np.ndarray, weights: np.ndarray, sizes: np.ndarray, gaps: np.ndarray
+) -> bool:
     """Count each group's values, and tell whether any is infinite."""
     infinite = False
     for row in range(len(values)):
         if groups[row] >= 0 and values[row] == values[row]:
             sizes[np.uint64(groups[row])] += 1
             infinite |= abs(values[row]) == np.inf
+        else:
+            count_record(gaps, groups[row], weights, row)
     return infinite
 
 
@@ -123,7 +128,7 @@ def _read_quantiles(
     weighted = weights.shape[1] > 0
     for row in range(len(members)):
         values, last = matrix[row], sizes[members[row]] - 1
-        total, record = 0.0 if weighted else last + 1.0, 1.0
+        total, record = (0.0, np.inf) if weighted else (last + 1.0, 1.0)
         for k in range(last + 1 if weighted else 0):
             total += weights[row, k]
             record = weights[row, k] if weights[row, k] < record else record

@@ -1,4 +1,4 @@
-"""States of one or two numbers a group: sizes, sums and extremes."""
+"""States of one or two numbers a group: sums and extremes."""
 
 from __future__ import annotations
 
@@ -9,61 +9,56 @@ import pandas as pd
 
 from pdsymbolic.aggregate.records import Records, infinite_values, numbers
 from pdsymbolic.aggregate.states.base import TableState
+from pdsymbolic.aggregate.states.tallies import count_record
 from pdsymbolic.arrays import IntervalArray
 from pdsymbolic.arrays.elements import as_bounds, from_numbers, from_ticks, is_temporal
 from pdsymbolic.arrays.interval import Bounds
+from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.kernels import kernel
 
 _NOT_A_TIME = np.iinfo(np.int64).min
 
 
-class Sizes(TableState):
-    """The total weight of each group."""
-
-    def __init__(self, whole: bool) -> None:
-        super().__init__(1)
-        self._whole = whole
-
-    def add(self, column: Any, records: Records) -> None:
-        weights = records.weights if len(records.weights) else None
-        totals = np.bincount(records.groups + 1, weights, records.group_count + 1)
-        self.rows(records.group_count)[:, 0] += totals[1:]
-
-    def finish(self, count: int) -> np.ndarray:
-        return self.rows(count)[:, 0].astype(np.int64 if self._whole else np.float64)
-
-
 class Totals(TableState):
     """The weight and the weighted sum of each group's values, for a mean or a sum."""
+
+    counts_values = True
 
     def __init__(self, statistic: str, element: str) -> None:
         super().__init__(2)
         self._statistic, self._element = statistic, element
 
-    def add(self, column: pd.Series, records: Records) -> None:
+    def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
         table = self.rows(records.group_count)
         for rows, groups, weights in records.chunks():
-            _add_totals(numbers(column, rows), groups, weights, table)
+            _add_totals(numbers(column, rows), groups, weights, table, gaps)
 
-    def finish(self, count: int) -> Any:
-        weight, total = self.rows(count).T
-        if not np.isfinite(total).all():
-            raise infinite_values()
-        divisor = np.where(weight > 0, weight if self._statistic == "mean" else 1, np.nan)
-        result = total / divisor
+    def value_counts(self, count: int) -> np.ndarray:
+        return self.rows(count)[:, 0]
+
+    def finish(self, tally: Tally) -> Any:
+        result = mean_or_sum(self._statistic, *self.rows(len(tally.count)).T)
         return from_numbers(result, self._element).array if is_temporal(self._element) else result
+
+
+def mean_or_sum(statistic: str, weight: np.ndarray, total: np.ndarray) -> np.ndarray:
+    if not np.isfinite(total).all():
+        raise infinite_values()
+    return total / np.where(weight > 0, weight if statistic == "mean" else 1, np.nan)
 
 
 @kernel
 def _add_totals(
-    values: np.ndarray, groups: np.ndarray, weights: np.ndarray, table: np.ndarray
+    values: np.ndarray, groups: np.ndarray, weights: np.ndarray, table: np.ndarray, gaps: np.ndarray
 ) -> None:
     for row in range(len(values)):
         if groups[row] >= 0 and values[row] == values[row]:
             group, weight = np.uint64(groups[row]), weights[row] if len(weights) else 1.0
             table[group, 0] += weight
             table[group, 1] += weight * values[row]
+        else:
+            count_record(gaps, groups[row], weights, row)
 
 
 class Extremes(TableState):
@@ -75,19 +70,21 @@ class Extremes(TableState):
         super().__init__(2, np.iinfo(np.int64).max if is_temporal(element) else np.inf)
         self._element = element
 
-    def add(self, column: pd.Series, records: Records) -> None:
+    def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
         table = self.rows(records.group_count)
-        for rows, groups, _ in records.chunks():
+        for rows, groups, weights in records.chunks():
             if is_temporal(self._element):
                 times = as_bounds(column.array[rows])
-                if times.notna().any():
-                    ticks = read_only(times.astype(self._element).asi8)
-                    _add_extremes(ticks, _NOT_A_TIME, groups, table)
+                known = times.notna().any()  # times that are all missing may have no type
+                ticks = (
+                    times.astype(self._element).asi8 if known else np.full(len(times), _NOT_A_TIME)
+                )
+                _add_extremes(read_only(ticks), _NOT_A_TIME, groups, weights, table, gaps)
             else:
-                _add_extremes(numbers(column, rows), np.nan, groups, table)
+                _add_extremes(numbers(column, rows), np.nan, groups, weights, table, gaps)
 
-    def finish(self, count: int) -> IntervalArray:
-        table = self.rows(count)
+    def finish(self, tally: Tally) -> IntervalArray:
+        table = self.rows(len(tally.count))
         bounds = table[:, 0], -table[:, 1]
         empty = bounds[0] > bounds[1]
         if is_temporal(self._element):
@@ -100,10 +97,19 @@ class Extremes(TableState):
 
 
 @kernel
-def _add_extremes(values: np.ndarray, missing: Any, groups: np.ndarray, table: np.ndarray) -> None:
+def _add_extremes(
+    values: np.ndarray,
+    missing: Any,
+    groups: np.ndarray,
+    weights: np.ndarray,
+    table: np.ndarray,
+    gaps: np.ndarray,
+) -> None:
     for row in range(len(values)):
         value = values[row]
-        if groups[row] >= 0 and value != missing:  # NaN passes, and then loses both comparisons
+        if groups[row] >= 0 and value == value and value != missing:
             group = np.uint64(groups[row])
             table[group, 0] = value if value < table[group, 0] else table[group, 0]
             table[group, 1] = -value if -value < table[group, 1] else table[group, 1]
+        else:
+            count_record(gaps, groups[row], weights, row)
