@@ -21,6 +21,8 @@ def to_symbolic(
     by: Hashable | list[Hashable] | None = None,
     weights: Hashable | None = None,
     size: Hashable | None = None,
+    like: pd.DataFrame | None = None,
+    min_count: int = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
     sep: str | None = None,
@@ -32,6 +34,7 @@ def to_symbolic(
 ) -> pd.DataFrame:
     """Summarise each group of records as one row of symbolic cells.
 
+    Each cell remembers its number of records and their weight, so that cells pool rightly.
     Missing values are skipped, with their weights. A group with none left gets a missing cell.
 
     Parameters
@@ -41,15 +44,20 @@ def to_symbolic(
         folder, or anything that exports Arrow batches, such as a Polars or DuckDB result.
     specs : dict, optional
         `{column: spec}` or `{output: (column, spec)}`. A spec is `as_histogram(...)`,
-        `as_interval(...)`, or one of "histogram", "interval", "modal", "set", "mean" and "sum".
-        By default every column but the keys and weights is used: numbers become histograms,
-        labels modal, times intervals, and symbolic columns are pooled.
+        `as_interval(...)`, or one of "histogram", "interval", "modal", "set", "mean", "sum",
+        "count" and "missing_share". By default every column but the keys and weights is used:
+        numbers become histograms, labels modal, times intervals, and symbolic columns are pooled.
     by : label or list of labels, optional
         The columns to group by, if `data` is not grouped.
     weights : label, optional
         A column of survey weights. A zero weight drops the record.
     size : label, optional
         A name for an added column of each group's total weight, or number of records.
+    like : DataFrame, optional
+        A stored table whose columns, kinds and edges the result takes, ready for `sym.pool_with`.
+        Bins are added for values beyond the stored ones. Give `weights` again if it had them.
+    min_count : int, default 0
+        Cells, means and sums of fewer records than this are missing.
     n_jobs : int, optional
         Threads to use; by default, all cores.
     progress : bool, optional
@@ -73,7 +81,7 @@ def to_symbolic(
     a     [30, 50]  {own: 50%, rent: 50%}
     b     [20, 20]           {rent: 100%}
     """
-    request = Request(specs, weights, size)
+    request = Request(specs, weights, size, like, min_count)
     options = {"sep": sep, "decimal": decimal, "thousands": thousands, "encoding": encoding}
     given = {**options, "dayfirst": dayfirst, "na_values": na_values}
     reading = {name: value for name, value in given.items() if value is not None}

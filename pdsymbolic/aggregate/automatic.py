@@ -21,7 +21,10 @@ _THIN, _THIN_BOOST = 0.01, 10
 _DIGIT_PENALTY = 0.08
 
 
-def automatic_edges(buckets: Buckets) -> np.ndarray:
+MOST_POINTS = 32
+
+
+def automatic_edges(buckets: Buckets, most_points: int = MOST_POINTS) -> np.ndarray:
     """At most `MAX_BINS` bins; or, for that few distinct values, a point mass on each."""
     if len(buckets.low) <= MAX_BINS:
         return np.repeat(buckets.low, 2)

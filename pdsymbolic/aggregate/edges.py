@@ -7,10 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pdsymbolic.aggregate.automatic import automatic_edges
 from pdsymbolic.aggregate.plan import Output, Plan
+from pdsymbolic.aggregate.specs import SharedBins
 from pdsymbolic.aggregate.survey import Buckets, Survey
-from pdsymbolic.arrays.edges import edges_over
 
 #: Runs a new accumulator over all records and returns it.
 Scan = Callable[[Callable[[], Any]], Any]
@@ -18,11 +17,11 @@ Scan = Callable[[Callable[[], Any]], Any]
 
 def with_fixed_edges(plan: Plan, scan: Scan) -> Plan:
     """The plan with explicit, finite edges for all shared bins."""
-    pending = [output for output in plan.outputs if output.needs_survey]
+    pending = [(output.source, bins) for output in plan.outputs if (bins := output.pending_bins)]
     if not pending:
         return plan
-    found = scan(partial(Survey, dict.fromkeys(output.source for output in pending))).finish()
-    automatic = dict.fromkeys(output.source for output in pending if output.spec.bins == "auto")
+    found = scan(partial(Survey, dict.fromkeys(source for source, _ in pending))).finish()
+    automatic = dict.fromkeys(source for source, bins in pending if bins.follows_values)
     while crowded := {name: mask for name in automatic if (mask := found[name].crowded()).any()}:
         within = {name: found[name].select(mask) for name, mask in crowded.items()}
         for name, parts in scan(partial(Survey, within)).finish().items():
@@ -37,12 +36,8 @@ def with_fixed_edges(plan: Plan, scan: Scan) -> Plan:
 
 
 def _fixed(output: Output, found: dict[Hashable, Buckets]) -> Output:
-    if not output.needs_survey:
+    if (bins := output.pending_bins) is None:
         return output
-    buckets, bins = found[output.source], output.spec.bins
-    if bins == "auto" and len(buckets.low):
-        edges = automatic_edges(buckets)
-    else:
-        span = (buckets.low[0], buckets.high[-1]) if len(buckets.low) else (0.0, 0.0)
-        edges = edges_over(1 if bins == "auto" else bins, *span)
-    return replace(output, spec=replace(output.spec, bins=tuple(edges.tolist())))
+    edges = bins.edges_for(found[output.source])
+    outside = "raise" if bins.outside == "extend" else bins.outside
+    return replace(output, spec=SharedBins(bins.kind, tuple(edges.tolist()), outside))

@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 
 from pdsymbolic.aggregate import states
+from pdsymbolic.aggregate.like import Sourced, size_like, specs_like
+from pdsymbolic.aggregate.recipes import Recipe
 from pdsymbolic.aggregate.records import Content
 from pdsymbolic.aggregate.specs import NAMED, OwnQuantiles, SharedBins, Spec
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
@@ -18,6 +20,7 @@ from pdsymbolic.table.plain import meaning_of
 
 Specs = str | Spec | Mapping[Any, str | Spec | tuple[Hashable, str | Spec] | None]
 
+_OF_VALUES = {"histogram", "interval", "mean", "sum"}
 _DEFAULTS = {"number": "histogram", "time": "interval", **{kind: kind for kind in ARRAY_TYPES}}
 
 
@@ -37,8 +40,19 @@ class Output:
         return self.content.meaning in ARRAY_TYPES
 
     @property
-    def needs_survey(self) -> bool:
-        return isinstance(self.spec, SharedBins) and self.spec.needs_survey and not self.pools
+    def pending_bins(self) -> SharedBins | None:
+        """Its spec, if that has edges which wait for a survey of the column."""
+        spec = self.spec
+        return (
+            spec if isinstance(spec, SharedBins) and spec.needs_survey and not self.pools else None
+        )
+
+    def recipe(self, complete: bool) -> Recipe | None:
+        """How it was made, unless its name and dtype tell."""
+        levels = list(self.spec.levels) if isinstance(self.spec, OwnQuantiles) else None
+        if self.spec.kind in ARRAY_TYPES and self.name == self.source and not levels:
+            return None
+        return Recipe(self.spec.kind, self.source, levels, complete and self.spec.kind == "mean")
 
     def new_state(self) -> states.State:
         return (self.spec.new_pooling_state if self.pools else self.spec.new_state)(self.content)
@@ -55,12 +69,13 @@ class Plan:
     @property
     def sources(self) -> list[Hashable]:
         """The columns to read, keys aside."""
-        return _with_weights([output.source for output in self.outputs], self.weights)
+        weights = [] if self.weights is None else [self.weights]
+        return list(dict.fromkeys([*(output.source for output in self.outputs), *weights]))
 
     @property
     def rereads(self) -> bool:
         """Whether the records must be read more than once."""
-        return any(output.needs_survey for output in self.outputs)
+        return any(output.pending_bins for output in self.outputs)
 
     @property
     def whole_group_outputs(self) -> list[Hashable]:
@@ -75,71 +90,86 @@ class Request:
     specs: Specs | None = None
     weights: Hashable | None = None
     size: Hashable | None = None
+    like: pd.DataFrame | None = None
     min_count: int = 0
 
-    @property
-    def columns(self) -> list[Hashable] | None:
-        """The columns to read, keys aside; None if that is all of them."""
-        if not isinstance(self.specs, Mapping):
-            return None
-        sources = [_source_and_spec(*item)[0] for item in self.specs.items()]
-        return _with_weights(sources, self.weights)
+    def __post_init__(self) -> None:
+        if not pd.api.types.is_hashable(self.weights):
+            raise TypeError("weights= takes a column's name; add the weights to the frame first")
+        if not isinstance(self.specs, str | Spec | Mapping | None):
+            given = type(self.specs).__name__
+            raise TypeError(f"specs must be a dict of {{column: spec}}; got {given}")
+        if not isinstance(self.like, pd.DataFrame | None):
+            raise TypeError(f"like= takes a DataFrame; got {type(self.like).__name__}")
+        if self.min_count:
+            check_count("min_count", self.min_count)
+
+    def _given(self, offered: Sequence[Hashable]) -> Sourced:
+        """The source and spec of each output that `specs` asks for; None for a default spec."""
+        specs = self.specs
+        if specs is None and self.like is not None:
+            return {}
+        if not isinstance(specs, Mapping):
+            specs = {name: specs for name in offered if name != self.weights}
+        return {name: _source_and_spec(name, given) for name, given in specs.items()}
+
+    def _sourced(self, offered: Sequence[Hashable]) -> Sourced:
+        given = self._given(offered)
+        return given if self.like is None else specs_like(self.like, given)
+
+    def uses(self, offered: Sequence[Hashable]) -> dict[Hashable, str | None]:
+        """The columns to read, keys aside, and whether as "values", as "labels" or as they are."""
+        kinds: dict[Hashable, set[str]] = {}
+        for source, spec in self._sourced(offered).values():
+            kinds.setdefault(source, set()).update([spec.kind] if spec else [])
+        uses = {
+            source: "values" if own & _OF_VALUES else "labels" if own else None
+            for source, own in kinds.items()
+        }
+        return uses if self.weights is None else {**uses, self.weights: "values"}
 
     def plan(self, sample: pd.DataFrame, offered: Sequence[Hashable]) -> Plan:
         """Plan the outputs. `sample` shows each column's type; `offered` are the default ones."""
-        return _plan(sample, offered, self)
+        weights, size, specs = self.weights, self.size, self._sourced(offered)
+        if weights is not None:
+            require_columns([weights], sample.columns, "weights=")
+            if meaning_of(one_column(sample, weights)) not in ("number", "flag"):
+                raise TypeError(f"weights column {weights!r} is not numeric; convert it first")
+        if size is None and self.like is not None:
+            size = size_like(self.like)
+        if size is not None and (isinstance(size, bool) or size in specs):
+            raise ValueError(
+                f"size= takes a name that no other output has, such as 'n'; got {size!r}"
+            )
+        outputs, role = [], "specs" if self.like is None else "like= or specs"
+        for name, (source, spec) in specs.items():
+            require_columns([source], sample.columns, role)
+            column = one_column(sample, source)
+            with about_column(source):
+                outputs.append(_output(name, source, spec, column))
+        whole_sizes = weights is None or sample[weights].dtype.kind in "iub"
+        return Plan(tuple(outputs), weights, size, whole_sizes, self.min_count)
 
 
-def _with_weights(sources: list[Hashable], weights: Hashable | None) -> list[Hashable]:
-    return list(dict.fromkeys(sources if weights is None else [*sources, weights]))
-
-
-def _source_and_spec(name: Hashable, given: Any) -> tuple[Hashable, Any]:
-    return given if isinstance(given, tuple) and len(given) == 2 else (name, given)
-
-
-def _plan(sample: pd.DataFrame, offered: Sequence[Hashable], request: Request) -> Plan:
-    specs, weights, size = request.specs, request.weights, request.size
-    min_count = request.min_count and check_count("min_count", request.min_count)
-    if weights is not None:
-        if not pd.api.types.is_hashable(weights):
-            raise TypeError("weights= takes a column's name; add the weights to the frame first")
-        require_columns([weights], sample.columns, "weights=")
-        if meaning_of(one_column(sample, weights)) not in ("number", "flag"):
-            raise TypeError(f"weights column {weights!r} is not numeric; convert it first")
-    if specs is None:
-        specs = dict.fromkeys(name for name in offered if name != weights)
-    elif isinstance(specs, str | Spec):
-        specs = {name: specs for name in offered if name != weights}
-    elif not isinstance(specs, Mapping):
-        raise TypeError(f"specs must be a dict of {{column: spec}}; got {type(specs).__name__}")
-    if size is not None and (isinstance(size, bool) or size in specs):
-        raise ValueError(f"size= takes a name that no other output has, such as 'n'; got {size!r}")
-    outputs = []
-    for name, given in specs.items():
-        source, spec = _source_and_spec(name, given)
-        require_columns([source], sample.columns, "specs")
-        column = one_column(sample, source)
-        with about_column(source):
-            outputs.append(_output(name, source, spec, column))
-    whole_sizes = weights is None or sample[weights].dtype.kind in "iub"
-    return Plan(tuple(outputs), weights, size, whole_sizes, min_count)
-
-
-def _output(name: Hashable, source: Hashable, spec: Any, column: pd.Series) -> Output:
-    content = Content.of(column)
-    if is_default := spec is None:
-        spec = _DEFAULTS.get(content.meaning, "modal")
-    if not isinstance(spec, Spec):
+def _source_and_spec(name: Hashable, given: Any) -> tuple[Hashable, Spec | None]:
+    source, spec = given if isinstance(given, tuple) and len(given) == 2 else (name, given)
+    if isinstance(spec, Spec | None):
+        return source, spec
+    with about_column(source):
         if callable(spec):
             raise TypeError(f"a spec is one of {listed(NAMED, 8)} or a call like as_histogram()")
-        spec = NAMED[choose("spec", spec, NAMED)]
+        return source, NAMED[choose("spec", spec, NAMED)]
+
+
+def _output(name: Hashable, source: Hashable, given: Spec | None, column: pd.Series) -> Output:
+    content = Content.of(column)
+    spec = given or NAMED[_DEFAULTS.get(content.meaning, "modal")]
     if spec.kind not in (allowed := (*_allowed(content), "count", "missing_share")):
         raise TypeError(
             f"{spec.kind!r} does not apply to {column.dtype} values; "
             f"use {listed(allowed, 8)}, or convert the column"
         )
-    return Output(name, source, spec, content, is_default)
+    return Output(name, source, spec, content, given is None)
 
 
 def _allowed(content: Content) -> tuple[str, ...]:

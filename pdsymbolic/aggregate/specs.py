@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from operator import methodcaller
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pandas.api.types import is_integer
 
 from pdsymbolic.aggregate import states
+from pdsymbolic.aggregate.automatic import automatic_edges
 from pdsymbolic.aggregate.records import Content
+from pdsymbolic.aggregate.survey import Buckets
 from pdsymbolic.arrays import HistogramArray, SymbolicArray
-from pdsymbolic.arrays.edges import check_edges
+from pdsymbolic.arrays.edges import check_edges, edges_over
 from pdsymbolic.arrays.numeric import check_levels
+from pdsymbolic.maths.outward import extended
 from pdsymbolic.runtime.errors import choose
 
 
@@ -38,12 +42,38 @@ class SharedBins(Spec):
     outside: str = "raise"
 
     @property
+    def edges(self) -> np.ndarray:
+        return np.array(self.bins, np.float64)
+
+    @property
     def needs_survey(self) -> bool:
         """Whether the edges depend on the whole column."""
-        return not isinstance(self.bins, tuple) or bool(np.isinf(self.bins).any())
+        given = isinstance(self.bins, tuple)
+        return not given or self.outside == "extend" or bool(np.isinf(self.edges).any())
+
+    @property
+    def follows_values(self) -> bool:
+        """Whether they depend on its distribution, and not only on its range."""
+        return self.bins == "auto"
+
+    def edges_for(self, buckets: Buckets) -> np.ndarray:
+        """The finite edges for a column with these values."""
+        low, high = buckets.low, buckets.high
+        if isinstance(self.bins, tuple):
+            # Only an end that may grow sees the values beyond it.
+            grows = np.isinf(self.edges[[0, -1]]) | (self.outside == "extend")
+            least, most = np.where(grows, [-np.inf, np.inf], self.edges[[0, -1]])
+            return extended(self.edges, low.clip(least, most), high.clip(least, most))
+        if not len(low):
+            return np.zeros(2)
+        return (
+            automatic_edges(buckets)
+            if self.bins == "auto"
+            else edges_over(self.bins, low[0], high[-1])
+        )
 
     def new_state(self, content: Content) -> states.State:
-        return states.BinCounts(np.array(self.bins), self.outside)
+        return states.BinCounts(self.edges, self.outside)
 
     def new_pooling_state(self, content: Content) -> states.State:
         rebin = methodcaller("rebinned", self.bins, self.outside)
@@ -93,18 +123,32 @@ _SYMBOLIC = (SharedBins("histogram"), Range("interval"), Categories("modal"), Ca
 NAMED = {spec.kind: spec for spec in (*_SYMBOLIC, *_PLAIN)}
 
 
-def as_histogram(bins: Any = "auto", *, quantiles: Any = None, outside: str = "raise") -> Spec:
+_OUTSIDE = ("raise", "clip", "drop", "extend")
+#: Deciles, and ever finer steps into the tails, where one wide bin would shift the mean.
+_TAIL = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05)
+_AUTOMATIC_LEVELS = (*_TAIL, *(np.arange(1, 10) / 10), *(1 - level for level in _TAIL[::-1]))
+
+
+def as_histogram(
+    bins: Literal["auto"] | int | ArrayLike = "auto",
+    *,
+    quantiles: Literal["auto"] | int | ArrayLike | None = None,
+    outside: Literal["raise", "clip", "drop", "extend"] = "raise",
+) -> Spec:
     """Summarise a numeric column as histograms.
 
     Parameters
     ----------
     bins : "auto", int or sequence of float
-        Bins that all groups share: at most 32 that follow the distribution, a number of bins of
-        equal width, or their edges. An infinite outer edge is closed at the column's extreme.
-    quantiles : int or sequence of float, optional
-        Give each group its own edges instead: 10 for its deciles, or levels from 0 to 1.
-    outside : {"raise", "clip", "drop"}
-        What becomes of a value outside given edges; "clip" counts it in the nearest bin.
+        Bins that all groups share: at most 64 that follow the distribution, a number of bins of
+        equal width, or their edges. An infinite outer edge gives way to further bins on round
+        numbers, as far as the values go.
+    quantiles : "auto", int or sequence of float, optional
+        Give each group its own edges instead: "auto" for its deciles and finer steps in the tails,
+        which keep its mean; 10 for its deciles alone; or levels from 0 to 1.
+    outside : {"raise", "clip", "drop", "extend"}
+        What becomes of a value outside given edges: "clip" counts it in the nearest bin, "drop"
+        counts it as missing, and "extend" adds bins as an infinite edge does.
 
     Returns
     -------
@@ -117,23 +161,31 @@ def as_histogram(bins: Any = "auto", *, quantiles: Any = None, outside: str = "r
     >>> pds.to_symbolic(people.groupby("town"), specs).loc["a", "age"].probs
     array([0.5, 0.5, 0. ])
     """
-    outside = choose("outside", outside, ("raise", "clip", "drop"))
-    if isinstance(bins, str):
-        bins = choose("bins", bins, ("auto",))
-    elif is_integer(bins):
-        bins = _count("bins", bins)
-    else:
-        bins = tuple(check_edges(bins, open_ends=True).tolist())
+    spec = SharedBins("histogram", _bins(bins), choose("outside", outside, _OUTSIDE))
     if quantiles is None:
-        return SharedBins("histogram", bins, outside)
-    if bins != "auto":
+        return spec
+    if spec.bins != "auto":
         raise ValueError("give bins= for shared bins or quantiles= for each group's own, not both")
-    if is_integer(quantiles):
+    return OwnQuantiles("histogram", _levels(quantiles))
+
+
+def _bins(bins: Any) -> str | int | tuple[float, ...]:
+    if isinstance(bins, str):
+        return choose("bins", bins, ("auto",))
+    if is_integer(bins):
+        return _count("bins", bins)
+    return tuple(check_edges(bins, open_ends=True).tolist())
+
+
+def _levels(quantiles: Any) -> tuple[float, ...]:
+    if isinstance(quantiles, str) and choose("quantiles", quantiles, ("auto",)):
+        quantiles = _AUTOMATIC_LEVELS
+    elif is_integer(quantiles):
         quantiles = np.arange(_count("quantiles", quantiles) + 1) / quantiles
     levels = check_levels(quantiles)
     if len(levels) < 2 or levels[0] != 0 or levels[-1] != 1 or (np.diff(levels) <= 0).any():
         raise ValueError(f"quantiles must rise from 0 to 1, or be a count; got {quantiles!r}")
-    return OwnQuantiles("histogram", tuple(levels.tolist()))
+    return tuple(levels.tolist())
 
 
 def _count(option: str, value: int) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate.plan import Plan
+from pdsymbolic.aggregate.recipes import Recipe, with_recipes
 from pdsymbolic.aggregate.records import Records
 from pdsymbolic.aggregate.states.tallies import RecordCounts, tally_of
 from pdsymbolic.arrays import SymbolicArray
@@ -62,7 +63,7 @@ class Summary:
 
     def finish(self, index: pd.Index) -> pd.DataFrame:
         plan, count = self._plan, len(index)
-        totals = self._group_totals(count)
+        totals, recipes = self._group_totals(count), {}
 
         def finish_column(k: int) -> Any:
             output, state = plan.outputs[k], self._states[k]
@@ -75,6 +76,7 @@ class Summary:
                 column = column.with_tally(tally)
             if plan.min_count and output.spec.kind not in ("count", "missing_share"):
                 column = _without_small(column, tally, plan.min_count)
+            recipes[output.name] = output.recipe(complete=bool(tally and not tally.missing.any()))
             return column
 
         threads = None if count > _GROUPS_WORTH_THREADS else 1
@@ -85,7 +87,9 @@ class Summary:
         if plan.size is not None:
             weight = totals[plan.weights is not None]
             columns[plan.size] = weight.astype(np.int64 if plan.whole_sizes else np.float64)
-        return pd.DataFrame(columns, index=index, copy=False)
+            recipes[plan.size] = Recipe("size", plan.size)
+        noted = {name: recipe for name in columns if (recipe := recipes[name])}
+        return with_recipes(pd.DataFrame(columns, index=index, copy=False), noted)
 
 
 def _without_small(column: Any, tally: Tally | None, least: int) -> Any:

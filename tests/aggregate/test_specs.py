@@ -61,7 +61,7 @@ def test_edges(repeats):
     assert_allclose(counts([0, 0, 5, 5, 10, 10], "drop") * 5, [1, 1, 1, 1, 1])
     with pytest.raises(ValueError, match=f"column 'x': {3 * repeats} values lie outside.*outside="):
         counts([0, 5, 10], "raise")
-    assert one_cell(values, pds.as_histogram([-np.inf, 5, np.inf])).edges.tolist() == [-1, 5, 12]
+    assert one_cell(values, pds.as_histogram([-np.inf, 5, np.inf])).edges[[0, -1]].tolist() == [-1, 13]
 
 
 @given(seed=st.integers(0, 999), bins=st.sampled_from([1, 12, 200]))
@@ -87,6 +87,8 @@ def test_quantiles_equal_pandas(seed, groups):
 @given(seed=st.integers(0, 999))
 def test_whole_weights_equal_repeated_rows(seed):
     frame = people(1500, seed)
+    # In quantiles, a group's least weight is one record.
+    frame.loc[frame.dropna(subset="income").groupby("town").head(1).index, "weight"] = 1
     repeated = frame.loc[frame.index.repeat(frame["weight"])]
     specs = {name: spec for name, spec in EVERY_SPEC.items() if name not in ("deciles", "middle")}
     ours = to_symbolic(frame, EVERY_SPEC, by="town", weights="weight", size="n")

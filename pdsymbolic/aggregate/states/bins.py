@@ -55,8 +55,8 @@ class BinCounts(TableState):
         if self._refused:
             raise ValueError(
                 f"{self._refused:,} {'value lies' if self._refused == 1 else 'values lie'} outside "
-                f"the edges [{self._edges[0]:g}, {self._edges[-1]:g}]; widen them, end them with "
-                'inf, or pass outside="clip" or outside="drop" to as_histogram'
+                f"the edges [{self._edges[0]:g}, {self._edges[-1]:g}]; widen them, or pass "
+                'outside="extend", "clip" or "drop" to as_histogram'
             )
         return HistogramArray.on_grid(self._edges, self.rows(len(tally.count)))
 

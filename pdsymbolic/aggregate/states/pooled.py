@@ -42,7 +42,7 @@ class Pooled(State):
 
     def _pool(self, cells: Any, records: Records, weights: np.ndarray, tally: Tally) -> None:
         pooled = cells.with_tally(None).pool(records.groups, records.group_count, weights)
-        self._cells = pooled.with_tally(tally if cells.tally else None)
+        self._cells = pooled.with_tally(tally if cells.tally or len(records.weights) else None)
         self._weights = _by_group(records, weights)
 
     def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:

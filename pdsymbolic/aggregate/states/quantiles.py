@@ -1,7 +1,8 @@
 """Exact quantiles of each group, from a batch that holds the whole group.
 
-Without weights they are pandas' own: linear between the sorted values. Only the ratios of weights count: a
-group's least weight is one record, and the others are that many repeats.
+Without weights they are pandas' own: linear between the sorted values.
+Only the ratios of weights count: a group's least weight is one record, and the others
+are that many repeats.
 """
 
 from __future__ import annotations

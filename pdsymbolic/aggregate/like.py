@@ -1,0 +1,107 @@
+"""The specs that make a batch like a stored table."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.aggregate.automatic import MOST_POINTS, automatic_edges
+from pdsymbolic.aggregate.recipes import Recipe, recipes_of
+from pdsymbolic.aggregate.specs import NAMED, OwnQuantiles, SharedBins, Spec
+from pdsymbolic.aggregate.survey import Buckets
+from pdsymbolic.arrays import HistogramArray, SymbolicArray
+from pdsymbolic.arrays.convert import infer_cells
+from pdsymbolic.maths.outward import edges_above, edges_below
+from pdsymbolic.runtime.errors import about_column
+
+_MOST_SHARED_BINS = 2_000
+#: An empty bin is cut if it spans more further bins than this: a factor of about four.
+_WIDEST_GAP = 10
+
+Sourced = Mapping[Hashable, tuple[Hashable, Spec | None]]
+
+
+@dataclass(frozen=True)
+class StoredBins(SharedBins):
+    """A stored column's edges, with the share of its mass that lies in each bin."""
+
+    shares: tuple[float, ...] = ()
+
+    @property
+    def follows_values(self) -> bool:
+        """Whether the stored values are kept exactly, so that their bins suit no others."""
+        return not np.array(self.shares)[np.diff(self.edges) > 0].any() and self.outside == "extend"
+
+    def edges_for(self, buckets: Buckets) -> np.ndarray:
+        if not len(buckets.low) or self.outside != "extend":
+            return super().edges_for(buckets)
+        if self.follows_values:
+            return _with_points(self.edges, buckets)
+        return np.sort(np.append(super().edges_for(buckets), self._cuts_of_gaps(buckets)))
+
+    def _cuts_of_gaps(self, buckets: Buckets) -> np.ndarray:
+        """Edges inside the wide bins that no stored cell uses, and new values do."""
+        edges, shares, cuts = self.edges, np.array(self.shares), [np.empty(0)]
+        for gap in np.flatnonzero(shares == 0):
+            low, high = edges[gap : gap + 2]
+            inside = buckets.select((buckets.high > low) & (buckets.low < high))
+            if low < high and len(inside.low):
+                upward = shares[:gap].sum() >= 0.5  # away from most of the mass
+                grow, grid = (
+                    (edges_above, edges[: gap + 1]) if upward else (edges_below, edges[gap + 1 :])
+                )
+                if len(grow(grid, edges[[gap]], edges[[gap + 1]])) > _WIDEST_GAP:
+                    rungs = grow(grid, inside.low, inside.high)
+                    cuts.append(rungs[(rungs > low) & (rungs < high)] + 0.0)
+        return np.concatenate(cuts)
+
+
+def _with_points(edges: np.ndarray, buckets: Buckets) -> np.ndarray:
+    """Stored point masses beside a batch's own bins, which are points while those stay few."""
+    points = edges[1:][np.diff(edges) == 0]
+    few = len(np.union1d(points, buckets.low)) <= 2 * MOST_POINTS
+    own = automatic_edges(buckets, most_points=2 * MOST_POINTS if few else 0)
+    return np.sort(
+        np.append(np.union1d(edges, own), np.union1d(points, own[1:][np.diff(own) == 0]))
+    )
+
+
+def specs_like(stored: pd.DataFrame, given: Sourced) -> Sourced:
+    """A source and a spec for each stored column that can be made again, and for `given` ones."""
+    recipes, specs = recipes_of(stored), {}
+    for name, column in stored.items():
+        cells, recipe = infer_cells(column), recipes.get(name)
+        if isinstance(cells, SymbolicArray) and (recipe is None or recipe.kind != cells.kind):
+            recipe = Recipe(cells.kind, recipe.source if recipe else name)
+        source, spec = given.get(name, (recipe.source if recipe else name, None))
+        if spec is None and recipe is not None and recipe.kind != "size":
+            levels = recipe.levels
+            spec = OwnQuantiles(recipe.kind, tuple(levels)) if levels else NAMED[recipe.kind]
+        if isinstance(spec, SharedBins) and isinstance(cells, HistogramArray):
+            with about_column(name):
+                spec = _on_stored_bins(spec, cells)
+        if spec is not None:
+            specs[name] = source, spec
+    if not specs:
+        raise ValueError("like= has no symbolic column; give a table that to_symbolic made")
+    return {**specs, **{name: given[name] for name in given if name not in specs}}
+
+
+def size_like(stored: pd.DataFrame) -> Hashable | None:
+    return next((name for name, made in recipes_of(stored).items() if made.kind == "size"), None)
+
+
+def _on_stored_bins(spec: SharedBins, cells: HistogramArray) -> SharedBins:
+    if cells.isna().all():
+        return spec
+    if (grid := cells.small_common_grid(_MOST_SHARED_BINS)) is None:
+        raise ValueError(
+            "the rows of like= have bins of their own; give this column its spec, such as "
+            "as_histogram(quantiles=10), or put it on shared bins with sym.to_histogram(bins)"
+        )
+    pooled = cells.with_tally(None).pool(np.zeros(len(cells), np.int64), 1).masses_on(grid)[0]
+    outside = "extend" if spec.outside == "raise" else spec.outside
+    return StoredBins(spec.kind, tuple(grid.tolist()), outside, tuple(pooled.tolist()))

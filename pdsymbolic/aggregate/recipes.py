@@ -1,0 +1,41 @@
+"""How a table's columns were made, where their dtypes do not show it.
+
+`like=` needs that to make them again, and pooling to tell a sum from a mean. It travels as JSON
+in the frame's `attrs`, which pandas keeps through most operations and in Parquet files.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+_KEY = "pdsymbolic"
+
+
+class Recipe(NamedTuple):
+    """`kind` is a spec's, or "size". A mean is `complete` if no record lacked a value."""
+
+    kind: str
+    source: Hashable
+    levels: list[float] | None = None
+    complete: bool = False
+
+
+def recipes_of(frame: pd.DataFrame) -> dict[Hashable, Recipe]:
+    entries = json.loads(frame.attrs.get(_KEY, "[]"))
+    return {name: Recipe(*fields) for name, *fields in entries if name in frame.columns}
+
+
+def with_recipes(frame: pd.DataFrame, recipes: Mapping[Hashable, Recipe]) -> pd.DataFrame:
+    """Note on a new frame the recipes whose labels JSON can hold."""
+    entries = [
+        [name, *recipe]
+        for name, recipe in recipes.items()
+        if isinstance(name, str | int) and isinstance(recipe.source, str | int)
+    ]
+    if entries:
+        frame.attrs[_KEY] = json.dumps(entries)
+    return frame
