@@ -137,7 +137,3 @@ class Space:
     def check_k(self, k: Any) -> int:
         k = check_count("k", k)
         return check_count("k", k, self.distinct_rows(k), "the number of distinct rows")
-
-
-def row_weights(given: Any, index: pd.Index, frame: Any) -> Any:  # SHIM
-    return read_weights(given, index, frame)

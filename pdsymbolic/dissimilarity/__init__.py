@@ -4,6 +4,4 @@ from pdsymbolic.dissimilarity.matrix import Matrix
 from pdsymbolic.dissimilarity.measures import Measure, register_measure
 from pdsymbolic.dissimilarity.model import Model
 
-Dissimilarity, DissimilarityMatrix = Model.fit, Matrix  # SHIM
-
 __all__ = ["Matrix", "Measure", "Model", "register_measure"]

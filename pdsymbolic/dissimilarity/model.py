@@ -136,9 +136,6 @@ class Model:
         both = self.on(right.table.followed_by(self.table))
         return both.engine(), len(right) + np.arange(len(self))
 
-    def _with(self, index: Any, columns: Any) -> Model:  # SHIM
-        return self.on(Table(index, tuple(columns)))
-
     def condensed(self) -> np.ndarray:
         """A new, writable vector of all pairs."""
         require_matrix(len(self), self.dtype)

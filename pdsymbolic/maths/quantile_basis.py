@@ -33,10 +33,6 @@ def common_masses(bins: Bins) -> np.ndarray | None:
     return matrix[0] if same else None
 
 
-def shared_masses(cells):  # type: ignore[no-untyped-def]
-    return common_masses(cells.storage)
-
-
 def _distinct_levels(levels: np.ndarray) -> np.ndarray:
     inner = np.unique(levels)
     inner = inner[(np.diff(inner, prepend=0) > LEVEL_TOLERANCE) & (inner < 1 - LEVEL_TOLERANCE)]

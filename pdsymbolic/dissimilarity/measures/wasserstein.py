@@ -73,12 +73,6 @@ _PIECES = PieceFormula(_powered_line, norm, 8.0)
 _INTERVALS = IntervalFormula(_uniform_laws)
 
 
-def interval_coordinates(bounds: np.ndarray) -> np.ndarray:
-    """The mean and standard deviation, between which the Wasserstein distance is Euclidean."""
-    lower, upper = bounds.T
-    return np.column_stack([(lower + upper) / 2, (upper - lower) / math.sqrt(12)])
-
-
 @register_measure
 class Wasserstein(Measure):
     """How far mass must move to turn one distribution into the other. Exact for any bins.
