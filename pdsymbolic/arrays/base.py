@@ -112,7 +112,7 @@ class SymbolicArray(ExtensionArray):
         """Whether each cell covers the value or has the category. A missing cell does not."""
         raise NotImplementedError
 
-    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray | None) -> Self:
         """`pool` under these very weights."""
         raise NotImplementedError
 
@@ -123,16 +123,19 @@ class SymbolicArray(ExtensionArray):
         that times its share that is not missing. Tallies add up.
         """
         if self.tally is None:
-            return self._mix(groups, count, np.ones(len(self)) if weights is None else weights)
+            return self._mix(groups, count, weights)
         weights, tally = self.tally.pool(self.isna(), groups, count, weights)
         return self._mix(groups, count, weights).with_tally(tally)
 
-    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Any:
+    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> Any:
         """The average shape of each of `count` groups. Group -1 is left out."""
         raise NotImplementedError
 
-    def _members(self, groups: np.ndarray, count: int, weights: np.ndarray) -> tuple[Any, ...]:
+    def _members(
+        self, groups: np.ndarray, count: int, weights: np.ndarray | None
+    ) -> tuple[Any, ...]:
         """The cells that count towards a group, their groups, and their shares in them."""
+        weights = np.ones(len(self)) if weights is None else weights
         counted = (groups >= 0) & (weights > 0) & ~self.isna()
         cells, groups = self.with_tally(None), groups.astype(np.int64, copy=False)
         if not counted.all():
@@ -456,7 +459,7 @@ class SymbolicArray(ExtensionArray):
     def _grouped_mean(self, groups: np.ndarray, count: int, skipna: bool) -> Any:
         if not skipna:
             groups = np.where(np.isin(groups, groups[self.isna()]), -1, groups)
-        return self.barycenter(groups, count, np.ones(len(self)))
+        return self.barycenter(groups, count)
 
     def _unsupported(self, what: str) -> TypeError:
         return TypeError(

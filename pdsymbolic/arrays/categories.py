@@ -309,7 +309,9 @@ class CategoryArray(SharesArray):
         keys = pd.util.hash_array(as_words(names), categorize=False)[entries.codes]
         return ragged.digest(entries.offsets, self.shares(), keys)
 
-    def _average(self, kind: str, groups: np.ndarray, count: int, weights: np.ndarray) -> Any:
+    def _average(
+        self, kind: str, groups: np.ndarray, count: int, weights: np.ndarray | None
+    ) -> Any:
         cells, groups, shares = self._members(groups, count, weights)
         total = ragged.group_matrix(groups, count, shares).tocsr() @ cells.sparse()
         array_type: Any = ARRAY_TYPES[kind]
@@ -317,10 +319,10 @@ class CategoryArray(SharesArray):
         average = array_type.from_matrix(total, self.storage.categories, missing)
         return average.with_element(self.storage.element).with_order(self.ordered)
 
-    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray | None) -> Self:
         return self._average(self.kind, groups, count, weights)
 
-    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Any:
+    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> Any:
         return self._average("modal", groups, count, weights)
 
 

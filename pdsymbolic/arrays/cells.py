@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import repeat
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -295,6 +295,9 @@ class SetValue(Cell):
 
     def __repr__(self) -> str:
         return f"SetValue({list(self.categories)})"
+
+
+AnyCell: TypeAlias = IntervalValue | HistogramValue | ModalValue | SetValue
 
 
 def ordered_items(items: Iterable[Any]) -> tuple[Any, ...]:

@@ -16,6 +16,7 @@ from pdsymbolic.arrays.cells import Cell
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.interval import interval_array
 from pdsymbolic.maths.ragged import offsets_of
+from pdsymbolic.runtime.errors import choose
 
 _WORTH_REGATHERING = 100
 _PLAIN = pd.arrays.NumpyExtensionArray
@@ -30,6 +31,21 @@ def to_array(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
         values = values.array
     array = _read(values, dtype).to_kind(dtype.cell_kind)
     return array.with_element(dtype.element) if dtype.names_element else array
+
+
+def to_histogram(values: Any, bins: Any = None, outside: str = "raise") -> SymbolicArray:
+    outside = choose("outside", outside, ("raise", "clip", "drop"))
+    cells: Any = to_array(values, SymbolicDtype("histogram"))
+    return cells if bins is None else cells.rebinned(bins, outside)
+
+
+def to_interval(values: Any, quantiles: Any = None) -> SymbolicArray:
+    if quantiles is None:
+        return to_array(values, SymbolicDtype("interval"))
+    if np.shape(quantiles) != (2,) or quantiles[0] > quantiles[1]:
+        raise ValueError(f"quantiles must be a rising pair such as (0.25, 0.75); got {quantiles!r}")
+    cells = values if getattr(values, "is_numeric", False) else to_interval(values)
+    return interval_array(*cells.cell_quantiles(quantiles)).with_tally(cells.tally)
 
 
 def to_categories(values: Any, kind: str) -> SymbolicArray:

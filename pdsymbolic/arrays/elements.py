@@ -7,11 +7,15 @@ pandas datetime or timedelta dtype.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, pandas_dtype
+
+#: A place on the axis of an interval or histogram.
+Point: TypeAlias = float | datetime | timedelta | np.datetime64 | np.timedelta64
 
 _BY_CONTENT = {
     "string": "str",

@@ -335,7 +335,7 @@ class HistogramArray(NumericArray, SharesArray):
         run_rows(kernel, len(self), self.storage, *args, out)
         return out
 
-    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray | None) -> Self:
         cells, groups, shares = self._members(groups, count, weights)
         grid_offsets, grid = cells.grids()
         if len(grid_offsets) == 2:
@@ -344,7 +344,7 @@ class HistogramArray(NumericArray, SharesArray):
         total = knots.add_up(knots.distribution_knots(cells.storage), groups, count, shares, 0.0)
         return self.from_knots(total, quantiles=False)
 
-    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> Self:
         cells, groups, shares = self._members(groups, count, weights)
         origin = float(np.clip(0, *cells.span()))
         functions = knots.quantile_knots(cells.storage, origin)

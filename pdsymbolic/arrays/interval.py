@@ -166,13 +166,13 @@ class IntervalArray(NumericArray):
         lower, upper = self.numbers()
         return (0.0, 0.0) if self.isna().all() else (np.nanmin(lower), np.nanmax(upper))
 
-    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray | None) -> Self:
         cells, groups, _ = self._members(groups, count, weights)
         lower, upper = (pd.Series(bounds).groupby(groups) for bounds in cells.storage)
         hull = (side.reindex(range(count)) for side in (lower.min(), upper.max()))
         return type(self)(Bounds(*map(as_bounds, hull)))
 
-    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray) -> Self:
+    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> Self:
         cells, groups, shares = self._members(groups, count, weights)
         origin = np.full(count, np.nan)
         origin[groups] = cells.numbers()[0]

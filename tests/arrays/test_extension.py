@@ -102,7 +102,10 @@ def _expect_failures(request):
     given = request.node.callspec.params if hasattr(request.node, "callspec") else {}
     compares = given.get("all_data") != "data_missing" and given.get("skipna", True)
     if compares and (reason := EXPECTED_FAILURES.get(name)):
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+        # These tests get an answer without sorting, and then find it in another order.
+        answered = name.startswith(("is_monotonic", "groupby_extension_apply"))
+        raises = (TypeError, AssertionError) if answered else TypeError
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=raises, strict=True))
 
 
 # pandas 2's tests call `pytest.raises(match="")`, which pytest warns about.

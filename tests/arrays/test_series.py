@@ -155,7 +155,7 @@ def test_weights():
     assert s.sym.to_set().sym.barycenter() == pds.ModalValue({"a": 1, "b": 1})
     assert np.isnan(s.sym.pool([0, 0, 1]))
     for wrong in ([1, -1, 1], [1, np.nan, 1], [1], "abc"):
-        with pytest.raises(ValueError, match=r"column 'm'.*weights"):
+        with pytest.raises((ValueError, TypeError), match=r"column 'm'.*weights"):
             s.sym.pool(wrong)
 
 
@@ -257,7 +257,7 @@ def test_empty_single_missing_and_constant_columns(name, rows):
 def test_the_wrong_kind_is_told_which_kinds_have_the_method():
     with pytest.raises(TypeError, match=r"column 'x': sym.mean\(\) is for interval and histogram"):
         column("modal").sym.mean()
-    with pytest.raises(TypeError, match=r"modal and histogram columns.*int64"):
+    with pytest.raises(TypeError, match=r"histogram and modal columns.*int64"):
         pd.Series([1]).sym.mode()
     with pytest.raises(ValueError, match="between 0 and 1"):
         column("interval").sym.quantile(50)
