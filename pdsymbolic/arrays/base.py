@@ -15,7 +15,7 @@ from pandas.api.extensions import ExtensionArray
 from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer, is_list_like, is_scalar, pandas_dtype
 
-from pdsymbolic.arrays.cells import NO_ORDER, Cell
+from pdsymbolic.arrays.cell_methods import NO_ORDER, Cell
 from pdsymbolic.arrays.dask_support import register_if_loaded
 from pdsymbolic.arrays.display import column_formatter
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
@@ -63,6 +63,17 @@ class SymbolicArray(ExtensionArray):
     def with_tally(self, tally: Tally | None) -> Self:
         """The same cells with other counts, or with none."""
         return type(self)(self.storage, tally)
+
+    def known_tally(self) -> Tally:
+        """The tally, all NaN if there is none."""
+        return self.tally or Tally.unknown(len(self))
+
+    def with_counts(self, count: np.ndarray | None, weight: np.ndarray | None) -> Self:
+        """The cells with this number of records, or this weight of them, or both, or neither."""
+        if count is None and weight is None:
+            return self.with_tally(None)
+        with np.errstate(invalid="ignore"):
+            return self.with_tally(self.known_tally().revised(count, weight).checked())
 
     # What each kind provides. The private methods leave the tally to their callers here.
 
@@ -322,6 +333,14 @@ class SymbolicArray(ExtensionArray):
             source = np.arange(len(self))
             source[rows] = len(self) + np.arange(len(cells))
             self._shared[:] = self._concat_same_type([self, cells])._select(source)._shared
+
+    def fillna(self, value: Any = None, *args: Any, **options: Any) -> Self:
+        """A cell without counts is no record, so the gap that it fills keeps its own counts."""
+        tally, filled = self.tally, super().fillna(value, *args, **options)
+        if tally is not None:
+            own = filled.known_tally()
+            filled._shared[1] = tally.where(np.isnan(own.weight) & np.isnan(own.count), own)
+        return filled
 
     def __iter__(self) -> Iterator[Any]:
         for start, stop in spans(len(self), _CELLS_PER_BATCH):

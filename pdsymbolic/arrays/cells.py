@@ -6,134 +6,15 @@ iterable over rows when it is assigned.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Hashable, Iterable, Mapping
-from itertools import repeat
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pdsymbolic.arrays.dtypes import ARRAY_TYPES
+from pdsymbolic.arrays.cell_methods import Cell, NumericCell, SharesCell
 
-NO_ORDER = (
-    "symbolic cells have no order; sort by a number, as with key=lambda s: s.sym.mean(), "
-    "and group by them with sort=False"
-)
-
-
-class Batch:
-    """Cells that were handed out together. Their parts are worked out when one is first read.
-
-    pandas turns a column into cells and straight back in `stack` and elsewhere; then none ever is.
-    """
-
-    def __init__(self, column: Any) -> None:
-        self.column = column
-
-    @functools.cached_property
-    def parts(self) -> list[tuple[Any, ...]]:
-        return self.column._cell_parts()
-
-    @functools.cached_property
-    def counts(self) -> list[tuple[float, ...]] | None:
-        """Each cell's entry in the tally."""
-        tally = getattr(self.column, "tally", None)
-        return tally and list(zip(*(vector.tolist() for vector in tally), strict=True))
-
-
-class Cell:
-    """What the four kinds of cell share. A cell is checked and measured as a one-row column."""
-
-    __slots__ = ("_batch", "_row")
-    kind: ClassVar[str]
-    _batch: Batch
-    _row: int
-
-    @classmethod
-    def _all_of(cls, column: Any) -> list[Any]:
-        """The cells of a column that nobody else holds, with NaN for missing."""
-        batch = Batch(column)
-        cells: list[Any] = list(map(object.__new__, repeat(cls, len(column))))
-        for row, cell in enumerate(cells):
-            cell._batch, cell._row = batch, row
-        for row in np.flatnonzero(column.isna()).tolist():
-            cells[row] = np.nan
-        return cells
-
-    @classmethod
-    def _trusted(cls, *parts: Any) -> Self:
-        cell = object.__new__(cls)
-        cell._batch, cell._row = Batch(None), 0
-        cell._batch.parts = [parts]
-        return cell
-
-    def _adopt(self, *parts: Any) -> None:
-        self._batch, self._row = Batch(self._trusted(*parts)._column()), 0
-        if self._batch.column.isna()[0]:
-            raise ValueError(f"this {self.kind} cell is empty; use None for a missing cell")
-
-    @property
-    def _parts(self) -> tuple[Any, ...]:
-        return self._batch.parts[self._row]
-
-    @property
-    def _counts(self) -> tuple[float, ...] | None:
-        return self._batch.counts[self._row] if self._batch.counts else None
-
-    def _column(self) -> Any:
-        if self._batch.column is None:
-            return ARRAY_TYPES[self.kind].from_cells([self])
-        return self._batch.column[self._row : self._row + 1]
-
-    def _key(self) -> Hashable:
-        return self._parts
-
-    def __eq__(self, other: object) -> bool:
-        if type(other) is not type(self):
-            return NotImplemented
-        return self._key() == other._key()
-
-    def __lt__(self, other: object) -> bool:
-        raise TypeError(NO_ORDER)
-
-    __le__ = __gt__ = __ge__ = __lt__
-
-    def __hash__(self) -> int:
-        return hash(self._key())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._trusted, self._parts, self._counts
-
-    def __setstate__(self, counts: tuple[float, ...]) -> None:
-        self._batch.counts = [counts]
-
-    def __str__(self) -> str:
-        from pdsymbolic.arrays.notation import format_cell
-
-        return format_cell(self)
-
-
-class NumericCell(Cell):
-    """A distribution on the number line."""
-
-    __slots__ = ()
-
-    def mean(self) -> Any:
-        """The mean."""
-        return self._column().cell_mean()[0]
-
-    def std(self) -> Any:
-        """The standard deviation."""
-        return self._column().cell_std()[0]
-
-    def quantile(self, p: float) -> Any:
-        """The value below which a share `p` of the mass lies."""
-        return self._column().cell_quantile(p)[0]
-
-    def cdf(self, x: Any) -> float:
-        """The share of the mass at or below `x`."""
-        return self._column().cell_cdf(x)[0]
+__all__ = ["AnyCell", "Cell", "HistogramValue", "IntervalValue", "ModalValue", "SetValue"]
 
 
 class IntervalValue(NumericCell):
@@ -171,7 +52,7 @@ class IntervalValue(NumericCell):
         return f"IntervalValue({self.lower!r}, {self.upper!r})"
 
 
-class HistogramValue(NumericCell):
+class HistogramValue(NumericCell, SharesCell):
     """A distribution that is uniform inside each bin.
 
     Parameters
@@ -206,6 +87,10 @@ class HistogramValue(NumericCell):
         """The share of each bin."""
         return self._parts[1]
 
+    def mode(self) -> float:
+        """The centre of the densest bin; the lowest of those that tie."""
+        return self._column().cell_mode()[0]
+
     def _key(self) -> Hashable:
         return self.edges.tobytes(), self.probs.tobytes()
 
@@ -213,7 +98,7 @@ class HistogramValue(NumericCell):
         return f"HistogramValue({self.edges.tolist()}, {self.probs.tolist()})"
 
 
-class ModalValue(Cell):
+class ModalValue(SharesCell):
     """A distribution over categories.
 
     Parameters
@@ -245,6 +130,10 @@ class ModalValue(Cell):
         """The share of each category."""
         return self._parts[1]
 
+    def mode(self) -> Hashable:
+        """The likeliest category; the lowest of those that tie."""
+        return self._column().cell_mode()[0]
+
     def to_dict(self) -> dict[Any, float]:
         """The shares by category."""
         return dict(zip(self.categories, self.probs.tolist(), strict=True))
@@ -256,7 +145,7 @@ class ModalValue(Cell):
         return f"ModalValue({self.to_dict()})"
 
 
-class SetValue(Cell):
+class SetValue(SharesCell):
     """A set of categories, which may be empty.
 
     Parameters

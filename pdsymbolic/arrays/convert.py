@@ -12,7 +12,7 @@ from pandas.api.types import infer_dtype, is_list_like
 
 from pdsymbolic.arrays.arrow import SymbolicType, from_arrow
 from pdsymbolic.arrays.base import SymbolicArray, is_missing
-from pdsymbolic.arrays.cells import Cell
+from pdsymbolic.arrays.cell_methods import Cell
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.interval import interval_array
 from pdsymbolic.maths.ragged import offsets_of

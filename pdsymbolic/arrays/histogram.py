@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
+from pdsymbolic.arrays import units
 from pdsymbolic.arrays.base import SymbolicArray, is_missing
 from pdsymbolic.arrays.cells import HistogramValue
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.edges import bin_labels, check_edges, edges_over
 from pdsymbolic.arrays.numeric import NumericArray, check_levels
+from pdsymbolic.arrays.operators import Operation
 from pdsymbolic.arrays.shares import SharesArray
 from pdsymbolic.maths import distributions, knots, ragged
 from pdsymbolic.maths.bins import Bins
+from pdsymbolic.maths.coarsening import coarsen
 from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.memory import require_memory
-from pdsymbolic.runtime.threads import run_rows
+from pdsymbolic.runtime.threads import run_rows, run_tasks, spans, thread_count
 
 _DTYPE = SymbolicDtype("histogram")
+_MOST_EXACT_BINS = 1024
+_BOUNDED_BINS = 256
+_ROWS_FOR_THREADS = 1 << 16
 
 
 def histogram_array(edges: Any, counts: Any) -> HistogramArray:
@@ -291,12 +297,19 @@ class HistogramArray(NumericArray, SharesArray):
         """A read-only matrix of each cell's mass in the bins of a grid that covers it."""
         matrix = self._matrix()
         if matrix is None or not np.array_equal(grid, self.storage.edges):
-            matrix = self._per_cell(distributions.rebin, len(grid) - 1, 0.0, grid)
+            matrix = self._new_masses(grid)
         return ragged.read_only(matrix)
+
+    def _new_masses(self, grid: np.ndarray) -> np.ndarray:
+        """`masses_on`, in a matrix of the caller's own."""
+        matrix = self._matrix()
+        if matrix is not None and np.array_equal(grid, self.storage.edges):
+            return matrix.copy()
+        return self._per_cell(distributions.rebin, len(grid) - 1, 0.0, grid)
 
     def proportions(self) -> tuple[np.ndarray, pd.Index]:
         grid = self.common_grid()
-        table = self.masses_on(grid).copy() if len(grid) else np.empty((len(self), 0))
+        table = self._new_masses(grid) if len(grid) else np.empty((len(self), 0))
         table[self.isna()] = np.nan
         return table, bin_labels(grid)
 
@@ -306,7 +319,7 @@ class HistogramArray(NumericArray, SharesArray):
         lower, upper = self.cell_bounds()
         beyond = (lower < grid[0]) | (upper > grid[-1])
         if not beyond.any():
-            return self.on_grid(grid, self.masses_on(grid).copy()).with_tally(self.tally)
+            return self.on_grid(grid, self._new_masses(grid)).with_tally(self.tally)
         if outside == "raise":
             reject_rows(
                 beyond,
@@ -321,7 +334,10 @@ class HistogramArray(NumericArray, SharesArray):
         if outside == "clip":
             masses[:, 0] += wide[:, 0]
             masses[:, -1] += wide[:, -1]
-        return self.on_grid(grid, masses).with_tally(self.tally)
+        tally = self.tally
+        if tally and outside == "drop":
+            tally = tally.thinned(np.where(beyond, masses.sum(axis=1), 1.0))
+        return self.on_grid(grid, masses).with_tally(tally)
 
     def rescaled(self, origin: float, unit: float) -> Self:
         """The column on the axis `(x - origin) / unit`."""
@@ -335,21 +351,96 @@ class HistogramArray(NumericArray, SharesArray):
         run_rows(kernel, len(self), self.storage, *args, out)
         return out
 
-    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray | None) -> Self:
-        cells, groups, shares = self._members(groups, count, weights)
-        grid_offsets, grid = cells.grids()
-        if len(grid_offsets) == 2:
-            masses = cells.storage.probs.reshape(len(cells), -1)
-            return self.on_grid(grid, ragged.group_matrix(groups, count, shares) @ masses)
-        total = knots.add_up(knots.distribution_knots(cells.storage), groups, count, shares, 0.0)
-        return self.from_knots(total, quantiles=False)
+    def _at(self, kernel: Any, places: np.ndarray, *args: Any) -> np.ndarray:
+        """A kernel's answers at rising places: one vector, or a matrix with a row a cell."""
+        places = np.array(places, np.float64, ndmin=2, order="C")
+        out = self._per_cell(kernel, places.shape[1], np.nan, places, *args)
+        if (unknown := np.isnan(places)).any():
+            out[np.broadcast_to(unknown, out.shape)] = np.nan
+        return out
 
-    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> Self:
+    def nested_grid(self) -> np.ndarray | None:
+        """The common grid, if all others only extend the one with most bins, or omit its edges."""
+        offsets, edges = self.grids()
+        if len(offsets) <= 2:
+            return edges if len(edges) else None
+        sizes, widths = np.diff(offsets), edges[offsets[1:] - 1] - edges[offsets[:-1]]
+        if (common := self.small_common_grid(3 * sizes.max())) is None:
+            return None
+        best = np.argmax(np.where(sizes == sizes.max(), widths, -1.0))
+        finest = edges[offsets[best] : offsets[best + 1]]
+        inside = (edges >= finest[0]) & (edges <= finest[-1])
+        overlapping = np.add.reduceat(inside, offsets[:-1], dtype=np.int64).min() >= 2
+        return common if overlapping and np.isin(edges[inside], finest).all() else None
+
+    def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray | None) -> Self:
+        if (grid := self.nested_grid()) is None:
+            cells, groups, shares = self._members(groups, count, weights)
+            if len(cells) < len(self):  # the others may share a grid
+                return cells._mix(groups, count, shares)
+            total = knots.add_up(knots.distribution_knots(cells.bins), groups, count, shares, 0.0)
+            return self.from_knots(total, quantiles=False)
+        what = f"a table of {count:,} groups by {len(grid) - 1:,} bins"
+        require_memory(8 * count * len(grid), what, "use fewer bins, as in to_histogram(bins=20)")
+        masses = np.zeros((count, len(grid) - 1))
+        weights = np.ones(len(self)) if weights is None else ragged.owned(weights)
+        members = self.bins, ragged.owned(groups, np.int64), weights, grid, np.zeros(count), masses
+        # Each thread has its own groups, so that threads never change a sum.
+        share = -(-count // thread_count()) if len(self) > _ROWS_FOR_THREADS else count
+        run_tasks(lambda span: distributions.mix(*span, *members), spans(count, max(share, 1)))
+        return self.on_grid(grid, masses)
+
+    def exact_barycenter(
+        self, groups: np.ndarray, count: int, weights: np.ndarray | None = None
+    ) -> Self:
         cells, groups, shares = self._members(groups, count, weights)
         origin = float(np.clip(0, *cells.span()))
         functions = knots.quantile_knots(cells.storage, origin)
         total = knots.add_up(functions, groups, count, shares, knots.LEVEL_TOLERANCE)
         return self.from_knots(total, quantiles=True, origin=origin)
+
+    def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> Self:
+        return self.exact_barycenter(groups, count, weights).bounded()
+
+    def bounded(self) -> Self:
+        """The cells, with those of more than 1,024 bins cut to some 256. Means do not change."""
+        large = np.diff(self.offsets) > _MOST_EXACT_BINS
+        if not large.any():
+            return self
+        pieces = large * (_BOUNDED_BINS // 2)
+        offsets, edges, masses = coarsen(self.offsets, *self.bin_bounds(), self.shares(), pieces)
+        ragged.scale_to_one(offsets, masses)
+        return self.from_rows(offsets, edges + 0.0, masses).with_tally(self.tally)
+
+    def _with_operand(self, operation: Operation, operand: pd.Index) -> Self:
+        if operand.dtype.kind != "f":
+            raise TypeError("histograms hold numbers, not times; give a number")
+        known = np.broadcast_to(operand.notna(), len(self))
+        bins = (self if known.all() else self._rows(_or_missing(known))).bins
+        return type(self)(units.calculated(bins, operation, operand.to_numpy()))
+
+    def transformed(self, function: Callable[[Any], Any]) -> Self:
+        function = units.on_vectors(function)
+        bins, failed = units.transformed(self.bins, function)
+        if failed.any():  # perhaps only in outer bins that are empty
+            bins, failed = units.transformed(self._trimmed(together=True), function)
+        if failed.any():
+            bins, failed = units.transformed(self._trimmed(together=False), function)
+        units.reject_unmapped(failed)
+        np.nan_to_num(bins.edges, copy=False)  # on grids that no row has
+        return type(self)(bins, self.tally)
+
+    def _trimmed(self, together: bool) -> Bins:
+        """The bins, less the outer ones that are empty in their cell, or `together` in all."""
+        (lower, upper), (lowest, highest) = self.bin_bounds(), self.cell_bounds()
+        rows = ragged.row_of(self.offsets)
+        lowest, highest = (
+            (np.nanmin(lowest), np.nanmax(highest)) if together else (lowest[rows], highest[rows])
+        )
+        kept = (lower >= lowest) & (upper <= highest)
+        offsets, lower, upper, probs = ragged.keep(self.offsets, kept, lower, upper, self.shares())
+        ends = offsets[1:][~self.isna()]
+        return self.from_rows(offsets, np.insert(lower, ends, upper[ends - 1]), probs).bins
 
     @classmethod
     def from_knots(cls, functions: knots.Knots, quantiles: bool, origin: float = 0.0) -> Self:
@@ -375,11 +466,11 @@ class HistogramArray(NumericArray, SharesArray):
 
     def quantiles_at(self, levels: np.ndarray) -> np.ndarray:
         """A matrix of each cell's quantiles at rising levels."""
-        return self._per_cell(distributions.quantiles, len(levels), np.nan, levels)
+        return self._at(distributions.quantiles, levels)
 
     def cdf_at(self, points: np.ndarray, inclusive: bool = True) -> np.ndarray:
         """A matrix of each cell's mass up to rising points."""
-        return self._per_cell(distributions.cumulative, len(points), np.nan, points, inclusive)
+        return self._at(distributions.cumulative, points, inclusive)
 
     def cell_quantiles(self, levels: Any) -> list[Any]:
         rising, places = np.unique(check_levels(levels), return_inverse=True)
@@ -387,15 +478,13 @@ class HistogramArray(NumericArray, SharesArray):
 
     def cell_cdfs(self, points: Sequence[Any]) -> list[np.ndarray]:
         rising, places = np.unique([self._on_axis(x) for x in points], return_inverse=True)
-        shares = self.cdf_at(rising).T
-        shares[np.isnan(rising)] = np.nan
-        return list(shares[places])
+        return list(self.cdf_at(rising).T[places])
 
-    def cell_quantile(self, p: float) -> np.ndarray:
-        return self.quantiles_at(check_levels(p))[:, 0]
+    def cell_quantile(self, p: Any) -> np.ndarray:
+        return self.quantiles_at(check_levels(p, gaps=np.ndim(p) > 0)[:, None])[:, 0]
 
-    def cell_cdf(self, x: float) -> np.ndarray:
-        return self.cell_cdfs([x])[0]
+    def cell_cdf(self, x: Any) -> np.ndarray:
+        return self.cdf_at(np.reshape(self._on_axis(x), (-1, 1)))[:, 0]
 
     def cell_contains(self, x: Any) -> np.ndarray:
         x, (lower, upper) = self._on_axis(x), self.bin_bounds()

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from pdsymbolic.arrays import units
 from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.cells import IntervalValue
 from pdsymbolic.arrays.dtypes import SymbolicDtype
 from pdsymbolic.arrays.elements import as_bounds, as_numbers, as_words, from_numbers
 from pdsymbolic.arrays.histogram import HistogramArray
 from pdsymbolic.arrays.numeric import NumericArray, check_levels
-from pdsymbolic.maths import ragged
+from pdsymbolic.arrays.operators import Operation
+from pdsymbolic.maths import mapping, ragged
 from pdsymbolic.runtime.errors import reject_rows
 
 
@@ -182,6 +184,35 @@ class IntervalArray(NumericArray):
         )
         return self.from_numbers(lower, upper, self.dtype.element)
 
+    def _with_operand(self, operation: Operation, operand: pd.Index) -> Self:
+        timed = operand.dtype.kind != "f" or self.dtype.element != "float64"
+        other = operand if len(operand) == len(self) else operand[0]
+        with np.errstate(all="ignore"):
+            if timed:
+                first, second = (operation(bounds, other) for bounds in self.storage)
+            else:
+                first, second = (operation(b, np.asarray(other)) for b in self.numbers())
+        cells = self._between(first, second)
+        lost = ~np.logical_and(*map(np.isfinite, cells.numbers()))
+        units.reject_infinite(lost & ~self.isna() & operand.notna())
+        return cells
+
+    def _between(self, first: Any, second: Any) -> Self:
+        """The intervals between two vectors of bounds, in whichever order those come."""
+        first, second = as_bounds(first), as_bounds(second)
+        if (falling := first > second).any():
+            first, second = first.where(~falling, second), second.where(~falling, first)
+        return type(self)(Bounds(first, second), self.tally)
+
+    def transformed(self, function: Callable[[Any], Any]) -> Self:
+        if self.dtype.element != "float64":
+            raise TypeError("transform is for numbers; divide durations by a pd.Timedelta first")
+        values = mapping.probe(units.on_vectors(function), *self.numbers())
+        values[:, self.isna()] = np.nan
+        turns = np.logical_and(*mapping.directions(values))
+        units.reject_unmapped(~self.isna() & (turns | ~np.isfinite(values).all(axis=0)))
+        return self._between(values[0], values[-1])
+
     def cell_bounds(self) -> Bounds:
         return self.storage
 
@@ -191,10 +222,10 @@ class IntervalArray(NumericArray):
     def cell_std(self) -> Any:
         return (self.storage.upper - self.storage.lower) / np.sqrt(12)
 
-    def cell_quantile(self, p: float) -> Any:
-        check_levels(p)
-        lower, upper = self.storage
-        return upper if p == 1 else lower + (upper - lower) * p
+    def cell_quantile(self, p: Any) -> Any:
+        levels, (lower, upper) = check_levels(p, gaps=np.ndim(p) > 0), self.storage
+        inside = lower + (upper - lower) * (levels if np.ndim(p) else levels[0])
+        return inside.where(np.broadcast_to(levels != 1, len(self)), upper)
 
     def cell_contains(self, x: Any) -> np.ndarray:
         x = self._on_axis(x)

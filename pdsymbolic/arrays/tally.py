@@ -43,6 +43,17 @@ class Tally(NamedTuple):
         parts = [t or cls.unknown(rows) for t, rows in zip(tallies, lengths, strict=True)]
         return _combined(lambda *vectors: np.concatenate(vectors), *parts)
 
+    def revised(self, count: np.ndarray | None, weight: np.ndarray | None) -> Tally:
+        """With another count, weight or both. The other one, and the missing share, stay."""
+        if weight is None:
+            assert count is not None
+            unweighted = np.isnan(self.weight) | (self.weight == self.count)
+            weight = np.where(unweighted, count, self.weight)
+        given = Tally.given(self.count if count is None else count, weight)
+        scale = np.divide(weight, self.weight, out=np.ones(len(weight)), where=self.weight > 0)
+        squares = self.squares * scale**2 if count is None else given.squares
+        return given._replace(squares=squares, missing=self.missing * scale)
+
     def checked(self) -> Tally:
         """A tally from outside, refused unless it is possible. Equal vectors become shared."""
         for vector in self:
@@ -72,6 +83,11 @@ class Tally(NamedTuple):
 
     def where(self, kept: np.ndarray, other: Tally) -> Tally:
         return _combined(lambda own, others: np.where(kept, own, others), self, other)
+
+    def thinned(self, kept: np.ndarray) -> Tally:
+        """The tally if only a share of each cell's records is kept, and the rest become missing."""
+        scaled = _combined(lambda vector: vector * kept, self)
+        return scaled._replace(missing=self.missing + (self.weight - scaled.weight))
 
     def pool(
         self, absent: np.ndarray, groups: np.ndarray, count: int, weights: np.ndarray | None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pdsymbolic.maths.knots import LEVEL_TOLERANCE
-from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.kernels import inlined, kernel
 from pdsymbolic.runtime.lanes import load_one
 
 if TYPE_CHECKING:
@@ -58,7 +58,10 @@ def shapes(start: int, stop: int, bins: Bins, out: np.ndarray) -> None:
 
 @kernel
 def quantiles(start: int, stop: int, bins: Bins, levels: np.ndarray, out: np.ndarray) -> None:
-    """The lowest value with each of the rising `levels` of mass at or below it."""
+    """The lowest value with each of the rising `levels` of mass at or below it.
+
+    Here and in `cumulative`, there is one row of levels or points for all cells, or one for each.
+    """
     for row in range(start, stop):
         probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
         if not len(probs):
@@ -68,8 +71,8 @@ def quantiles(start: int, stop: int, bins: Bins, levels: np.ndarray, out: np.nda
         while probs[last] == 0:
             last -= 1
         k, below, mass, own = 0, 0.0, probs[0], out[row]
-        for column in range(len(levels)):
-            level = levels[column]
+        for column in range(levels.shape[1]):
+            level = levels[row if len(levels) > 1 else 0, column]
             reach = level - LEVEL_TOLERANCE if level < 1 else 2.0
             while (k < last) & ((mass == 0) | (below + mass < reach)):
                 k, below, mass = k + 1, below + mass, load_one(probs, k + 1)
@@ -89,8 +92,8 @@ def cumulative(
             continue
         edges = bins.edges[bins.grid_offsets[bins.grid[row]] :]
         k, below = 0, 0.0
-        for column in range(len(points)):
-            x = points[column]
+        for column in range(points.shape[1]):
+            x = points[row if len(points) > 1 else 0, column]
             while k < len(probs) and edges[k + 1] <= x and (inclusive or edges[k] < x):
                 below += probs[k]
                 k += 1
@@ -103,27 +106,76 @@ def cumulative(
 @kernel
 def rebin(start: int, stop: int, bins: Bins, grid: np.ndarray, out: np.ndarray) -> None:
     """Add each cell's mass to the bins of `grid`, which covers it."""
-    last = len(grid) - 2
     for row in range(start, stop):
         probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
+        _spread(probs, bins.edges[bins.grid_offsets[bins.grid[row]] :], 1.0, grid, out[row])
+
+
+@kernel
+def mix(
+    first: int,
+    stop: int,
+    bins: Bins,
+    groups: np.ndarray,
+    weights: np.ndarray,
+    grid: np.ndarray,
+    totals: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """The weighted mean of the masses on `grid` in each of the groups `first:stop`."""
+    for row in range(len(groups)):
+        if first <= groups[row] < stop and weights[row] > 0 and bins.grid[row] >= 0:
+            totals[groups[row]] += weights[row]
+    seen, shift = -1, -1
+    for row in range(len(groups)):
+        if not (first <= groups[row] < stop and weights[row] > 0 and bins.grid[row] >= 0):
+            continue
+        probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
         edges = bins.edges[bins.grid_offsets[bins.grid[row]] :]
-        target = 0
+        if bins.grid[row] != seen:
+            seen, shift = bins.grid[row], _place_in(grid, edges[: len(probs) + 1])
+        share = weights[row] / totals[groups[row]]
+        if shift < 0:
+            _spread(probs, edges, share, grid, out[groups[row]])
+            continue
+        masses = out[groups[row], shift:]
         for k in range(len(probs)):
-            low, high = edges[k], edges[k + 1]
-            if probs[k] == 0:
-                continue
-            while target < last and grid[target + 1] <= low and (low < high or grid[target] < low):
-                target += 1
-            if low == high:
-                out[row, target] += probs[k]
-                continue
-            while True:
-                left = low if low > grid[target] else grid[target]
-                right = high if high < grid[target + 1] else grid[target + 1]
-                out[row, target] += probs[k] * ((right - left) / (high - low))
-                if right == high or target == last:
-                    break
-                target += 1
+            masses[k] += share * probs[k]
+
+
+@inlined
+def _place_in(grid: np.ndarray, edges: np.ndarray) -> int:
+    """Where `edges` are a stretch of `grid`, or -1."""
+    for shift in range(len(grid) - len(edges) + 1):
+        k = 0
+        while k < len(edges) and grid[shift + k] == edges[k]:
+            k += 1
+        if k == len(edges):
+            return shift
+    return -1
+
+
+@inlined
+def _spread(
+    probs: np.ndarray, edges: np.ndarray, weight: float, grid: np.ndarray, out: np.ndarray
+) -> None:
+    target, last = 0, len(grid) - 2
+    for k in range(len(probs)):
+        low, high, mass = edges[k], edges[k + 1], weight * probs[k]
+        if mass == 0:
+            continue
+        while target < last and grid[target + 1] <= low and (low < high or grid[target] < low):
+            target += 1
+        if low == high:
+            out[target] += mass
+            continue
+        while True:
+            left = low if low > grid[target] else grid[target]
+            right = high if high < grid[target + 1] else grid[target + 1]
+            out[target] += mass * ((right - left) / (high - low))
+            if right == high or target == last:
+                break
+            target += 1
 
 
 @kernel

@@ -100,6 +100,37 @@ def _copy_rows(
             out[np.uint64(entry)] = values[np.uint64(entry + shift)]
 
 
+def reverse_rows(offsets: np.ndarray, values: np.ndarray, flags: np.ndarray) -> np.ndarray:
+    """A copy of the values in which each flagged row runs backwards."""
+    out = np.empty_like(values)
+    run_rows(_reverse_rows, len(flags), offsets, values, flags, out)
+    return out
+
+
+@kernel
+def _reverse_rows(
+    start: int,
+    stop: int,
+    offsets: np.ndarray,
+    values: np.ndarray,
+    flags: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(start, stop):
+        first, last = offsets[row], offsets[row + 1] - 1
+        for entry in range(first, last + 1):
+            out[np.uint64(entry)] = values[np.uint64(first + last - entry if flags[row] else entry)]
+
+
+@kernel
+def level_dips(offsets: np.ndarray, values: np.ndarray) -> None:
+    """Raise each value, in place, to the highest before it in its row. This undoes rounding."""
+    for row in range(len(offsets) - 1):
+        for entry in range(offsets[row] + 1, offsets[row + 1]):
+            if values[entry] < values[entry - 1]:
+                values[entry] = values[entry - 1]
+
+
 def nonzeros(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The offsets, columns and values of a matrix's entries that are not zero."""
     matrix = read_only(np.ascontiguousarray(matrix, np.float64))

@@ -154,9 +154,11 @@ def test_weights():
     assert s.sym.to_set().sym.pool([1, 0, 1]) == pds.SetValue(["a"])
     assert s.sym.to_set().sym.barycenter() == pds.ModalValue({"a": 1, "b": 1})
     assert np.isnan(s.sym.pool([0, 0, 1]))
-    for wrong in ([1, -1, 1], [1, np.nan, 1], [1], "abc"):
-        with pytest.raises((ValueError, TypeError), match=r"column 'm'.*weights"):
+    for wrong in ([1, -1, 1], [1, np.nan, 1], [1]):
+        with pytest.raises(ValueError, match=r"column 'm'.*weights"):
             s.sym.pool(wrong)
+    with pytest.raises(TypeError, match=r"column 'm'.*weights"):
+        s.sym.pool("abc")
 
 
 @every_grid

@@ -43,6 +43,9 @@ def _megabytes(series):
 def bench_memory(n=CELLS):
     small = _histograms(n)
     yield limit(f"Memory of {n:,} histograms of {BINS} shared bins", _megabytes(small), " MB", 110)
+    weighted = small.sym.with_counts(np.arange(n) + 1, 0.5)
+    extra = (_megabytes(weighted) - _megabytes(small)) * 1e6 / n
+    yield limit("Memory of counts, weighted", round(extra, 6), " bytes a cell", 32)
     large = pd.Series(pds.histogram_array(np.arange(1001), np.ones((1, 1000))))
     growth = _megabytes(pd.concat([small, large])) / _megabytes(small)
     yield limit("Memory after adding one cell of 1,000 bins", growth, "x", 1.1)
@@ -61,6 +64,24 @@ def bench_numpy(n=CELLS):
             lambda: np.concatenate([matrix, matrix]),
         ),
         ("mean of each cell", s.sym.mean, lambda: matrix @ centres),
+    ]:
+        yield versus(f"{name}, {n:,} histograms", ours, {"numpy": bare}, 1 / 2)
+
+
+def _gini(matrix):
+    centres, widths = EDGES[:-1] + 0.5, np.diff(EDGES)
+    ranks = 2 * np.cumsum(matrix, axis=1) - matrix - 1
+    return ((matrix * ranks) @ centres + (matrix * matrix) @ (widths / 6)) / (matrix @ centres)
+
+
+def bench_units(n=CELLS):
+    s, matrix = _histograms(n).sym.with_counts(100), _shares(n)
+    factors = np.random.default_rng(3).uniform(0.5, 2, n)
+    by_row, edges = pd.Series(factors), np.tile(EDGES, (n, 1))
+    for name, ours, bare in [
+        ("times a number", lambda: s * 1.17, lambda: matrix * 1.17),
+        ("over a number for each row", lambda: s / by_row, lambda: edges / factors[:, None]),
+        ("Gini", s.sym.gini, lambda: _gini(matrix)),
     ]:
         yield versus(f"{name}, {n:,} histograms", ours, {"numpy": bare}, 1 / 2)
 

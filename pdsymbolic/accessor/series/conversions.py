@@ -1,4 +1,4 @@
-"""A column, plain or symbolic, as another kind or on other bins."""
+"""A column, plain or symbolic, as another kind, on other bins or in other units."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.accessor.series.base import SeriesMethods
+from pdsymbolic.arrays import NumericArray
 from pdsymbolic.arrays.convert import infer_cells, to_categories, to_histogram, to_interval
 from pdsymbolic.runtime.errors import about_column
 
@@ -87,6 +88,29 @@ class Conversions(SeriesMethods):
         SetValue(['owner', 'renter'])
         """
         return self._convert(to_categories, "set")
+
+    def transform(self, function: Callable[[np.ndarray], np.ndarray]) -> pd.Series:
+        """Each interval or histogram as the distribution of a monotone function of its values.
+
+        An interval keeps only its two bounds. A bin is split until each quantile is within about
+        0.4% of the bin's new width. Counts stay, and shared edges stay shared.
+
+        Parameters
+        ----------
+        function : callable
+            Rising or falling, and finite, over the mass of each cell.
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> s = pd.Series(pds.histogram_array([1, 199], [[1]]))
+        >>> s.sym.transform(np.log10).sym.median().tolist()
+        [2.0]
+        """
+        return self._ask("transform()", NumericArray, lambda cells: cells.transformed(function))
 
     def infer_cells(self) -> pd.Series:
         """Give an object column of cells of one kind its dtype back; leave any other as it is.

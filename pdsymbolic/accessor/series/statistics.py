@@ -90,8 +90,9 @@ class Statistics(SeriesMethods):
 
         Parameters
         ----------
-        p : float or list of float, default 0.5
-            Between 0 and 1, which give the two ends of the cell's mass.
+        p : float, list of float or Series, default 0.5
+            Between 0 and 1, which give the two ends of the cell's mass. A Series gives each row
+            its own, by label.
 
         Returns
         -------
@@ -104,7 +105,7 @@ class Statistics(SeriesMethods):
            0.375  0.875
         0    0.5    3.0
         """
-        return self._ask_at("quantile()", p, lambda cells, at: cells.cell_quantiles(at))
+        return self._ask_at("quantile", p)
 
     @overload
     def cdf(self, x: Point | pd.Series) -> pd.Series: ...
@@ -115,8 +116,8 @@ class Statistics(SeriesMethods):
 
         Parameters
         ----------
-        x : scalar or list
-            Numbers, or times for intervals of times.
+        x : scalar, list or Series
+            Numbers, or times for intervals of times. A Series gives each row its own, by label.
 
         Returns
         -------
@@ -128,7 +129,7 @@ class Statistics(SeriesMethods):
         >>> s.sym.cdf(3).tolist()
         [0.875]
         """
-        return self._ask_at("cdf()", x, lambda cells, at: cells.cell_cdfs(at))
+        return self._ask_at("cdf", x)
 
     @property
     def lower(self) -> pd.Series:
