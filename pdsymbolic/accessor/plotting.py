@@ -2,37 +2,89 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pdsymbolic.accessor.base import FrameMethods
 from pdsymbolic.plot.html import PictureTable
+from pdsymbolic.plot.shapes import rows_labelled
+from pdsymbolic.plot.style import Log, Panels
+from pdsymbolic.table import Columns
 from pdsymbolic.table.columns import chosen_columns
+from pdsymbolic.table.timeline import is_timeline
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Rows: TypeAlias = Hashable | Iterable[Hashable] | None
+Marks: TypeAlias = pd.DataFrame | Mapping[Any, str] | Iterable[Any] | None
 
 
-class SeriesPlotting:
-    """Draw a column."""
+def _over_time(index: pd.Index, time: bool | None, sort: Any, *extras: object) -> bool:
+    asked = any(extra is not None for extra in extras)
+    if time is None:
+        time = asked or (sort is None and is_timeline(index))
+    if (asked and not time) or (time and sort):
+        raise ValueError(
+            "marks= and forecast= are for a plot over time, and sort= for a plot of rows; "
+            "leave one out, or change time="
+        )
+    return time
 
-    _series: pd.Series
 
-    def plot(self, *, sort: bool | None = None, ax: Any = None) -> Any:
+def _two_rows(frame: pd.DataFrame, first: Hashable, second: Hashable) -> pd.DataFrame:
+    rows = rows_labelled(frame.index, [first, second])
+    if len(rows) != 2:
+        raise ValueError(f"{len(rows):,} rows have these labels, not two; give each row's full one")
+    return frame.take(rows)
+
+
+class SeriesPlots:
+    """`Series.sym.plot`: call it for the whole column, or use `pair` or `lorenz`."""
+
+    def __init__(self, series: pd.Series) -> None:
+        self._series = series
+        self._frame = series.to_frame().set_axis(
+            pd.Index([series.name], tupleize_cols=False), axis=1
+        )
+
+    def __call__(
+        self,
+        *,
+        sort: bool | None = None,
+        log: bool | None = None,
+        time: bool | None = None,
+        marks: Marks = None,
+        forecast: pd.Series | pd.DataFrame | None = None,
+        ax: Panels = None,
+    ) -> Axes | Any:
         """Draw each row: as a range, a density, stacked shares, or the members of a set.
 
-        Beyond 120 rows, each is a thin strip, and a density is a shade.
+        Beyond 120 rows, each is a thin strip, and a density is a shade. On an index of times, time
+        runs from left to right, and histograms make a fan chart.
 
         Parameters
         ----------
         sort : bool, optional
             Whether to put like rows together. By default, only beyond 120 rows.
+        log : bool, optional
+            Whether the axis is logarithmic. By default it is for skewed values.
+        time, marks : optional
+            As for `DataFrame.sym.plot`.
+        forecast : Series or DataFrame, optional
+            Cells at later times, drawn after a dashed line.
         ax : matplotlib Axes, optional
             Where to draw; by default, on a new figure.
 
         Returns
         -------
         Axes
-            Row `i` of the picture lies at height `i`.
+            Row `i` of the picture lies at height `i`. A plot over time on a MultiIndex gives an
+            array, with an Axes for each series.
 
         Examples
         --------
@@ -40,19 +92,93 @@ class SeriesPlotting:
         >>> ages.sym.plot().get_xlabel()
         'age'
         """
-        from pdsymbolic.plot.table import draw_column
+        series = self._series
+        if not _over_time(series.index, time, sort, marks, forecast):
+            from pdsymbolic.plot.table import draw_column
 
-        return draw_column(self._series, sort, ax)
+            return draw_column(series, sort, log, ax)
+        if isinstance(forecast, pd.Series):
+            forecast = forecast.to_frame().set_axis(self._frame.columns, axis=1)
+        axes = FramePlots(self._frame)(log=log, time=True, marks=marks, forecast=forecast, ax=ax)
+        return axes if series.index.nlevels > 1 else axes[0]
+
+    def pair(
+        self, first: Hashable, second: Hashable, *, log: bool | None = None, ax: Panels = None
+    ) -> np.ndarray:
+        """Overlay the cells of two rows, and draw the gap between them. See `plot_pair`.
+
+        Examples
+        --------
+        >>> ages = pd.Series(pds.histogram_array([0, 18, 90], [[1, 3], [2, 2]]), ["a", "b"])
+        >>> overlay, gap = ages.sym.plot.pair("a", "b")
+        >>> gap.get_ylabel()
+        'difference of quantiles'
+        """
+        return FramePlots(self._frame).pair(first, second, log=log, ax=ax)
+
+    def lorenz(self, rows: Rows = None, *, ax: Axes | None = None) -> Axes:
+        """Draw each row's Lorenz curve: the share of the total that its lowest values hold.
+
+        Parameters
+        ----------
+        rows : label or list of labels, optional
+            Up to ten rows to name, with their Gini coefficients. By default all are named, or of
+            more than ten the most equal, the median and the most unequal. Bands show the others.
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> incomes = pd.Series(pds.histogram_array([0, 50], [[1]]), ["town"])
+        >>> incomes.sym.plot.lorenz().get_legend().get_texts()[0].get_text()
+        'town (Gini 0.33)'
+        """
+        from pdsymbolic.plot.lorenz import draw_lorenz
+
+        return draw_lorenz(self._series, rows, ax)
+
+
+class SeriesPlotting:
+    """Draw a column."""
+
+    _series: pd.Series
+
+    @property
+    def plot(self) -> SeriesPlots:
+        """Plots of the column: `plot()`, `plot.pair(first, second)` and `plot.lorenz(rows)`.
+
+        Examples
+        --------
+        >>> pd.Series(pds.interval_array([0], [2]), name="x").sym.plot().get_xlabel()
+        'x'
+        """
+        return SeriesPlots(self._series)
 
 
 class FramePlots(FrameMethods):
-    """`df.sym.plot`: call it for the whole table, or use `scatter` or `star`."""
+    """`df.sym.plot`: call it for the whole table, or use `scatter`, `star` or `pair`."""
 
-    def _chosen(self, columns: Any) -> pd.DataFrame:
+    def _chosen(self, columns: Columns) -> pd.DataFrame:
         return self._frame if columns is None else self._frame[chosen_columns(self._frame, columns)]
 
-    def __call__(self, columns: Any = None, *, sort: Any = None, ax: Any = None) -> np.ndarray:
+    def __call__(
+        self,
+        columns: Columns = None,
+        *,
+        sort: Hashable | None = None,
+        log: Log = None,
+        share: bool | Sequence[Hashable] | Sequence[list[Any]] = False,
+        time: bool | None = None,
+        marks: Marks = None,
+        forecast: pd.DataFrame | None = None,
+        ax: Panels = None,
+    ) -> np.ndarray:
         """Draw the table as a grid of small glyphs, with a panel for each column.
+
+        On an index of times, each panel is a fan chart or stacked shares, from left to right.
 
         Parameters
         ----------
@@ -61,12 +187,27 @@ class FramePlots(FrameMethods):
         sort : label or bool, optional
             A drawn column to sort the rows by, or True for the first symbolic one. By default, rows
             are sorted only beyond 120.
+        log : bool or dict, optional
+            Whether axes are logarithmic, for all columns or by column. By default, those of skewed
+            values are.
+        share : bool, list of labels, or list of such lists
+            Columns of one variable, to be drawn on one axis or in the same colours. True joins all
+            columns of a dtype.
+        time : bool, optional
+            Whether to draw over time. By default, if the index has one level of times that no
+            series repeats, and `sort` is not given. The other levels tell series apart.
+        marks : list of times, dict of {time: text}, or DataFrame, optional
+            Times to draw a line at. A frame has them in `at` and their texts in `summary`. Its
+            `column`, and fields named as the index levels, limit a mark to some panels.
+        forecast : DataFrame, optional
+            Rows at later times, drawn after a dashed line.
         ax : matplotlib Axes or sequence of them, optional
-            One for each column, or a single one to divide.
+            One for each panel, or a single one to divide.
 
         Returns
         -------
         array of Axes
+            One for each column; over time, one for each column of each series.
 
         Examples
         --------
@@ -74,20 +215,61 @@ class FramePlots(FrameMethods):
         >>> [ax.get_title() for ax in table.sym.plot()]
         ['x', 'n']
         """
+        from pdsymbolic.plot.fan import draw_over_time
         from pdsymbolic.plot.table import draw_table
 
-        return draw_table(self._chosen(columns), sort, ax)
+        frame = self._chosen(columns)
+        if not _over_time(frame.index, time, sort, marks, forecast):
+            return draw_table(frame, sort, log, share, ax)
+        return draw_over_time(frame, log=log, share=share, marks=marks, forecast=forecast, ax=ax)
+
+    def pair(
+        self,
+        first: Hashable,
+        second: Hashable,
+        *,
+        columns: Columns = None,
+        log: Log = None,
+        ax: Panels = None,
+    ) -> np.ndarray:
+        """Overlay two rows, column by column, and draw the gaps between them.
+
+        Parameters
+        ----------
+        first, second : label
+            The two rows.
+        columns : list of labels, optional
+            By default, all the symbolic columns.
+        log, ax : optional
+            As for `plot_pair`.
+
+        Returns
+        -------
+        array of Axes
+            For each column, its overlay and then its gap.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"x": pds.interval_array([0, 4], [2, 9]), "n": [5, 7]})
+        >>> len(table.sym.plot.pair(0, 1))
+        2
+        """
+        from pdsymbolic.plot.pairs import draw_pair, symbolic_columns
+
+        rows = _two_rows(self._chosen(columns), first, second)
+        return draw_pair(symbolic_columns(rows) if columns is None else rows, log, ax)
 
     def scatter(
         self,
-        x: Any,
-        y: Any,
+        x: Hashable,
+        y: Hashable,
         *,
-        color: Any = None,
+        color: Hashable | pd.Series | ArrayLike | None = None,
         labels: bool = True,
         quantiles: tuple[float, float] = (0.25, 0.75),
-        ax: Any = None,
-    ) -> Any:
+        log: Log = None,
+        ax: Axes | None = None,
+    ) -> Axes:
         """Draw each row as a rectangle in the plane of two columns.
 
         Parameters
@@ -101,6 +283,8 @@ class FramePlots(FrameMethods):
             Whether to name the rows that have room; beyond 120 rows, a dozen outlying ones.
         quantiles : (float, float)
             The part of a histogram that its rectangle spans. The dot is at the median.
+        log : bool or dict, optional
+            Whether the axes are logarithmic, for both or by column; by default, if skewed.
         ax : matplotlib Axes, optional
 
         Returns
@@ -116,9 +300,11 @@ class FramePlots(FrameMethods):
         """
         from pdsymbolic.plot.plane import draw_plane
 
-        return draw_plane(self._frame, x, y, color=color, labels=labels, quantiles=quantiles, ax=ax)
+        return draw_plane(
+            self._frame, x, y, color=color, labels=labels, quantiles=quantiles, log=log, ax=ax
+        )
 
-    def star(self, rows: Any = None, *, columns: Any = None, ax: Any = None) -> Any:
+    def star(self, rows: Rows = None, *, columns: Columns = None, ax: Axes | None = None) -> Axes:
         """Draw a zoom star of up to six rows, with a spoke for each column.
 
         Parameters
@@ -149,7 +335,7 @@ class PlottingMethods(FrameMethods):
 
     @property
     def plot(self) -> FramePlots:
-        """Plots of the frame: `plot()`, `plot.scatter(x, y)` and `plot.star(rows)`.
+        """Plots of the frame: `plot()`, `plot.scatter(x, y)`, `plot.star(rows)`, `plot.pair(a, b)`.
 
         Examples
         --------
@@ -158,7 +344,7 @@ class PlottingMethods(FrameMethods):
         """
         return FramePlots(self._frame)
 
-    def show(self, max_rows: int | None = 30) -> PictureTable:
+    def show(self, max_rows: int | None = 30, *, log: Log = None) -> PictureTable:
         """Display the frame in a notebook, with a small picture in each symbolic cell.
 
         It does not need matplotlib.
@@ -167,6 +353,8 @@ class PlottingMethods(FrameMethods):
         ----------
         max_rows : int or None
             A longer frame shows its first and last rows. None shows all.
+        log : bool or dict, optional
+            As for `plot`.
 
         Returns
         -------
@@ -179,30 +367,7 @@ class PlottingMethods(FrameMethods):
         >>> table.sym.show().to_html().count("<svg")
         2
         """
-        return PictureTable(self._frame, max_rows)
+        return PictureTable(self._frame, max_rows, log)
 
 
-def plot_choice(table: pd.DataFrame, *, ax: Any = None) -> np.ndarray:
-    """Draw each index of `DataFrame.sym.choose_k` against k, and ring its best value.
-
-    Parameters
-    ----------
-    table : DataFrame
-        What `choose_k` returns, or some of its columns.
-    ax : matplotlib Axes or sequence of them, optional
-        One for each column, or a single one to divide.
-
-    Returns
-    -------
-    array of Axes
-
-    Examples
-    --------
-    >>> table = pd.DataFrame({"x": [0, 1, 10, 11, 20, 21]}).sym.choose_k(range(2, 5))
-    >>> print(pds.plot_choice(table)[0].get_title())
-    Silhouette
-    higher is better: k = 3
-    """
-    from pdsymbolic.plot.validity import draw_choice
-
-    return draw_choice(table, ax)
+from pdsymbolic.accessor.plot_functions import plot_choice  # noqa: E402, F401

@@ -5,47 +5,65 @@ Each function returns its notes: what a reader must know to trust the picture.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.plot import canvas, shapes
+from pdsymbolic.arrays import CategoryArray, HistogramArray, NumericArray, SymbolicArray
+from pdsymbolic.plot import canvas, shapes, ticks
 from pdsymbolic.plot.canvas import MOST_LABELLED, NORMAL, SMALL, mpl, rgba, typed
 from pdsymbolic.plot.labels import label_places
 from pdsymbolic.plot.style import FAINT, INK, MAIN, MUTED, POINT, TAIL
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 MOST_MEMBERS = 30
 _PIXELS = 200
+#: In rows. Less than one, so that no ridge covers the row above.
+_RIDGE = 0.85
 
 
 class Look(NamedTuple):
-    """`colors` is one for all rows or one for each. `against_last` compares with the last row."""
+    """`colors` is one for all rows or one for each. `against_last` compares with the last row.
+
+    `among` has the cells of all the columns that share this one's axis or colours.
+    """
 
     name: str = ""
     colors: Any = MAIN
     compact: bool = False
     against_last: bool = False
+    log: bool | None = None
+    among: Any = None
 
 
-def ridge_height(rows: int) -> float:
-    """In rows. Ridges overlap once rows are too thin to show a shape."""
-    return 0.85 if rows <= 30 else 1.7
+def draw_cells(ax: Axes, cells: SymbolicArray, look: Look) -> list[str]:
+    return _PAINTERS[cells.kind](ax, cells, look) + mark_missing(ax, cells)
 
 
-def draw_cells(ax: Any, cells: Any, look: Look) -> list[str]:
-    notes = _PAINTERS[cells.kind](ax, cells, look)
-    if len(missing := np.flatnonzero(cells.isna())):
-        place = {"transform": ax.get_yaxis_transform(), "scalex": False, "scaley": False}
-        ax.plot(np.full(len(missing), 0.02), missing, "x", c=MUTED, ms=4, gid="missing", **place)
-        notes.append(f"× missing ({len(missing):,})")
-    return notes
+def mark_missing(ax: Axes, cells: SymbolicArray) -> list[str]:
+    if not len(missing := np.flatnonzero(cells.isna())):
+        return []
+    place: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "gid": "missing"}
+    ax.plot(np.full(len(missing), 0.02), missing, "x", c=MUTED, ms=4, scalex=False, **place)
+    return [f"× missing ({len(missing):,})"]
 
 
-def _ranges(ax: Any, cells: Any, look: Look) -> list[str]:
-    values, count = shapes.ranges_of(cells, (0, 1)), len(cells)
-    place = canvas.value_axis(ax, "x", values[::2], cells.dtype.element, look.name)
-    (lower, middle, upper), rows = place(values), np.arange(count)
+def _ranges(ax: Axes, cells: NumericArray, look: Look) -> list[str]:
+    values = shapes.ranges_of(cells, (0, 1))
+    extent = values if look.among is None else shapes.ranges_of(look.among, (0, 1))
+    place = ticks.value_axis(ax, "x", extent[::2], cells.dtype.element, look.name, look.log)
+    draw_ranges(ax, place(values), look)
+    return []
+
+
+def draw_ranges(ax: Axes, values: np.ndarray, look: Look) -> None:
+    """A bar and a dot for each row, from the three rows of `shapes.ranges_of`."""
+    count = values.shape[1]
+    (lower, middle, upper), rows = values, np.arange(count)
     canvas.guides(ax)
     width = float(np.clip(350 / max(count, 1), 0.4, 8))
     wide, colors = upper > lower, np.broadcast_to(rgba(look.colors), (count, 4))
@@ -60,93 +78,135 @@ def _ranges(ax: Any, cells: Any, look: Look) -> list[str]:
     if look.against_last and np.isfinite(middle[-1]):
         ax.axvspan(lower[-1], upper[-1], color=FAINT, alpha=0.6, linewidth=0, zorder=0)
         ax.axvline(middle[-1], color=MUTED, linewidth=0.7, zorder=1)
-    return []
 
 
-def _number_axis(ax: Any, shape: shapes.Densities, name: str) -> None:
-    canvas.plain_ticks(ax.xaxis)
-    ax.set_xlabel(typed(name), size=NORMAL)
+def density_axis(ax: Axes, shape: shapes.Densities, name: str) -> None:
     room = 0.015 * (shape.high - shape.low)
-    ax.set_xlim(shape.limits[0] - room, shape.limits[1] + room)
+    ticks.number_axis(ax, "x", shape.scale, np.add(shape.limits, [-room, room]), name)
 
 
-def _ridges(ax: Any, cells: Any, look: Look) -> list[str]:
-    if len(cells) > MOST_LABELLED:
-        return _strips(ax, cells, look)
-    shape, count = shapes.densities(cells), len(cells)
-    _number_axis(ax, shape, look.name)
+def _histograms(ax: Axes, cells: HistogramArray, look: Look) -> list[str]:
+    view = shapes.window(cells if look.among is None else look.among, look.log)
+    many = len(cells) > MOST_LABELLED
+    shape = shapes.densities(cells, _PIXELS if many else None, view)
+    density_axis(ax, shape, look.name)
+    return shape.notes + (_strips if many else _ridges)(ax, cells, shape, look)
+
+
+def _ridges(ax: Axes, cells: HistogramArray, shape: shapes.Densities, look: Look) -> list[str]:
     canvas.guides(ax)
-    peaks, tall, notes = shape.peaks, ridge_height(count), list(shape.notes)
+    count, peaks, notes = len(cells), shape.peaks, []
     # Rows share a scale, so that areas are equal, unless one peak would flatten all the others.
-    top = min(peaks.max(), 2 * np.median(peaks[peaks > 0])) if peaks.any() else 1.0
+    usual = peaks[(peaks > 0) & ~shape.only_pins]
+    top = min(usual.max(), 2 * np.median(usual)) if len(usual) else peaks.max(initial=0) or 1.0
     top = max(top, peaks[-1]) if look.against_last else top
-    if taller := np.count_nonzero(peaks > top):
+    if taller := np.count_nonzero(usual > top):
         notes.append(f"{taller} of the peaks scaled down to fit")
-    tops, floors = np.maximum(peaks, top)[:, None], np.arange(count)[:, None] + 0.4
-    xs, present = np.repeat(shape.edges, 2, axis=1), ~cells.isna()
-    steps = np.pad(np.repeat(shape.heights, 2, axis=1), [(0, 0), (1, 1)])
-    outlines = np.stack([xs, floors - tall * np.minimum(steps / tops, 1)], axis=-1)
-    colors = np.broadcast_to(rgba(look.colors), (count, 4))[present]
+    tops, floors = np.maximum(peaks, top), np.arange(count) + 0.4
+    colors, present = np.broadcast_to(rgba(look.colors), (count, 4)), ~cells.isna()
     fills = colors * [0.45, 0.45, 0.45, 0] + [0.55, 0.55, 0.55, 0.92]
-    paint = {"facecolors": fills, "edgecolors": colors, "linewidths": 0.8 if count <= 30 else 0.5}
-    canvas.add_polygons(ax, outlines[present], "ridges", **paint)
+    outlines = density_outlines(shape, floors, -_RIDGE, tops)
+    paint = {"facecolors": fills[present], "edgecolors": colors[present]}
+    canvas.add_polygons(ax, outlines[present], "ridges", lw=0.8 if count <= 30 else 0.5, **paint)
     if look.against_last:
-        whole = (floors - tall * np.minimum(steps[-1] / tops, 1))[:-1].T
-        canvas.add_lines(ax, list(xs[-1]), list(whole), "whole", colors=INK, linewidths=0.6)
+        last = {name: getattr(shape, name)[[-1] * count] for name in ("edges", "heights")}
+        whole = density_outlines(shape._replace(**last), floors, -_RIDGE, tops)[:-1].T
+        canvas.add_lines(ax, list(whole[0]), list(whole[1]), "whole", colors=INK, linewidths=0.6)
+    medians, heights = [cells.cell_quantile(0.5)] * 2, [floors + 0.06, floors - 0.25]
+    canvas.add_lines(ax, medians, heights, "medians", colors=INK, linewidths=1.2)
+    notes += draw_pins_and_tails(ax, shape, floors, -_RIDGE, tops)
+    return notes + ["black tick: median"] * (not look.compact)
+
+
+def density_outlines(
+    shape: shapes.Densities, floors: np.ndarray, tall: float, tops: np.ndarray
+) -> np.ndarray:
+    """A polygon for each row, which stands on its floor and is `tall` at the density `tops`."""
+    xs = np.repeat(shape.scale.inverse(shape.edges), 2, axis=1)
+    steps = np.pad(np.repeat(shape.heights, 2, axis=1), [(0, 0), (1, 1)])
+    return np.stack([xs, floors[:, None] + tall * np.minimum(steps / tops[:, None], 1)], axis=-1)
+
+
+def draw_pins_and_tails(
+    ax: Axes,
+    shape: shapes.Densities,
+    floors: np.ndarray,
+    tall: float,
+    tops: np.ndarray,
+    colors: np.ndarray | None = None,
+) -> list[str]:
+    """What `density_outlines` leaves out. With `colors`, each row's are in its own."""
     rows, sides = np.nonzero(shape.tails)
-    left, floor = np.where(sides, shape.high, shape.low - shape.gutter), floors[rows, 0]
-    heights = tall * shape.tails[rows, sides] / shape.gutter / tops[rows, 0]
-    bars = canvas.corners(left, left + shape.gutter, floor, floor - heights)
-    canvas.add_polygons(ax, bars, "tails", color=TAIL, linewidths=0.4)
-    if len(shape.point_rows):
-        floor, places = floors[shape.point_rows, 0], shape.point_places
-        heads = floor - tall * shape.point_masses
-        canvas.add_lines(ax, [places] * 2, [floor, heads], "stems", colors=POINT, linewidths=1.2)
-        ax.scatter(places, heads, 14 if count <= 30 else 5, POINT, lw=0, zorder=3, gid="points")
-        notes.append("red pins: point masses (full height is 100%)")
-    return notes
+    left = np.where(sides, shape.high, shape.low - shape.gutter)
+    heads = floors[rows] + tall * shape.tails[rows, sides] / shape.gutter / tops[rows]
+    bars = canvas.corners(*shape.scale.inverse([left, left + shape.gutter]), floors[rows], heads)
+    paint = {"color": TAIL} if colors is None else {"fc": rgba(TAIL, 0.3), "ec": colors[rows]}
+    canvas.add_polygons(ax, bars, "tails", linewidths=0.4 if colors is None else 1.2, **paint)
+    if not len(rows := shape.point_rows):
+        return []
+    places, color = shape.scale.inverse(shape.point_places), POINT
+    color = color if colors is None else colors[rows]
+    heads = floors[rows] + tall * shape.point_masses / shape.pin_top
+    canvas.add_lines(ax, [places] * 2, [floors[rows], heads], "stems", colors=color, lw=1.2)
+    ax.scatter(places, heads, 14 if len(floors) <= 30 else 5, color, lw=0, zorder=3, gid="points")
+    return ["red " * (colors is None) + f"pins: point masses (full height is {shape.pin_top:.0%})"]
 
 
-def _image(ax: Any, pixels: np.ndarray, left: float, right: float, **options: Any) -> Any:
-    """Rows too thin to see are averaged, not skipped."""
-    extent = (left, right, len(pixels) - 0.5, -0.5)
+def _image(ax: Axes, pixels: np.ndarray, ends: Any, rows: int, **options: Any) -> Any:
+    """Pixels that are equally wide on the page, whatever the scale, over all the rows."""
+    left, right = ax.xaxis.get_transform().transform(np.array(ends, float))
     options = {"interpolation": "antialiased", "origin": "upper", **options}
-    return ax.imshow(pixels, extent=extent, aspect="auto", **options)
+    options["transform"] = ax.transLimits + ax.transAxes
+    return ax.imshow(pixels, extent=(left, right, rows - 0.5, -0.5), aspect="auto", **options)
 
 
-def _strips(ax: Any, cells: Any, look: Look) -> list[str]:
-    shape, notes = shapes.densities(cells, _PIXELS), []
-    peaks = shape.heights.max(axis=1)
-    top = np.quantile(peaks[peaks > 0], 0.9) if peaks.any() else 1 / shape.gutter
-    image = _image(ax, shape.heights, shape.low, shape.high, cmap="Blues", vmin=0, vmax=top)
+def _banded(table: np.ndarray, cells: SymbolicArray) -> tuple[np.ndarray, list[str]]:
+    """Means of neighbouring rows. Blending their colours instead would invent other colours."""
+    present = ~cells.isna()
+    if len(table) <= 2 * _PIXELS:
+        return table, []
+    starts = np.arange(_PIXELS) * len(table) // _PIXELS
+    counts = np.maximum(np.add.reduceat(present + 0.0, starts), 1)[:, None]
+    note = f"each line averages {len(table) / _PIXELS:.0f} rows"
+    return np.add.reduceat(table, starts) / counts, [note]
+
+
+def _strips(ax: Axes, cells: HistogramArray, shape: shapes.Densities, look: Look) -> list[str]:
+    (heights, notes), count, values = _banded(shape.heights, cells), len(cells), shape.scale.inverse
+    peaks = heights.max(axis=1)
+    top = np.quantile(peaks[peaks > 0], 0.7) if peaks.any() else 1 / shape.gutter
+    ends = values([shape.low, shape.high])
+    image = _image(ax, heights, ends, count, cmap="Blues", vmin=0, vmax=top)
     greys = mpl.colors.LinearSegmentedColormap.from_list("tail", ["white", TAIL])
-    for tail, left in zip(shape.tails.T, (shape.low - shape.gutter, shape.high), strict=True):
+    tails = _banded(shape.tails, cells)[0] / shape.gutter
+    for tail, left in zip(tails.T, (shape.low - shape.gutter, shape.high), strict=True):
         if tail.any():
-            scale = {"cmap": greys, "vmin": 0, "vmax": np.quantile(tail[tail > 0], 0.98)}
-            _image(ax, tail[:, None], left, left + shape.gutter, gid="tails", **scale)
+            ends = values([left, left + shape.gutter])
+            _image(ax, tail[:, None], ends, count, gid="tails", cmap=greys, vmin=0, vmax=top)
     if len(shape.point_rows):
         colors = np.tile(rgba(POINT), (len(shape.point_rows), 1))
-        colors[:, 3] = 0.1 + 0.9 * np.minimum(shape.point_masses, 1)
-        ax.scatter(shape.point_places, shape.point_rows, 4, colors, lw=0, gid="points")
+        colors[:, 3] = np.minimum(shape.point_masses, 1) * min(1, 2 * _PIXELS / count)
+        colors[:, 3] = np.maximum(colors[:, 3], 0.03)
+        ax.scatter(values(shape.point_places), shape.point_rows, 4, colors, lw=0, gid="points")
         notes.append("red: point masses")
-    _number_axis(ax, shape, look.name)
     if look.compact:
         notes.append("darker is denser")
     else:
         bar = canvas.add_colorbar(ax, image, "density", extend="max")
-        bar.set_ticks([0, top], labels=["0", f"{top:.2g}"])
-    return [*shape.notes, *notes]
+        bar.set_ticks([0, top], labels=["0", "high" if shape.scale.log else f"{top:.2g}"])
+    return notes
 
 
-def _stacks(ax: Any, cells: Any, look: Look) -> list[str]:
-    shape = shapes.shares(cells)
-    ends, colors = np.cumsum(shape.table, axis=1), shape.colors
+def _stacks(ax: Axes, cells: CategoryArray, look: Look) -> list[str]:
+    shape = shapes.shares(cells, among=look.among)
+    table, notes = _banded(shape.table, cells)
+    ends, colors = np.cumsum(table, axis=1), shape.colors
     if len(ends) > MOST_LABELLED and len(colors):
         passed = np.zeros((len(ends), _PIXELS), np.uint8)
         for end in ends.T:
             passed += end[:, None] < (np.arange(_PIXELS) + 0.5) / _PIXELS
         paints = (255 * rgba([*colors, "white"])).round().astype(np.uint8)
-        _image(ax, paints[passed], 0, 1, gid="shares")
+        _image(ax, paints[passed], (0, 1), len(cells), gid="shares", interpolation="nearest")
     else:
         rows, codes = np.nonzero(shape.table)
         right = ends[rows, codes]
@@ -164,17 +224,17 @@ def _stacks(ax: Any, cells: Any, look: Look) -> list[str]:
     else:
         ax.set_xlabel(typed(f"share of {look.name}" if look.name else "share"), size=NORMAL)
         canvas.add_legend(ax, shape.names, colors)
-    return []
+    return notes
 
 
-def draw_members(ax: Any, shape: shapes.Shares, look: Look) -> list[str]:
+def draw_members(ax: Axes, shape: shapes.Shares, look: Look) -> list[str]:
     """A dot where a row has a category. For shares of rows, its area is the share."""
     count, width = shape.table.shape
     if count > MOST_LABELLED and width:
         # Several pixels a category keep the edges sharp while rows are averaged.
         pixels = np.pad(np.repeat(shape.table[..., None], 8, axis=2), [(0, 0), (0, 0), (1, 1)])
         scale = {"cmap": mpl.colors.LinearSegmentedColormap.from_list("has", ["white", MAIN])}
-        _image(ax, pixels.reshape(count, -1), -0.5, width - 0.5, vmin=0, vmax=1, **scale)
+        _image(ax, pixels.reshape(count, -1), (-0.5, width - 0.5), count, vmin=0, vmax=1, **scale)
     else:
         rows, codes = np.nonzero(shape.table)
         room = 72 * ax.bbox.size / ax.figure.dpi / np.maximum([width, count], 1)
@@ -191,8 +251,13 @@ def draw_members(ax: Any, shape: shapes.Shares, look: Look) -> list[str]:
     return []
 
 
-def _members(ax: Any, cells: Any, look: Look) -> list[str]:
-    return draw_members(ax, shapes.shares(cells, MOST_MEMBERS), look)
+def _members(ax: Axes, cells: CategoryArray, look: Look) -> list[str]:
+    return draw_members(ax, shapes.shares(cells, MOST_MEMBERS, look.among), look)
 
 
-_PAINTERS = {"interval": _ranges, "histogram": _ridges, "modal": _stacks, "set": _members}
+_PAINTERS: dict[str, Callable[[Axes, Any, Look], list[str]]] = {
+    "interval": _ranges,
+    "histogram": _histograms,
+    "modal": _stacks,
+    "set": _members,
+}

@@ -9,12 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays import SymbolicArray
+from pdsymbolic.arrays import CategoryArray, HistogramArray, IntervalArray, SymbolicArray
 from pdsymbolic.arrays.convert import infer_cells
-from pdsymbolic.arrays.display import short_form, short_number
+from pdsymbolic.arrays.display import counts_to_show, short_form, short_number
+from pdsymbolic.arrays.display.scales import Scale
 from pdsymbolic.arrays.elements import from_numbers
 from pdsymbolic.plot import shapes
-from pdsymbolic.plot.style import MAIN, POINT, TAIL, counted, number, percent, words
+from pdsymbolic.plot.style import (
+    MAIN,
+    POINT,
+    TAIL,
+    Log,
+    counted,
+    number,
+    percent,
+    scale_remark,
+    words,
+)
 from pdsymbolic.runtime.errors import check_count
 
 _WIDTH, _HEIGHT = 130, 22
@@ -56,24 +67,25 @@ def _note(text: str) -> str:
     return f'<div class="sym-note" style="width: {_WIDTH + 20}px">{escape(text)}</div>'
 
 
-def _ends(low: Any, high: Any) -> str:
-    spans = "".join(f"<span>{escape(number(end))}</span>" for end in (low, high))
-    return f'<div class="sym-note sym-ends">{spans}</div>'
+def _ends(ends: Iterable[Any], scale: Scale) -> str:
+    spans = "".join(f"<span>{escape(number(end))}</span>" for end in ends)
+    return f'<div class="sym-note sym-ends">{spans}</div>' + _note(scale_remark(scale)) * scale.log
 
 
-def _intervals(cells: Any) -> tuple[list[str], str]:
-    low, high = shapes.widened(*cells.span())
-    lower, upper = ((side - low) / (high - low) for side in cells.numbers())
+def _intervals(cells: IntervalArray, log: bool | None) -> tuple[list[str], str]:
+    scale = shapes.scale_of(cells, log)
+    low, high = shapes.widened(*scale.forward(cells.span()))
+    lower, upper = (scale.forward(cells.numbers()) - low) / (high - low)
     track = _rect(0, 1, 0.48, 0.52, "#8886")
     pictures = [
         f"{_svg(track + _rect(left, right, 0.3, 0.7, MAIN), text)} &nbsp;{escape(text)}"
         for left, right, text in zip(lower, upper, map(short_form, cells), strict=True)
     ]
-    return pictures, _ends(*from_numbers(np.array([low, high]), cells.dtype.element))
+    return pictures, _ends(from_numbers(scale.inverse([low, high]), cells.dtype.element), scale)
 
 
-def _histograms(cells: Any) -> tuple[list[str], str]:
-    shape, pictures = shapes.densities(cells), []
+def _histograms(cells: HistogramArray, log: bool | None) -> tuple[list[str], str]:
+    shape, pictures = shapes.densities(cells, view=shapes.window(cells, log)), []
     (low, high), peaks = shape.limits, np.where(shape.peaks > 0, shape.peaks, 1)[:, None]
     xs = _WIDTH * (shape.edges - low) / (high - low)
     ys = _HEIGHT * (1 - np.minimum(shape.heights / peaks, 1))
@@ -86,14 +98,15 @@ def _histograms(cells: Any) -> tuple[list[str], str]:
             body += _rect(left, left + gutter, 1 - tail, 1, TAIL) if tail else ""
         own = shape.point_rows == row
         for x, mass in zip(places[own], shape.point_masses[own], strict=True):
-            body += _rect(x - 0.008, x + 0.008, 1 - max(mass, 0.1), 1, POINT)
+            body += _rect(x - 0.008, x + 0.008, 1 - max(mass / shape.pin_top, 0.1), 1, POINT)
         hint = f"median {number(median)}, from {number(first)} to {number(last)}"
-        pictures.append(_svg(body, hint))
+        pictures.append(f"{_svg(body, hint)} &nbsp;median {number(median)}")
+    ends = shape.scale.inverse([shape.low, shape.high])
     notes = shape.notes + ["red: point masses"] * bool(len(places))
-    return pictures, _ends(shape.low, shape.high) + "".join(map(_note, notes))
+    return pictures, _ends(ends, shape.scale) + "".join(map(_note, notes))
 
 
-def _modals(cells: Any) -> tuple[list[str], str]:
+def _modals(cells: CategoryArray, _: bool | None) -> tuple[list[str], str]:
     shape, pictures = shapes.shares(cells), []
     colors = shape.colors
     for row in shape.table:
@@ -115,22 +128,29 @@ def _members(cell: Any) -> str:
     return " ".join(chips) or "{}"
 
 
-def _sets(cells: Any) -> tuple[list[str], str]:
+def _sets(cells: CategoryArray, _: bool | None) -> tuple[list[str], str]:
     return list(map(_members, cells)), ""
 
 
-_PAINTERS = {"interval": _intervals, "histogram": _histograms, "modal": _modals, "set": _sets}
+_PAINTERS: dict[str, Any] = {
+    "interval": _intervals,
+    "histogram": _histograms,
+    "modal": _modals,
+    "set": _sets,
+}
 
 
 def _plain(value: Any) -> str:
     return short_number(value, 5) if isinstance(value, float) else _text(value)
 
 
-def _column(name: Any, column: pd.Series) -> tuple[str, list[str], str]:
+def _column(name: Any, column: pd.Series, log: bool | None) -> tuple[str, list[str], str]:
     """The heading, the cells and the key of one column."""
     cells, missing = infer_cells(column), column.isna().to_numpy()
     if isinstance(cells, SymbolicArray) and not missing.all():
-        contents, key = _PAINTERS[cells.kind](cells)
+        contents, key = _PAINTERS[cells.kind](cells, log)
+        for row, count in enumerate(counts_to_show(cells)):
+            contents[row] += f' <span class="sym-note">{count}</span>'
     else:
         contents, key = list(map(_plain, column)), ""
     kind = ' class="sym-number"' * (column.dtype.kind in "iuf")
@@ -146,7 +166,8 @@ def _row(cells: Iterable[str]) -> str:
 class PictureTable:
     """What `DataFrame.sym.show` returns. Notebooks display it; `to_html()` gives the markup."""
 
-    def __init__(self, frame: pd.DataFrame, max_rows: int | None) -> None:
+    def __init__(self, frame: pd.DataFrame, max_rows: int | None, log: Log = None) -> None:
+        self._logs = shapes.log_choices(frame.columns, log)
         self._shape = count, _ = frame.shape
         shown = count if max_rows is None else min(count, check_count("max_rows", max_rows))
         self._head = shown if shown == count else (shown + 1) // 2
@@ -163,7 +184,9 @@ class PictureTable:
     def to_html(self) -> str:
         """The table as HTML that needs no script and no other file."""
         index = self._frame.index
-        columns = [_column(name, column) for name, column in self._frame.items()]
+        columns = [
+            _column(*item, log) for item, log in zip(self._frame.items(), self._logs, strict=False)
+        ]
         corner = [f"<th>{'' if name is None else _text(name)}</th>" for name in index.names]
         levels = [index.get_level_values(level) for level in range(index.nlevels)]
         labels = [[f"<th>{_text(label)}</th>" for label in level] for level in levels]

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.plot.canvas import MOST_LABELLED, SMALL, mpl, typed
 from pdsymbolic.plot.style import INK, MUTED, name_of, words
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 _MOST_OUTLIERS = 12
 _MOST_SAMPLED = 25
@@ -43,7 +47,7 @@ class _Names(mpl.ticker.Formatter):  # type: ignore[name-defined]
         return typed(words(self._index[round(place)], self._limit)) if inside else ""
 
 
-def label_places(axis: Any, index: pd.Index, title: str | None = None, limit: int = 32) -> None:
+def label_places(axis: Axis, index: pd.Index, title: str | None = None, limit: int = 32) -> None:
     """Name the places 0, 1, 2 and so on. The axis gets no label if `title` is None."""
     size = SMALL if len(index) <= 40 else SMALL - 1
     axis.set_major_locator(_Rows(len(index), size, title and typed(title)))
@@ -53,7 +57,7 @@ def label_places(axis: Any, index: pd.Index, title: str | None = None, limit: in
         axis.set_label_text(typed(title), size=SMALL, color=MUTED)
 
 
-def stack_rows(ax: Any, count: int, headroom: float = 0.0) -> None:
+def stack_rows(ax: Axes, count: int, headroom: float = 0.0) -> None:
     """Row `i` lies at height `i`, and the first is at the top."""
     ax.set_ylim(max(count, 1) - 0.5, -0.5 - headroom)
 
@@ -91,7 +95,7 @@ class _Arranger(mpl.artist.Artist):  # type: ignore[name-defined]
                 taken = np.vstack([taken, boxes[free.argmax()] + unit * np.array([-1, 0, 1, 0])])
 
 
-def name_points(ax: Any, points: np.ndarray, index: pd.Index) -> None:
+def name_points(ax: Axes, points: np.ndarray, index: pd.Index) -> None:
     """Name the points that have room, outermost first; of a crowd, only a few outliers."""
     if not len(points):
         return

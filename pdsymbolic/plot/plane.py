@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.arrays import ModalArray, SymbolicArray
 from pdsymbolic.arrays.numeric import check_levels
-from pdsymbolic.plot import canvas, shapes
+from pdsymbolic.plot import canvas, shapes, ticks
 from pdsymbolic.plot.canvas import mpl, rgba
 from pdsymbolic.plot.labels import name_points
-from pdsymbolic.plot.style import MAIN, OTHER, PALETTE, counted, name_of, percent
+from pdsymbolic.plot.style import MAIN, OTHER, PALETTE, Log, counted, name_of, percent
 from pdsymbolic.runtime.errors import check_count
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_ROWS = 20_000
 #: More rows than this hide one another.
@@ -44,7 +47,7 @@ def _color_values(frame: pd.DataFrame, color: Any) -> pd.Series:
     return pd.Series(color)
 
 
-def _colors(ax: Any, values: pd.Series) -> np.ndarray:
+def _colors(ax: Axes, values: pd.Series) -> np.ndarray:
     """Each row's colour, and their key: a scale for measurements, a legend for labels."""
     name = name_of(values.name)
     if isinstance(values.array, SymbolicArray):
@@ -73,9 +76,10 @@ def draw_plane(
     color: Any = None,
     labels: bool = True,
     quantiles: tuple[float, float] = (0.25, 0.75),
-    ax: Any = None,
+    log: Log = None,
+    ax: Axes | None = None,
     titles: tuple[str, str] | None = None,
-) -> Any:
+) -> Axes:
     """See `DataFrame.sym.plot.scatter`. With `titles` it is a map, whose axes share one scale."""
     levels = check_levels(quantiles)
     if len(levels) != 2 or not levels[0] <= 0.5 <= levels[1]:
@@ -88,13 +92,13 @@ def draw_plane(
     notes += [f"{counted(absent)} with a missing value not drawn"] * bool(absent)
     rows = rows[kept]
     ax = canvas.one_axes(ax, (7, 5.2), equal=titles is not None)
-    ranges = []
+    ranges, logs = [], shapes.log_choices(pd.Index([x, y]), False if titles else log)
     for place, (cells, name) in enumerate(zip(sides, (x, y), strict=True)):
         title = name_of(name) if titles is None else titles[place]
         if cells.kind == "histogram":
             title += f": median, and {percent(levels[0])} to {percent(levels[1])}"
         own = shapes.ranges_of(cells[rows], (levels[0], levels[1]))
-        scale = canvas.value_axis(ax, "xy"[place], own, cells.dtype.element, title, bool(titles))
+        scale = ticks.value_axis(ax, "xy"[place], own, cells.dtype.element, title, logs[place])
         ranges.append(scale(own))
     (left, across, right), (bottom, up, top) = ranges
     colors = np.tile(rgba(MAIN), (len(rows), 1)) if values is None else _colors(ax, values)[rows]
@@ -121,7 +125,7 @@ def draw_plane(
     return ax
 
 
-def draw_map(scores: pd.DataFrame, explained: pd.Series, x: int, y: int, **options: Any) -> Any:
+def draw_map(scores: pd.DataFrame, explained: pd.Series, x: int, y: int, **options: Any) -> Axes:
     """Rows on two of the axes that `scores` has, counted from 1."""
     if scores.shape[1] < 2:
         raise ValueError("a map needs two axes, and the fit has one; fit with n_components=2")
@@ -133,7 +137,7 @@ def draw_map(scores: pd.DataFrame, explained: pd.Series, x: int, y: int, **optio
     return draw_plane(scores, names[0], names[1], titles=(across, up), **options)
 
 
-def _same_scale(ax: Any) -> None:
+def _same_scale(ax: Axes) -> None:
     """Equal units on both axes; the shorter one is lengthened, so that the map is no sliver."""
     limits = np.array([ax.get_xlim(), ax.get_ylim()])
     spans = np.diff(limits)

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays import CategoryArray
+from pdsymbolic.arrays import CategoryArray, HistogramArray
+from pdsymbolic.arrays.display.scales import LEVELS, Scale, fit_scale
+from pdsymbolic.arrays.dtypes import KINDS
 from pdsymbolic.maths import ragged
-from pdsymbolic.plot.style import PALETTE, colors_of, number, percent, words
-from pdsymbolic.runtime.errors import about_column, require_columns
+from pdsymbolic.plot.style import PALETTE, Log, colors_of, number, ordered_colors, percent, words
+from pdsymbolic.runtime.errors import about_column, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
 from pdsymbolic.table import plain
 
-#: The share of all mass that may lie beyond each end of the axis.
-_TAIL = 0.025
+#: The share of all mass that may lie beyond each end of a linear and of a logarithmic axis.
+_TAIL, _LOG_TAIL = 0.025, 0.005
 #: The width of the bar that holds a cut tail, as a share of the axis.
 _GUTTER = 0.04
 #: Narrower bins than this share of the axis cannot be told from points.
@@ -23,6 +26,7 @@ _HAIR = 1 / 400
 _MOST_BINS, _MERGED_BINS = 80, 48
 #: A narrow bin is drawn as a point if it has this mass, and this many times the mean density.
 _LEAST_POINT, _SPIKE = 0.01, 50
+_MOST_RANKS = 16
 
 
 def cells_of(column: pd.Series) -> Any:
@@ -32,9 +36,34 @@ def cells_of(column: pd.Series) -> Any:
     return cells.to_kind("modal") if was_plain and not cells.is_numeric else cells
 
 
-def column_of(frame: pd.DataFrame, name: Any, role: str) -> pd.Series:
+def is_symbolic(column: pd.Series) -> bool:
+    return plain.meaning_of(column) in KINDS
+
+
+def column_of(frame: pd.DataFrame, name: Hashable, role: str) -> pd.Series:
     require_columns([name], frame.columns, role)
     return one_column(frame, name)
+
+
+def rows_labelled(index: pd.Index, rows: Any) -> np.ndarray:
+    """The positions of one label or several; for None, all."""
+    places = pd.Series(np.arange(len(index)), index)
+    if rows is None:
+        return places.to_numpy()
+    wanted = [rows] if pd.api.types.is_hashable(rows) and not isinstance(rows, range) else rows
+    if absent := [label for label in wanted if label not in index]:
+        raise KeyError(f"no row is labelled {listed(absent)}; the labels are {listed(index)}")
+    return places.loc[list(wanted)].to_numpy()
+
+
+def log_choices(names: pd.Index, log: Log) -> list[bool | None]:
+    """What `log=` asks for each column: one choice for all, or a dict of some columns' own."""
+    if isinstance(log, Mapping):
+        require_columns(log, names, "log=")
+    choices = [log.get(name) if isinstance(log, Mapping) else log for name in names]
+    if not all(choice is None or isinstance(choice, bool) for choice in choices):
+        raise TypeError(f"log= takes True, False, None, or a dict of those by column; got {log!r}")
+    return choices
 
 
 def ranges_of(cells: Any, levels: tuple[float, float]) -> np.ndarray:
@@ -51,31 +80,61 @@ def widened(low: float, high: float) -> tuple[float, float]:
     return float(low - room), float(high + room)
 
 
-def window(cells: Any) -> tuple[float, float]:
-    """The part of the axis to draw: all of it, unless a long tail would squash the body."""
-    cells = cells[~cells.isna()]
-    if not len(cells):
-        return 0.0, 1.0
-    lowest, median, highest = ranges_of(cells, (0, 1))
-    low, high = lowest.min(), highest.max()
-    mixture = cells[:: -(-len(cells) // 500)].quantiles_at((np.arange(200) + 0.5) / 200)
-    first, last = np.quantile(mixture, [_TAIL, 1 - _TAIL])
-    first, last = min(first, median.min()), max(last, median.max())
-    if (body := last - first) <= 0:
-        return widened(low, high)
-    step = 10.0 ** np.floor(np.log10(body / 3))
-    first, last = np.floor(first / step - 0.25) * step, np.ceil(last / step + 0.25) * step
-    return widened(
-        first if first - low > body / 3 else low, last if high - last > body / 3 else high
-    )
+class Window(NamedTuple):
+    """The part of an axis to draw, between two values."""
+
+    low: float
+    high: float
+    scale: Scale = Scale()
+
+
+def scale_of(cells: Any, log: bool | None = None) -> Scale:
+    """The scale for intervals or histograms. That of times is linear."""
+    if cells.dtype.element != "float64" or cells.isna().all():
+        return Scale()
+    ends = ranges_of(cells, (0, 1))[::2]
+    if cells.kind == "interval":
+        return fit_scale(ends.ravel(), log)
+    return fit_scale(_sampled_quantiles(cells), log, np.nanmin(ends))
+
+
+def _sampled_quantiles(cells: HistogramArray) -> np.ndarray:
+    present = np.flatnonzero(~cells.isna())
+    return cells[present[:: -(-len(present) // 500)]].quantiles_at(LEVELS)
+
+
+def window(cells: HistogramArray, log: bool | None = None) -> Window:
+    """All of the axis, unless a long tail would squash the body."""
+    if cells.isna().all():
+        return Window(0.0, 1.0)
+    lowest, medians, highest = ranges_of(cells, (0, 1))[:, ~cells.isna()]
+    low, high, mixture = lowest.min(), highest.max(), _sampled_quantiles(cells)
+    scale = fit_scale(mixture, log, low)
+    tail = _LOG_TAIL if scale.log else _TAIL
+    first, last = np.quantile(mixture, [tail, 1 - tail])
+    # Among hundreds of rows, a few with one or two far records must not set the axis.
+    medians, odd = np.sort(medians), len(medians) // 120
+    first, last = min(first, medians[odd]), max(last, medians[-1 - odd])
+    if (body := np.ptp(scale.forward([first, last]))) > 0:
+        sizes = [abs(first) or last, abs(last) or -first] if scale.log else [body / 3] * 2
+        steps, slack = 10.0 ** np.floor(np.log10(sizes)), 0.25 * (not scale.log)
+        first = np.floor(first / steps[0] - slack) * steps[0]
+        last = np.ceil(last / steps[1] + slack) * steps[1]
+        below, _, above = np.diff(scale.forward([low, first, last, high])) > body / (3 + scale.log)
+        low, high = first if below else low, last if above else high
+    if np.ptp(ends := scale.forward([low, high])) <= 1e-12 * abs(ends[0]):
+        low, high = scale.inverse(widened(*ends))
+    return Window(float(low), float(high), scale)
 
 
 class Densities(NamedTuple):
     """Histograms between `low` and `high`, padded with empty bins to one length.
 
+    Places and densities are on `scale`, so that an area is a mass on a logarithmic axis too.
     `tails` has each row's mass below `low` and above `high`. Point masses are not in `heights`.
     """
 
+    scale: Scale
     low: float
     high: float
     edges: np.ndarray
@@ -97,22 +156,39 @@ class Densities(NamedTuple):
         return self.low - self.gutter * below, self.high + self.gutter * above
 
     @property
+    def only_pins(self) -> np.ndarray:
+        """Which rows have next to nothing but point masses and tails."""
+        pinned = np.bincount(self.point_rows, self.point_masses, len(self.tails))
+        return (pinned > 0.5) & (pinned + self.tails.sum(axis=1) > 0.95)
+
+    @property
+    def pin_top(self) -> float:
+        """The mass of a pin of full height: 1, unless there is nothing else to show."""
+        if not len(self.point_rows) or self.heights[~self.only_pins].any():
+            return 1.0
+        return float(np.ceil(10 * max(self.point_masses.max(), self.tails.max()) - 1e-9) / 10)
+
+    @property
     def peaks(self) -> np.ndarray:
         """Each row's greatest density, over bins that are wide enough to see."""
         wide = np.diff(self.edges) >= _HAIR * (self.high - self.low)
-        return np.hstack([self.heights * wide, self.tails / self.gutter]).max(axis=1)
+        peaks = np.hstack([self.heights * wide, self.tails / self.gutter]).max(axis=1)
+        # Where all else is pins, a tail's bar is as tall as a pin of its mass.
+        return np.where(self.only_pins, np.maximum(peaks, self.pin_top / self.gutter), peaks)
 
 
-def densities(cells: Any, equal_bins: int | None = None) -> Densities:
+def densities(
+    cells: HistogramArray, equal_bins: int | None = None, view: Window | None = None
+) -> Densities:
     """The cells on their own bins; on equal ones if asked, or if theirs are too many to see."""
-    low, high = window(cells)
+    view = view or window(cells)
+    notes, (low, high) = _tail_notes(cells, view), view.scale.forward(view[:2])
+    if view.scale.log and not cells.isna().all():
+        edges = cells.row_edges()[1].clip(np.nanmin(cells.cell_bounds()))  # empty bins may reach 0
+        cells = cells.from_rows(cells.offsets, view.scale.forward(edges), cells.shares())
     offsets, probs = cells.offsets, cells.shares()
     (lower, upper), rows, sizes = cells.bin_bounds(), ragged.row_of(offsets), np.diff(offsets)
-    before = np.nan_to_num(cells.cdf_at(np.array([low]), inclusive=False))[:, 0]
-    after = np.nan_to_num(1 - cells.cdf_at(np.array([high])))[:, 0]
-    tails = np.column_stack([before, after])
-    tails[tails < 1e-12] = 0
-    notes = _tail_notes(cells, tails, low, high)
+    tails = _tails(cells, low, high)
     if equal_bins is None and sizes.max(initial=0) > _MOST_BINS:
         equal_bins = _MERGED_BINS
         notes.append(f"fine bins merged into {equal_bins}")
@@ -136,12 +212,13 @@ def densities(cells: Any, equal_bins: int | None = None) -> Densities:
         spread[points] = 0
         # Each point's mass moves to a bin of its own past the window, which keeps totals at one.
         rest = _without_points(cells, spread, high + (high - low)) if len(points) else cells
-        masses = np.diff(np.nan_to_num(rest.cdf_at(grid[1:])), prepend=before[:, None]).clip(0)
+        masses = np.diff(np.nan_to_num(rest.cdf_at(grid[1:])), prepend=tails[:, :1]).clip(0)
         edges, heights = np.broadcast_to(grid, (len(cells), len(grid))), masses / np.diff(grid)
-    return Densities(low, high, edges, heights, tails, rows[points], places, probs[points], notes)
+    pins = rows[points], places, probs[points]
+    return Densities(view.scale, low, high, edges, heights, tails, *pins, notes)
 
 
-def _without_points(cells: Any, spread: np.ndarray, far: float) -> Any:
+def _without_points(cells: HistogramArray, spread: np.ndarray, far: float) -> HistogramArray:
     offsets, present = cells.offsets, ~cells.isna()
     edge_offsets, edges = cells.row_edges()
     lost = ragged.reduce_rows(np.add, offsets, cells.shares() - spread, 0.0)[present]
@@ -155,8 +232,15 @@ def _without_points(cells: Any, spread: np.ndarray, far: float) -> Any:
     )
 
 
-def _tail_notes(cells: Any, tails: np.ndarray, low: float, high: float) -> list[str]:
-    if not tails.any():
+def _tails(cells: HistogramArray, low: float, high: float) -> np.ndarray:
+    before = cells.cdf_at(np.array([low]), inclusive=False)
+    tails = np.nan_to_num(np.hstack([before, 1 - cells.cdf_at(np.array([high]))]))
+    return tails * (tails >= 1e-12)
+
+
+def _tail_notes(cells: HistogramArray, view: Window) -> list[str]:
+    low, high, _ = view
+    if not (tails := _tails(cells, low, high)).any():
         return []
     lowest, highest = cells.cell_bounds()
     spans = (np.nanmin(lowest), low), (high, np.nanmax(highest))
@@ -168,33 +252,47 @@ def _tail_notes(cells: Any, tails: np.ndarray, low: float, high: float) -> list[
 
 
 class Shares(NamedTuple):
-    """Rows by categories: shares, or for sets 1 where present. The last sums any `others`."""
+    """Rows by categories: shares, or for sets 1 where present. The last may sum the others."""
 
     table: np.ndarray
     names: list[str]
-    others: int
-
-    @property
-    def colors(self) -> np.ndarray:
-        codes = np.arange(len(self.names))
-        codes[len(codes) - bool(self.others) :] = -1
-        return colors_of(codes)
+    colors: np.ndarray
+    others: int = 0
 
 
-def shares(cells: CategoryArray, most: int = len(PALETTE)) -> Shares:
-    """The leading categories, in their own order. Beyond `most`, the rarest become one."""
-    cells = cells.compact()
-    count = len(cells.categories)
-    totals = np.bincount(cells.codes, values := cells.masses(), count)
-    kept = np.sort(np.argsort(-totals, kind="stable")[: most - (count > most)])
-    others = count - len(kept)
-    names = [words(name, 24) for name in cells.categories[kept]]
-    names += [f"{others:,} others"] * bool(others)
-    places = np.full(count, len(kept))
-    places[kept] = np.arange(len(kept))
+def shares(
+    cells: CategoryArray, most: int = len(PALETTE), among: CategoryArray | None = None
+) -> Shares:
+    """The leading categories of these cells, or of those they are `among`, in their own order.
+
+    Beyond `most`, the rarest become one. Ranks join their neighbours, and get ordered colours.
+    """
+    source = (cells if among is None else among).compact()
+    categories, count = source.categories, len(source.categories)
+    if source.ordered:
+        size = max(1, -(-count // (_MOST_RANKS if most == len(PALETTE) else most)))
+        places, runs = np.arange(count) // size, range(0, count, size)
+        names = [_run_name(categories[start : start + size]) for start in runs]
+        colors, others = ordered_colors(len(names)), 0
+    else:
+        totals = np.bincount(source.codes, source.masses(), count)
+        kept = np.sort(np.argsort(-totals, kind="stable")[: most - (count > most)])
+        places, others = np.full(count, len(kept)), count - len(kept)
+        places[kept] = np.arange(len(kept))
+        names = [words(name, 28) for name in categories[kept]] + [f"{others:,} others"][:others]
+        colors = colors_of([*range(len(kept)), *[-1][:others]])
+    if among is None:
+        cells = source
+    else:
+        cells = cells.compact()
+        places = places[categories.get_indexer(cells.categories)]
     slots = ragged.row_of(cells.offsets) * len(names) + places[cells.codes]
-    table = np.bincount(slots, values, len(cells) * len(names)).reshape(len(cells), len(names))
-    return Shares(np.minimum(table, 1.0), names, others)
+    table = np.bincount(slots, cells.masses(), len(cells) * len(names))
+    return Shares(np.minimum(table.reshape(len(cells), len(names)), 1.0), names, colors, others)
+
+
+def _run_name(ranks: pd.Index) -> str:
+    return words(ranks[0], 28) if len(ranks) == 1 else " to ".join(map(words, ranks[[0, -1]]))
 
 
 def ranking(cells: Any) -> tuple[np.ndarray, str]:
@@ -205,6 +303,9 @@ def ranking(cells: Any) -> tuple[np.ndarray, str]:
     table = shares(cells).table
     if not table.size:
         return np.argsort(cells.isna(), kind="stable"), "members"
+    if cells.ordered:
+        ranks = table @ np.arange(table.shape[1]) / np.maximum(table.sum(axis=1), 1)
+        return np.lexsort([ranks, cells.isna()]), "mean rank"
     if cells.kind == "set":
         commonest_last = table.T[np.argsort(table.sum(axis=0), kind="stable")]
         return np.lexsort([*-commonest_last, cells.isna()]), "members"

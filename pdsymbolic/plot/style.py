@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from pdsymbolic.arrays.display import short_number
+from pdsymbolic.arrays.display.scales import Scale
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: What `ax=` takes for a plot of several panels: one Axes for each, or a single one to divide.
+Panels: TypeAlias = "Axes | Sequence[Axes] | np.ndarray | None"
+#: What `log=` takes: one choice for all columns, or some columns' own.
+Log: TypeAlias = bool | Mapping[Any, bool | None] | None
 
 #: Okabe and Ito's colour-blind safe set, then three of Paul Tol's.
 PALETTE = (
@@ -15,6 +25,16 @@ PALETTE = (
 )
 MAIN, TAIL, POINT = PALETTE[0], "#555555", PALETTE[5]
 INK, MUTED, OTHER, FAINT = "#222222", "#666666", "#bbbbbb", "#e8e8e8"
+#: From light to dark, so that the order survives grey print and colour blindness.
+_RAMP = ("#f3e55b", "#7ad151", "#22a884", "#2a788e", "#414487", "#440154")
+
+
+def ordered_colors(count: int) -> np.ndarray:
+    """A colour for each of some ranked categories, from the lowest up."""
+    anchors = np.array([list(bytes.fromhex(color[1:])) for color in _RAMP])
+    places = np.linspace(0, len(_RAMP) - 1, count)
+    parts = [np.interp(places, range(len(_RAMP)), part).round() for part in anchors.T]
+    return np.array([f"#{bytes(map(int, color)).hex()}" for color in zip(*parts, strict=True)])
 
 
 def colors_of(codes: Any) -> np.ndarray:
@@ -41,6 +61,10 @@ def number(value: Any) -> str:
     """A number or a time, in few digits."""
     plain = isinstance(value, float | int | np.number)
     return f"{value:,.0f}" if plain and 1e3 <= abs(float(value)) < 1e12 else short_number(value, 3)
+
+
+def scale_remark(scale: Scale) -> str:
+    return "log scale" * scale.log + f" beyond ±{number(scale.knee)}" * bool(scale.knee)
 
 
 def percent(share: float) -> str:

@@ -5,16 +5,19 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.plot import canvas
+from pdsymbolic.plot import canvas, ticks
 from pdsymbolic.plot.canvas import MOST_LABELLED, NORMAL, SMALL, rgba, typed
 from pdsymbolic.plot.labels import index_title, label_places, stack_rows
 from pdsymbolic.plot.style import INK, MAIN, MUTED, colors_of, counted, words
 from pdsymbolic.runtime.kernels import kernel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_PIXELS = 1_000
 _MOST_IN_LEGEND = 20
@@ -78,9 +81,9 @@ def draw_dendrogram(
     index: pd.Index,
     labels: np.ndarray | None,
     title: str,
-    ax: Any,
+    ax: Axes | None,
     leaves: np.ndarray | None = None,
-) -> Any:
+) -> Axes:
     """A tree coloured by each row's cluster. With `leaves`, each row's leaf, it is only the top."""
     tree, count, notes = layout(linkage), len(linkage) + 1, []
     clusters, names, side = labels, index, index_title(index)
@@ -106,7 +109,7 @@ def draw_dendrogram(
     xs, ys = heights[[child, parent, parent]], tree.places[[child, child, parent]]
     width = 1.4 if count <= 40 else 1.0 if count <= MOST_LABELLED else 0.6
     _add_branches(ax, xs, ys, colors[child], width)
-    canvas.plain_ticks(ax.xaxis)
+    ticks.plain_ticks(ax.xaxis)
     ax.set_xlim(0, 1.03 * heights.max() or 1)
     ax.set_xlabel(typed(title), size=NORMAL)
     stack_rows(ax, count, 0.004 * count)
@@ -116,7 +119,7 @@ def draw_dendrogram(
 
 
 def _add_branches(
-    ax: Any, xs: np.ndarray, ys: np.ndarray, colors: np.ndarray, width: float
+    ax: Axes, xs: np.ndarray, ys: np.ndarray, colors: np.ndarray, width: float
 ) -> None:
     """One path for each colour, broken between branches: far quicker than one for each branch."""
     points = np.full((xs.shape[1], len(xs) + 1, 2), np.nan)
@@ -129,8 +132,12 @@ def _add_branches(
 
 
 def draw_questions(
-    linkage: np.ndarray, answers: Sequence[str], index: pd.Index, labels: np.ndarray, ax: Any
-) -> Any:
+    linkage: np.ndarray,
+    answers: Sequence[str],
+    index: pd.Index,
+    labels: np.ndarray,
+    ax: Axes | None,
+) -> Axes:
     """A tree whose leaves are the clusters. `answers` has the condition for each child."""
     tree, count = layout(linkage), len(linkage) + 1
     levels = max(1, int(tree.depths.max()))
@@ -162,8 +169,8 @@ def draw_matrix(
     order: np.ndarray,
     labels: np.ndarray | None,
     title: str,
-    ax: Any,
-) -> Any:
+    ax: Axes | None,
+) -> Axes:
     """A heat map of the values that `block` gives, with a frame around each cluster."""
     kept, notes = canvas.thinning(len(order), _MOST_PIXELS)
     order = order[kept]

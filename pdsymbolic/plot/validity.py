@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.plot import canvas
+from pdsymbolic.plot import canvas, ticks
 from pdsymbolic.plot.canvas import MOST_LABELLED, NORMAL, SMALL, mpl, typed
 from pdsymbolic.plot.labels import index_title, label_places, stack_rows
-from pdsymbolic.plot.style import INK, MAIN, POINT, colors_of, counted, words
+from pdsymbolic.plot.style import INK, MAIN, POINT, Panels, colors_of, counted, words
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 #: Each index's title and its better direction. Explained inertia always rises, so it has no best.
 _INDEXES = {
@@ -23,8 +27,13 @@ _INDEXES = {
 
 
 def draw_silhouettes(
-    values: np.ndarray, rows: np.ndarray, index: pd.Index, labels: np.ndarray, ax: Any
-) -> Any:
+    values: np.ndarray,
+    rows: np.ndarray,
+    index: pd.Index,
+    labels: np.ndarray,
+    ax: Axes | None,
+    names: Sequence[str] | None = None,
+) -> Axes:
     """A bar for each of the judged `rows`, by cluster and from best to worst."""
     order, count = np.lexsort([-values, labels[rows]]), len(rows)
     lengths, clusters, places = values[order], labels[rows][order], np.arange(count)
@@ -46,15 +55,15 @@ def draw_silhouettes(
     ax.annotate(f"mean {mean:.2f}", (mean, 1), (0, 3), ha="center", **above)
     ax.set_xlim(min(0, 1.1 * values.min()), 1)
     ax.set_xlabel("silhouette (below 0: nearer another cluster)", size=NORMAL)
-    canvas.plain_ticks(ax.xaxis)
+    ticks.plain_ticks(ax.xaxis)
     canvas.guides(ax)
     stack_rows(ax, count)
-    canvas.add_legend(ax, canvas.cluster_names(labels), colors_of(range(k)), "cluster")
+    canvas.add_legend(ax, canvas.cluster_names(labels, names), colors_of(range(k)), "cluster")
     canvas.add_notes(ax, [f"a sample of {count:,} of {len(index):,} rows"] * (count < len(index)))
     return ax
 
 
-def draw_choice(table: Any, ax: Any) -> np.ndarray:
+def draw_choice(table: pd.DataFrame | pd.Series, ax: Panels) -> np.ndarray:
     """See `plot_choice`."""
     table = table.to_frame() if isinstance(table, pd.Series) else table
     if not isinstance(table, pd.DataFrame) or table.empty or table.index.dtype.kind not in "iu":
@@ -71,7 +80,7 @@ def draw_choice(table: Any, ax: Any) -> np.ndarray:
             title += f": k = {ks[best]}"
         panel.margins(0.08)
         panel.xaxis.set_major_locator(mpl.ticker.MaxNLocator(6, integer=True, min_n_ticks=1))
-        canvas.plain_ticks(panel.yaxis)
+        ticks.plain_ticks(panel.yaxis)
         canvas.guides(panel, "y")
         panel.set_title(typed(title), size=NORMAL)
         panel.set_xlabel("clusters, k", size=NORMAL)

@@ -33,7 +33,7 @@ def test_matplotlib_waits_for_the_first_plot():
     prefix = "import sys, pdsymbolic; print('matplotlib' in sys.modules)\n"
     run = subprocess.run([sys.executable, "-c", prefix + code], capture_output=True, text=True)
     assert run.stdout.split() == ["False", "1"]
-    assert 'pip install matplotlib' in run.stderr
+    assert "pip install matplotlib" in run.stderr
 
 
 def test_intervals_run_between_their_bounds():
@@ -135,7 +135,7 @@ def test_many_rows_take_few_artists_and_say_when_thinned():
     axes = frame.sym.plot()
     assert any("1 in 3 of 12,000 rows is drawn" in text for text in rendered(axes))
     assert max(len(ax.get_children()) for ax in axes) < 20
-    assert [len(ax.images[0].get_array()) for ax in axes[1:]] == [4000] * 3
+    assert [len(ax.images[0].get_array()) for ax in axes[1:]] == [200, 200, 4000]
 
 
 @pytest.mark.parametrize("rows", [[], [0], [-1, -1], [0, 0], [-1] * 130, [0] * 130], ids=len)

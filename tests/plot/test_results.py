@@ -84,7 +84,7 @@ def test_dendrogram_has_the_links_of_scipy(method):
 def test_a_big_divisive_tree_grows_only_its_top(method):
     tree = points(400).sym.hierarchy(method)
     shown = rendered(tree.plot(4))
-    assert len(tree._made) == (3 if method == "monothetic" else 29)
+    assert len(tree._branchings) == (3 if method == "monothetic" else 29)
     assert all(any(f"{size} rows" in t for t in shown) for size in tree.cut(4).value_counts())
 
 
@@ -119,12 +119,13 @@ def test_results_of_equal_rows(rows):
     assert any(text.startswith("all (") for text in rendered(fit.plot()))
 
 
-def test_profiles_are_weighted_averages():
+def test_profiles_pool_by_weight():
     frame = pd.DataFrame(
         {"x": pds.interval_array([0, 4, 90], [2, 6, 92]), "s": pds.set_array([["a"], [], ["a"]])}
     )
     ranges, members = frame.sym.cluster(2, weights=[3, 1, 4], column_weights={"x": 99}).plot()
-    assert_allclose(extents(ranges, "ranges")[:, ::2], [[1, 3], [90, 92], [45.5, 47.5]])
+    assert_allclose(extents(ranges, "hulls")[:, ::2], [[0, 6], [90, 92], [0, 92]])
+    assert_allclose(extents(ranges, "ranges")[:, ::2], [[2 / 3, 2], [90.5, 91.5], [4 / 3, 91]])
     areas = part(members, "members").get_sizes()
     assert_allclose(areas / areas[1], [0.75, 1, 0.875])
 

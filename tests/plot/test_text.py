@@ -65,7 +65,7 @@ def test_svg_coordinates():
             "h": pds.histogram_array([0, 2, 10], [[1, 0], [1, 2]]),
         }
     )
-    row = parsed(frame.sym.show().to_html()).findall(".//tbody/tr")[1]
+    row = parsed(frame.sym.show(log=False).to_html()).findall(".//tbody/tr")[1]
     bars = [(float(bar.get("x")), float(bar.get("width"))) for bar in row.iter("rect")]
     assert bars == [(0, 130), (65, 65), (0, 26), (26, 104)]
     steps = re.findall(r"[\d.]+", row.find(".//path").get("d"))

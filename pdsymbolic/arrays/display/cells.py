@@ -15,7 +15,7 @@ _WIDTH = 34
 #: A column's axis is fitted to this many cells at each end, and as many in between.
 _SAMPLED = 30
 #: With fewer records, one record is more than one percent of a cell.
-FEW_RECORDS = 100
+_FEW_RECORDS = 100
 
 
 def short_number(value: Any, digits: int = 4) -> str:
@@ -57,6 +57,17 @@ def _median(cell: HistogramValue) -> str:
     return short_number(median, 3 if abs(median) < 999 else 4)
 
 
+def _counted(count: float) -> str:
+    return "n=?" if np.isnan(count) else f"n={count:.0f}"
+
+
+def counts_to_show(cells: Any) -> list[str]:
+    """Each cell's number of records if one of them has few; otherwise nothing."""
+    if cells.tally is None or not (cells.tally.count[~cells.isna()] < _FEW_RECORDS).any():
+        return []
+    return list(map(_counted, cells.tally.count))
+
+
 def short_form(cell: object) -> str:
     """A cell at a glance. Unlike `str(cell)`, it leaves detail out."""
     if isinstance(cell, IntervalValue):
@@ -83,8 +94,7 @@ def column_formatter(cells: Any) -> Callable[[object], str]:
     histograms = [cell for cell in cells if isinstance(cell, HistogramValue)]
     sparklines = Sparklines.fit(histograms) if histograms else None
     median_width = max((len(_median(cell)) for cell in histograms), default=0)
-    counts = np.empty(0) if cells.tally is None else cells.tally.count[~cells.isna()]
-    count_width = len(f"n={np.nanmax(counts):.0f}") if (counts < FEW_RECORDS).any() else 0
+    count_width = max(map(len, counts_to_show(cells)), default=0)
 
     def format_cell(cell: object) -> str:
         if isinstance(cell, HistogramValue):
@@ -93,8 +103,7 @@ def column_formatter(cells: Any) -> Callable[[object], str]:
         else:
             text = short_form(cell)
         if count_width and isinstance(cell, Cell):
-            count = np.nan if cell._counts is None else cell._counts[0]
-            text += " " + ("n=?" if np.isnan(count) else f"n={count:.0f}").rjust(count_width)
+            text += " " + _counted(cell._counts[0] if cell._counts else np.nan).rjust(count_width)
         return text
 
     return format_cell

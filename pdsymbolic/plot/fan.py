@@ -1,0 +1,228 @@
+"""Columns over time: fans of quantiles, stacked shares, and the members of sets."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.arrays.elements import as_numbers
+from pdsymbolic.plot import canvas, panels, shapes, ticks
+from pdsymbolic.plot.canvas import NORMAL, SMALL, mpl, rgba, typed
+from pdsymbolic.plot.glyphs import MOST_MEMBERS
+from pdsymbolic.plot.labels import label_places, stack_rows
+from pdsymbolic.plot.style import INK, MAIN, MUTED, POINT, Log, Panels, name_of, words
+from pdsymbolic.runtime.errors import about_column
+from pdsymbolic.table.timeline import Timeline, as_times
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_SERIES, _MOST_PANELS, _MOST_STEPS, _MOST_EXPLAINED = 12, 36, 1_000, 10
+_LEVELS = np.array([0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
+_BANDS = {"5% to 95%": "#d2e6f2", "10% to 90%": "#a3cce4", "25% to 75%": "#5ea6cf"}
+
+
+class _Steps(NamedTuple):
+    """The cells of one series, each with the stretch of time that it covers, in seconds."""
+
+    cells: Any
+    starts: np.ndarray
+    stops: np.ndarray
+
+    def traced(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The times and rows of values of stepped lines, which break at each gap."""
+        gaps = 2 * np.flatnonzero(self.starts[1:] > self.stops[:-1]) + 2
+        times = np.column_stack([self.starts, self.stops]).ravel()
+        values = np.repeat(np.where(self.cells.isna(), np.nan, values), 2, axis=-1)
+        return np.insert(times, gaps, times[gaps]), np.insert(values, gaps, np.nan, axis=-1)
+
+
+def _steps(cells: Any, timeline: Timeline, series: slice) -> tuple[_Steps, list[str]]:
+    """A step reaches halfway to its neighbours. Steps too narrow to see are pooled."""
+    cells, times = cells[timeline.order[series]], timeline.seconds[series]
+    step = timeline.step if timeline.step > 0 else 86_400.0
+    starts, stops = times - step / 2, times + step / 2
+    joined = np.flatnonzero(timeline.follows[series])
+    starts[joined] = stops[joined - 1] = (times[joined - 1] + times[joined]) / 2
+    if len(times) <= 2 * _MOST_STEPS:
+        return _Steps(cells, starts, stops), []
+    size = np.ceil((stops[-1] - starts[0]) / step / _MOST_STEPS)
+    used, groups = np.unique((times - starts[0]) // (size * step), return_inverse=True)
+    weights = (
+        None if cells.tally is None or not np.isnan(cells.tally.weight).any() else 1 + 0 * times
+    )
+    starts, stops = (starts[0] + (used + side) * size * step for side in (0, 1))
+    pooled = cells.pool(groups, len(used), weights)
+    return _Steps(pooled, starts, stops), [f"every {size:,.0f} steps are pooled"]
+
+
+def _fan(ax: Axes, steps: _Steps, place: Any, among: Any, log: bool | None) -> dict[str, str]:
+    """Returns the key: a colour for each name."""
+    cells, spread = steps.cells, steps.cells.kind == "histogram"
+    values, extent = (
+        each.quantiles_at(_LEVELS).T if spread else shapes.ranges_of(each, (0, 1))
+        for each in (cells, among)
+    )
+    if not spread or len(among) > 2 * _MOST_STEPS:
+        extent = np.append(extent, values)
+    scale = shapes.scale_of(among, log)
+    height = ticks.value_axis(ax, "y", extent, cells.dtype.element, "", scale)
+    times, lines = steps.traced(height(values))
+    wide = (values[0] < values[-1]).any()
+    bands = _BANDS if spread else {"range": _BANDS["10% to 90%"]} if wide else {}
+    for band, color in enumerate(bands.values()):
+        ax.fill_between(place(times), lines[band], lines[-1 - band], fc=color, lw=0, gid="band")
+    ax.plot(place(times), lines[len(lines) // 2], c=INK, lw=0.8, gid="middle")
+    canvas.guides(ax, "y")
+    return {**bands, "median" if spread else "midpoint": INK} if bands else {}
+
+
+def _stack(ax: Axes, steps: _Steps, place: Any, among: Any, _: bool | None) -> dict[str, str]:
+    shape = shapes.shares(steps.cells, among=among)
+    times, ends = steps.traced(np.pad(np.cumsum(shape.table.T, axis=0), [(1, 0), (0, 0)]))
+    for below, above, color in zip(ends[:-1], ends[1:], shape.colors, strict=True):
+        ax.fill_between(place(times), below, above, fc=color, lw=0, gid="share")
+    ax.set(ylim=(0, 1), yticks=[0, 0.5, 1])
+    ax.yaxis.set_major_formatter(mpl.ticker.PercentFormatter(1, decimals=0))
+    return dict(zip(shape.names[::-1], shape.colors[::-1], strict=True))
+
+
+def _lanes(ax: Axes, steps: _Steps, place: Any, among: Any, _: bool | None) -> dict[str, str]:
+    shape = shapes.shares(steps.cells, MOST_MEMBERS, among)
+    rows, lanes = np.nonzero(shape.table)
+    sides = place(steps.starts[rows]), place(steps.stops[rows]), lanes - 0.35, lanes + 0.35
+    canvas.add_polygons(ax, canvas.corners(*sides), "members", color=MAIN, lw=0.2)
+    stack_rows(ax, len(shape.names))
+    label_places(ax.yaxis, pd.Index(shape.names))
+    return {}
+
+
+_PAINTERS = {"interval": _fan, "histogram": _fan, "modal": _stack, "set": _lanes}
+
+
+def _with_forecast(frame: pd.DataFrame, forecast: pd.DataFrame | None) -> tuple[pd.Index, list]:
+    """The labels and columns of the frame's rows and then the forecast's."""
+    columns = list(map(shapes.cells_of, panels.columns_of(frame)))
+    if forecast is None:
+        return frame.index, columns
+    if forecast.index.nlevels != frame.index.nlevels or not frame.columns.isin(forecast).any():
+        raise ValueError("forecast= must have the index levels and some columns of the history")
+    for position, (name, cells) in enumerate(zip(frame.columns, columns, strict=True)):
+        with about_column(name):
+            later = cells.take(np.full(len(forecast), -1), allow_fill=True)
+            if name in forecast:
+                later = shapes.cells_of(forecast[name])
+            columns[position] = later._concat_same_type([cells.to_kind(later.kind), later])
+    return frame.index.append(forecast.index), columns
+
+
+def _read_marks(marks: Any, timeline: Timeline) -> pd.DataFrame:
+    """A frame with `at`, `seconds` and `summary`, and any `column` and keys that were given."""
+    if isinstance(marks, pd.DataFrame):
+        marks = marks.reset_index(
+            [n for n in marks.index.names if n is not None and n not in marks]
+        )
+        if "at" not in marks:
+            raise ValueError("a frame of marks= needs their times in a column named 'at'")
+    elif isinstance(marks, Mapping | pd.Series) and hasattr(marks, "items"):
+        marks = pd.DataFrame(list(marks.items()), columns=["at", "summary"])
+    else:
+        marks = pd.DataFrame({"at": marks if pd.api.types.is_list_like(marks) else [marks]})
+    times = pd.Index(marks["at"])
+    try:
+        times = times if times.inferred_type == "string" or times.empty else as_times(times)
+        if times.dtype.kind == "f":
+            raise TypeError
+        seconds = as_numbers(pd.Index(pd.array(times, timeline.times.dtype)))
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"marks= must hold times like the index's, {timeline.times.dtype}"
+        ) from None
+    return marks.assign(seconds=seconds, summary=marks.get("summary", "")).sort_values("seconds")
+
+
+def _mark(ax: Axes, marks: pd.DataFrame, place: Any) -> list[str]:
+    """Numbered lines. Their texts go below the panel, where long ones cannot collide."""
+    xs, notes, along = place(marks["seconds"].to_numpy()), [], ax.get_xaxis_transform()
+    canvas.add_lines(ax, [xs] * 2, [0, 1], "marks", colors=POINT, lw=1, transform=along, zorder=4)
+    explained = marks.assign(x=xs)[marks["summary"].fillna("") != ""]
+    for count, mark in enumerate(explained.head(_MOST_EXPLAINED).itertuples(), 1):
+        look: dict[str, Any] = {"ha": "center", "va": "bottom", "size": SMALL, "color": POINT}
+        ax.text(mark.x, 1, str(count), transform=along, **look)
+        notes.append(f"({count}) {words(mark.at)}: {words(mark.summary, 160)}")
+    rest = len(explained) - _MOST_EXPLAINED
+    return notes + [f"and {rest:,} later marks"] * (rest > 0)
+
+
+def _own_marks(marks: pd.DataFrame, timeline: Timeline, series: int, column: Any) -> pd.DataFrame:
+    wanted = {} if column is None else {"column": column}
+    if (keys := timeline.keys) is not None:
+        wanted |= zip(keys.names, keys[series] if keys.nlevels > 1 else [keys[series]], strict=True)
+    for name in marks.columns.intersection(list(wanted)):
+        marks = marks[marks[name].isin([wanted[name]]) | marks[name].isna()]
+    return marks
+
+
+def _shade_forecast(ax: Axes, start: float) -> None:
+    end = ax.get_xlim()[1]
+    ax.axvspan(start, end, fc=rgba("white", 0.3)[0], lw=0, zorder=3, gid="forecast")
+    ax.axvline(start, color=INK, lw=0.8, ls="--", zorder=4)
+    ax.text(1, 1, "forecast", transform=ax.transAxes, ha="right", va="bottom", size=SMALL, c=MUTED)
+
+
+def draw_over_time(
+    frame: pd.DataFrame,
+    *,
+    log: Log = None,
+    share: Any = False,
+    marks: Any = None,
+    forecast: pd.DataFrame | None = None,
+    ax: Panels = None,
+) -> np.ndarray:
+    """A panel for each series and column, series by series. See `DataFrame.sym.plot`."""
+    index, columns = _with_forecast(frame, forecast)
+    timeline, names = Timeline.read(index), frame.columns
+    if not len(timeline):
+        raise ValueError("there are no rows to draw over time")
+    marks = None if marks is None else _read_marks(marks, timeline)
+    count = min(len(timeline), _MOST_SERIES, max(1, _MOST_PANELS // len(columns)))
+    total, shown = count * len(columns), timeline.order[: timeline.offsets[count]]
+    by_column = count > 1 and 1 < len(columns) <= 4
+    across = len(columns) if by_column else 1 if total <= 6 else 2
+    width, height = max(3.2, 8 / across**0.6), 3.6 if total == 1 else 2.2
+    axes = canvas.several_axes(ax, [width] * total, height, 1.2, across)
+    drawn = [cells[shown] for cells in columns]
+    groups, logs = panels.sharing(names, drawn, share), shapes.log_choices(names, log)
+    reach = np.nan_to_num(timeline.step, nan=86_400) / 2
+    extent = np.add.outer([-reach, reach], timeline.seconds[: len(shown)])
+    for position, panel in enumerate(axes):
+        series, k = divmod(position, len(columns))
+        rows = timeline.slices[series]
+        steps, notes = _steps(columns[k], timeline, rows)
+        place = ticks.value_axis(panel, "x", extent, str(timeline.times.dtype), "", margin=0.005)
+        among = drawn[k] if groups[k] is None else groups[k]
+        key = _PAINTERS[steps.cells.kind](panel, steps, place, among, logs[k])
+        if series == 0 and by_column:
+            below = mpl.transforms.offset_copy(panel.transAxes, panel.figure, y=16, units="points")
+            spot = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "bbox_transform": below}
+            canvas.add_legend(panel, list(key), key.values(), ncols=2, **spot)
+        elif not by_column and (len(columns) > 1 or position == across - 1):
+            canvas.add_legend(panel, list(key), key.values())
+        title = [] if timeline.keys is None else [words(timeline.keys[series], 40)]
+        if total == 1:
+            remark = f" ({label})" if (label := panel.get_ylabel()) else ""
+            panel.set_ylabel(typed(name_of(names[k])) + remark, size=NORMAL)
+        canvas.add_title(
+            panel, ": ".join(filter(None, title + [name_of(names[k])] * (total > 1))), pad=12
+        )
+        if marks is not None:
+            notes += _mark(panel, _own_marks(marks, timeline, series, names[k]), place)
+        if len(later := timeline.seconds[rows][timeline.order[rows] >= len(frame)]):
+            _shade_forecast(panel, place(later[0] - reach))
+        if position == total - 1 and count < len(timeline):
+            notes.append(f"the first {count} of {len(timeline):,} series; choose others with .loc")
+        canvas.add_notes(panel, notes)
+    return axes
