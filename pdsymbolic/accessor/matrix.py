@@ -69,10 +69,10 @@ class DissimilarityMatrix(Matrix, Panel):
     def __init__(
         self, values: ArrayLike, index: ArrayLike | None = None, *, symmetrize: bool | str = False
     ) -> None:
-        if isinstance(values, pd.DataFrame):
-            if values.index.is_unique and set(values.index) == set(values.columns):
-                values = values[values.index]
-            index = values.index if index is None else index
+        if isinstance(frame := values, pd.DataFrame):
+            if frame.index.is_unique and set(frame.index) == set(frame.columns):
+                values = frame[frame.index]
+            index = frame.index if index is None else index
         values = np.asarray(values)
         values = values.astype(
             values.dtype if values.dtype == np.float32 else np.float64, copy=False

@@ -55,6 +55,7 @@ class Space:
     def of(cls, data: Any, default_measure: str, n_jobs: int | None, **options: Any) -> Space:
         if not len(data):
             raise ValueError("there are no rows to cluster")
+        source: Any
         if isinstance(data, Matrix):
             source, frame, weights = data, None, read_weights(options.get("weights"), data.index)
         else:

@@ -70,8 +70,8 @@ class Model:
         return self.table.index
 
     @property
-    def columns(self) -> tuple[Column, ...]:
-        return self.table.columns
+    def columns(self) -> list[Column]:
+        return [column for term in self.terms for column in term.columns]
 
     @property
     def measures(self) -> dict[Hashable, str]:

@@ -101,11 +101,13 @@ class IntervalBasis(_WassersteinBasis):
     def write(self, column: Any, rows: slice, unit: float, out: np.ndarray, first: int) -> None:
         lower, upper, origin = column
         widths, means = upper[rows] - lower[rows], lower[rows] - origin
+        # Multiplying is quicker, but a tiny unit has no inverse.
+        scale, by = (np.multiply, 1 / unit) if unit > 1e-300 else (np.divide, unit)
         if self._spread:
-            np.divide(widths, unit / self._spread, out=out[:, first + 1])
+            scale(widths * self._spread, by, out=out[:, first + 1])
         widths *= 0.5
         means += widths
-        np.divide(means, unit, out=out[:, first])
+        scale(means, by, out=out[:, first])
 
 
 class CategoryBasis(Basis):
@@ -125,7 +127,7 @@ class CategoryBasis(Basis):
         cells = column[0][rows]
         places = column[1][cells.codes]
         known, owners = places >= 0, ragged.row_of(cells.offsets)
-        out[owners[known], first + places[known]] = self.values(cells)[known] / unit
+        out[owners[known], first + places[known]] = self.values(cells)[known] * (1 / unit)
 
 
 class ShareBasis(_WassersteinBasis, CategoryBasis):
@@ -150,7 +152,7 @@ class QuantileBasis(_WassersteinBasis):
         self.labels = [f"{what}{k}" for k in range(len(levels) - 1) for what in ("level", "slope")]
 
     def write(self, column: Any, rows: slice, unit: float, out: np.ndarray, first: int) -> None:
-        basis = self.levels, column.origin, self._norms / unit
+        basis = self.levels, column.origin, self._norms * (1 / unit)
         quantile_basis.project(
             rows.start, rows.stop, column.cells.bins, *basis, out, rows.start, first
         )

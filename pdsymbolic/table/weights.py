@@ -34,7 +34,7 @@ def read_weights(
     """
     if weights is None:
         return None
-    name = weights if names_a_column(weights, frame) else None
+    name: Any = weights if names_a_column(weights, frame) else None
     if name is not None:
         if frame is None:
             raise TypeError("there are no columns to name; give weights= one number for each row")
