@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from pdsymbolic.cluster.tree import Tree
+    from pdsymbolic.plot.style import Panels
 
 _NAMED, _LINE = 8, 60
 
@@ -197,10 +198,8 @@ class Clustering(Panel):
         return explain.leading(explain.contrasts(model, self._labels, self._space.weights), top)
 
     @threaded
-    def plot(
-        self, columns: Columns = None, *, ax: Axes | Sequence[Axes] | None = None
-    ) -> np.ndarray:
-        """Draw each cluster's average cells against those of all rows.
+    def plot(self, columns: Columns = None, *, ax: Panels = None) -> np.ndarray:
+        """Draw each cluster's pooled cells against those of all rows.
 
         Parameters
         ----------
@@ -219,11 +218,11 @@ class Clustering(Panel):
         >>> [label.get_text() for label in ax.get_yticklabels()]
         ['cluster 0 (2 rows)', 'cluster 1 (1 row)', 'all (3 rows)']
         """
-        from pdsymbolic.plot.table import draw_profiles
+        from pdsymbolic.plot.profiles import draw_profiles
 
-        self._space.model("a plot of profiles")
+        weights = self._space.model("a plot of profiles").table.weights
         frame = self._space.frame[chosen_columns(self._space.frame, columns)]
-        return draw_profiles(frame, self._labels, self._space.weights, ax)
+        return draw_profiles(frame, self._labels, weights, ax)
 
     def plot_silhouette(self, sample_size: int | None = None, *, ax: Axes | None = None) -> Axes:
         """Draw each row's silhouette, by cluster.

@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype
 from pdsymbolic.arrays import SetArray, SymbolicArray, interval_array
 from pdsymbolic.arrays.convert import infer_cells
 
-_BY_DTYPE = {**dict.fromkeys("iufc", "number"), "m": "time", "M": "time", "b": "flag"}
+_BY_DTYPE = {**dict.fromkeys("iuf", "number"), "m": "time", "M": "time", "b": "flag"}
 _BY_VALUES = {
     **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal"), "number"),
     **dict.fromkeys(("datetime", "datetime64", "date", "timedelta", "timedelta64"), "time"),
@@ -50,7 +50,8 @@ def cells_of(values: pd.Series, as_labels: bool = False) -> tuple[Any, bool]:
         return values.astype("symbolic[interval]").array, False
     if isinstance(cells := infer_cells(values), SymbolicArray):
         return cells.copy(), False
-    if not as_labels and meaning_of(values) in ("number", "time"):
+    # Complex numbers go this way to be refused.
+    if not as_labels and (meaning_of(values) in ("number", "time") or values.dtype.kind == "c"):
         return interval_array(values, values), True
     try:
         return SetArray.from_labels(values), True

@@ -268,5 +268,5 @@ def test_the_barycentre_on_a_grid_keeps_its_error_bound(grids, monkeypatch):
     monkeypatch.setattr(moments, "_WORTH_GRID", 0)
     assert_allclose(frame.sym.cov(), exact, rtol=0, atol=1e-6 * exact.to_numpy().diagonal().min())
     for name in frame:
-        shape, bound = mean_shape(frame[name].array, np.full(3000, 1 / 3000))
+        shape, bound = mean_shape(frame[name].array.bins, np.full(3000, 1 / 3000))
         assert abs(shape @ shape - frame[name].mean().std() ** 2) <= bound < 1e-4
