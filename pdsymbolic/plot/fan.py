@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.arrays.elements import as_numbers
 from pdsymbolic.plot import canvas, panels, shapes, ticks
 from pdsymbolic.plot.canvas import NORMAL, SMALL, mpl, rgba, typed
 from pdsymbolic.plot.glyphs import MOST_MEMBERS
 from pdsymbolic.plot.labels import label_places, stack_rows
-from pdsymbolic.plot.style import INK, MAIN, MUTED, POINT, Log, Panels, name_of, words
+from pdsymbolic.plot.marks import draw_marks, own_marks, read_marks
+from pdsymbolic.plot.style import INK, MAIN, MUTED, Log, Panels, name_of, words
 from pdsymbolic.runtime.errors import about_column
-from pdsymbolic.table.timeline import Timeline, as_times
+from pdsymbolic.table.timeline import Timeline
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_SERIES, _MOST_PANELS, _MOST_STEPS, _MOST_EXPLAINED = 12, 36, 1_000, 10
+_MOST_SERIES, _MOST_PANELS, _MOST_STEPS = 12, 36, 1_000
 _LEVELS = np.array([0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
 _BANDS = {"5% to 95%": "#d2e6f2", "10% to 90%": "#a3cce4", "25% to 75%": "#5ea6cf"}
 
@@ -51,9 +50,8 @@ def _steps(cells: Any, timeline: Timeline, series: slice) -> tuple[_Steps, list[
         return _Steps(cells, starts, stops), []
     size = np.ceil((stops[-1] - starts[0]) / step / _MOST_STEPS)
     used, groups = np.unique((times - starts[0]) // (size * step), return_inverse=True)
-    weights = (
-        None if cells.tally is None or not np.isnan(cells.tally.weight).any() else 1 + 0 * times
-    )
+    uncounted = cells.tally is not None and np.isnan(cells.tally.weight).any()  # as forecasts are
+    weights = np.ones(len(cells)) if uncounted else None
     starts, stops = (starts[0] + (used + side) * size * step for side in (0, 1))
     pooled = cells.pool(groups, len(used), weights)
     return _Steps(pooled, starts, stops), [f"every {size:,.0f} steps are pooled"]
@@ -66,10 +64,8 @@ def _fan(ax: Axes, steps: _Steps, place: Any, among: Any, log: bool | None) -> d
         each.quantiles_at(_LEVELS).T if spread else shapes.ranges_of(each, (0, 1))
         for each in (cells, among)
     )
-    if not spread or len(among) > 2 * _MOST_STEPS:
-        extent = np.append(extent, values)
     scale = shapes.scale_of(among, log)
-    height = ticks.value_axis(ax, "y", extent, cells.dtype.element, "", scale)
+    height = ticks.value_axis(ax, "y", np.append(extent, values), cells.dtype.element, "", scale)
     times, lines = steps.traced(height(values))
     wide = (values[0] < values[-1]).any()
     bands = _BANDS if spread else {"range": _BANDS["10% to 90%"]} if wide else {}
@@ -103,7 +99,9 @@ def _lanes(ax: Axes, steps: _Steps, place: Any, among: Any, _: bool | None) -> d
 _PAINTERS = {"interval": _fan, "histogram": _fan, "modal": _stack, "set": _lanes}
 
 
-def _with_forecast(frame: pd.DataFrame, forecast: pd.DataFrame | None) -> tuple[pd.Index, list]:
+def _with_forecast(
+    frame: pd.DataFrame, forecast: pd.DataFrame | None
+) -> tuple[pd.Index, list[Any]]:
     """The labels and columns of the frame's rows and then the forecast's."""
     columns = list(map(shapes.cells_of, panels.columns_of(frame)))
     if forecast is None:
@@ -117,53 +115,6 @@ def _with_forecast(frame: pd.DataFrame, forecast: pd.DataFrame | None) -> tuple[
                 later = shapes.cells_of(forecast[name])
             columns[position] = later._concat_same_type([cells.to_kind(later.kind), later])
     return frame.index.append(forecast.index), columns
-
-
-def _read_marks(marks: Any, timeline: Timeline) -> pd.DataFrame:
-    """A frame with `at`, `seconds` and `summary`, and any `column` and keys that were given."""
-    if isinstance(marks, pd.DataFrame):
-        marks = marks.reset_index(
-            [n for n in marks.index.names if n is not None and n not in marks]
-        )
-        if "at" not in marks:
-            raise ValueError("a frame of marks= needs their times in a column named 'at'")
-    elif isinstance(marks, Mapping | pd.Series) and hasattr(marks, "items"):
-        marks = pd.DataFrame(list(marks.items()), columns=["at", "summary"])
-    else:
-        marks = pd.DataFrame({"at": marks if pd.api.types.is_list_like(marks) else [marks]})
-    times = pd.Index(marks["at"])
-    try:
-        times = times if times.inferred_type == "string" or times.empty else as_times(times)
-        if times.dtype.kind == "f":
-            raise TypeError
-        seconds = as_numbers(pd.Index(pd.array(times, timeline.times.dtype)))
-    except (TypeError, ValueError):
-        raise TypeError(
-            f"marks= must hold times like the index's, {timeline.times.dtype}"
-        ) from None
-    return marks.assign(seconds=seconds, summary=marks.get("summary", "")).sort_values("seconds")
-
-
-def _mark(ax: Axes, marks: pd.DataFrame, place: Any) -> list[str]:
-    """Numbered lines. Their texts go below the panel, where long ones cannot collide."""
-    xs, notes, along = place(marks["seconds"].to_numpy()), [], ax.get_xaxis_transform()
-    canvas.add_lines(ax, [xs] * 2, [0, 1], "marks", colors=POINT, lw=1, transform=along, zorder=4)
-    explained = marks.assign(x=xs)[marks["summary"].fillna("") != ""]
-    for count, mark in enumerate(explained.head(_MOST_EXPLAINED).itertuples(), 1):
-        look: dict[str, Any] = {"ha": "center", "va": "bottom", "size": SMALL, "color": POINT}
-        ax.text(mark.x, 1, str(count), transform=along, **look)
-        notes.append(f"({count}) {words(mark.at)}: {words(mark.summary, 160)}")
-    rest = len(explained) - _MOST_EXPLAINED
-    return notes + [f"and {rest:,} later marks"] * (rest > 0)
-
-
-def _own_marks(marks: pd.DataFrame, timeline: Timeline, series: int, column: Any) -> pd.DataFrame:
-    wanted = {} if column is None else {"column": column}
-    if (keys := timeline.keys) is not None:
-        wanted |= zip(keys.names, keys[series] if keys.nlevels > 1 else [keys[series]], strict=True)
-    for name in marks.columns.intersection(list(wanted)):
-        marks = marks[marks[name].isin([wanted[name]]) | marks[name].isna()]
-    return marks
 
 
 def _shade_forecast(ax: Axes, start: float) -> None:
@@ -187,7 +138,7 @@ def draw_over_time(
     timeline, names = Timeline.read(index), frame.columns
     if not len(timeline):
         raise ValueError("there are no rows to draw over time")
-    marks = None if marks is None else _read_marks(marks, timeline)
+    marks = None if marks is None else read_marks(marks, timeline)
     count = min(len(timeline), _MOST_SERIES, max(1, _MOST_PANELS // len(columns)))
     total, shown = count * len(columns), timeline.order[: timeline.offsets[count]]
     by_column = count > 1 and 1 < len(columns) <= 4
@@ -219,7 +170,7 @@ def draw_over_time(
             panel, ": ".join(filter(None, title + [name_of(names[k])] * (total > 1))), pad=12
         )
         if marks is not None:
-            notes += _mark(panel, _own_marks(marks, timeline, series, names[k]), place)
+            notes += draw_marks(panel, own_marks(marks, timeline, series, names[k]), place)
         if len(later := timeline.seconds[rows][timeline.order[rows] >= len(frame)]):
             _shade_forecast(panel, place(later[0] - reach))
         if position == total - 1 and count < len(timeline):

@@ -148,7 +148,7 @@ def _column(name: Any, column: pd.Series, log: bool | None) -> tuple[str, list[s
     """The heading, the cells and the key of one column."""
     cells, missing = infer_cells(column), column.isna().to_numpy()
     if isinstance(cells, SymbolicArray) and not missing.all():
-        contents, key = _PAINTERS[cells.kind](cells, log)
+        contents, key = _PAINTERS[cells.kind](shapes.cells_of(column), log)
         for row, count in enumerate(counts_to_show(cells)):
             contents[row] += f' <span class="sym-note">{count}</span>'
     else:

@@ -33,7 +33,14 @@ def cells_of(column: pd.Series) -> Any:
     """A column as cells: a number is a zero-width interval, and a label a certain category."""
     with about_column(column.name):
         cells, was_plain = plain.cells_of(column)
-    return cells.to_kind("modal") if was_plain and not cells.is_numeric else cells
+    if cells.is_numeric:
+        return cells
+    if was_plain:
+        return cells.to_kind("modal")
+    # A few numbers, such as ratings, are ranks. Many are more often codes.
+    used = cells.compact().categories
+    ranks = used.dtype.kind in "iufmM" and len(used) <= _MOST_RANKS and used.is_monotonic_increasing
+    return cells.with_order(True) if ranks else cells
 
 
 def is_symbolic(column: pd.Series) -> bool:

@@ -102,7 +102,7 @@ def test_shares_stack_and_rare_ones_merge():
     ax = pd.Series(pds.modal_array([{"_a": 1, "b": 3}])).sym.plot()
     assert_allclose(extents(ax, "shares")[:, ::2], [[0, 0.25], [0.25, 1]])
     assert {"_a", "b"} <= set(rendered(ax))
-    ax = pd.Series(pds.modal_array([{k: k + 1 for k in range(12)}])).sym.plot()
+    ax = pd.Series(pds.modal_array([{f"c{k}": k + 1 for k in range(12)}])).sym.plot()
     assert "3 others" in rendered(ax)
     assert_allclose(extents(ax, "shares")[-1, ::2], [1 - 6 / 78, 1])
 

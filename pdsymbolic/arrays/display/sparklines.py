@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pdsymbolic.arrays.cells import HistogramValue
-from pdsymbolic.arrays.display.scales import LEVELS, fit_scale
+from pdsymbolic.arrays.display.scales import LEVELS, Scale, fit_scale
 
 _BARS = "▁▂▃▄▅▆▇█"
 _BAR_COUNT = 10
@@ -25,10 +25,10 @@ def quantiles_of(cell: HistogramValue, levels: np.ndarray) -> np.ndarray:
 
 
 class Sparklines(NamedTuple):
-    """One axis for the histograms of a column: the `cuts` between its bars."""
+    """One axis for the histograms of a column: the places of the `cuts` between its bars."""
 
     cuts: np.ndarray
-    log: bool
+    scale: Scale
 
     @classmethod
     @np.errstate(all="ignore")
@@ -42,10 +42,11 @@ class Sparklines(NamedTuple):
         if high - low <= 1e-12 * abs(low):
             low, high = low - max(1, abs(low)), high + max(1, abs(low))
             steps = steps + 0.5 / _BAR_COUNT
-        return cls(scale.inverse((1 - steps) * low + steps * high), scale.log)
+        return cls((1 - steps) * low + steps * high, scale)
 
     def draw(self, cell: HistogramValue) -> str:
-        below = np.interp(self.cuts, cell.edges, np.append(0, np.cumsum(cell.probs)), left=0)
+        edges = np.nan_to_num(self.scale.forward(cell.edges), neginf=-1e3)
+        below = np.interp(self.cuts, edges, np.append(0, np.cumsum(cell.probs)), left=0)
         masses = np.diff(np.nan_to_num(below), prepend=0, append=1).clip(0)
         heights = np.round(masses / masses.max() * (len(_BARS) - 1)).astype(int)
-        return "".join(_BARS[height] for height in heights) + " log" * self.log
+        return "".join(_BARS[height] for height in heights) + " log" * self.scale.log
