@@ -9,7 +9,7 @@ import pandas as pd
 
 from pdsymbolic.accessor.base import FrameMethods
 from pdsymbolic.arrays.convert import infer_frame
-from pdsymbolic.io import parquet, tables
+from pdsymbolic.io import long, parquet, wide
 
 
 class TableMethods(FrameMethods):
@@ -56,7 +56,7 @@ class TableMethods(FrameMethods):
            age([0, 18))  age([18, 65])
         0          0.25           0.75
         """
-        return tables.to_wide(self._frame)
+        return wide.to_wide(self._frame)
 
     def to_long(self) -> pd.DataFrame:
         """List every interval, bin and category on a line of its own.
@@ -78,7 +78,7 @@ class TableMethods(FrameMethods):
         0    0      age  histogram    0.0   18.0       NaN   0.25
         1    0      age  histogram   18.0   65.0       NaN   0.75
         """
-        return tables.to_long(self._frame)
+        return long.to_long(self._frame)
 
     def infer_cells(self) -> pd.DataFrame:
         """Give each object column that holds cells of one kind its symbolic dtype back.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from pdsymbolic.arrays.notation.blame import blaming
+from pdsymbolic.arrays.notation.bad_rows import build_or_name_row
 from pdsymbolic.arrays.notation.parsing import parse_cells
 from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, cleaned, joined, matches, mostly
 from pdsymbolic.io.delimited import Sheet, Source, read_sheet
@@ -98,4 +98,4 @@ def read_pairs(texts: Any, rows: pd.Index) -> Any:
             raise ValueError("it is not two numbers round one comma; write as in 155.0,157.5")
         return parse_cells(joined("[", cells[part], "]"), "interval", ".")
 
-    return blaming(build, len(cells), lambda row: cells[row].as_py() or "", rows)
+    return build_or_name_row(build, len(cells), lambda row: cells[row].as_py() or "", rows)

@@ -10,7 +10,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pandas.api.types import is_hashable, is_number
 
-from pdsymbolic.arrays import HistogramArray, ModalArray, SetArray, SymbolicArray, interval_array
+from pdsymbolic.arrays import (
+    CategoryArray,
+    HistogramArray,
+    IntervalArray,
+    ModalArray,
+    SetArray,
+    SymbolicArray,
+    interval_array,
+)
 from pdsymbolic.arrays.categories import factorize_labels
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
@@ -314,24 +322,24 @@ def from_long(
     return pd.DataFrame({name: cells}, index=result.index)
 
 
-def _lines(cells: Any) -> tuple[np.ndarray, dict[str, Any]]:
+def _lines(cells: SymbolicArray) -> tuple[np.ndarray, dict[str, Any]]:
     """The row of each line, and its columns. A cell with no entries gets one blank line."""
-    if cells.kind == "interval":
-        lower, upper = (bounds.array for bounds in cells.storage)
+    if isinstance(cells, IntervalArray):
+        lower, upper = (bounds.array for bounds in cells.cell_bounds())
         shares = np.where(cells.isna(), np.nan, 1.0)
         return np.arange(len(cells)), {"lower": lower, "upper": upper, "share": shares}
-    parts = cells.storage
-    lengths = np.diff(parts.offsets)
+    assert isinstance(cells, HistogramArray | CategoryArray)
+    lengths = np.diff(cells.offsets)
     rows = np.repeat(np.arange(len(cells)), np.maximum(lengths, 1))
     filled = lengths[rows] > 0
     entries = np.where(filled, np.cumsum(filled) - 1, -1)
-    if cells.kind == "histogram":
-        names, values = ("lower", "upper", "share"), (*cells.bin_bounds(), parts.probs)
-        return rows, {n: np.append(v, np.nan)[entries] for n, v in zip(names, values, strict=True)}
     shares = np.append(cells.shares(), 0.0)[entries]
     shares[cells.isna()[rows]] = np.nan
-    categories = np.append(parts.categories.astype(object), np.nan)
-    return rows, {"category": categories[np.append(parts.codes, -1)[entries]], "share": shares}
+    if isinstance(cells, HistogramArray):
+        lower, upper = (np.append(edges, np.nan)[entries] for edges in cells.bin_bounds())
+        return rows, {"lower": lower, "upper": upper, "share": shares}
+    categories = np.append(cells.categories.astype(object), np.nan)
+    return rows, {"category": categories[np.append(cells.codes, -1)[entries]], "share": shares}
 
 
 def _stacked(parts: list[Any], lengths: list[int]) -> pd.Series:

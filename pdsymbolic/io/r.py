@@ -17,7 +17,7 @@ from pandas.api.types import pandas_dtype
 
 from pdsymbolic.arrays import histogram_array, interval_array, modal_array, set_array
 from pdsymbolic.arrays.notation import guess_kind, parse_column
-from pdsymbolic.arrays.notation.blame import cause_of, describe, find_fault
+from pdsymbolic.arrays.notation.bad_rows import cause_of, describe, find_bad_row
 from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, matches
 from pdsymbolic.io.fields import chosen_types, frame_of
 from pdsymbolic.io.igap import has_pairs, read_pairs
@@ -274,7 +274,7 @@ class _Builder(NamedTuple):
                 break
             except ValueError as error:
                 cause = cause_of(error)
-            row = kept[find_fault(some, len(kept), cause)]
+            row = kept[find_bad_row(some, len(kept), cause)]
             fault = describe(row, lambda row: _text(cells[row]), self.rows, cause)
             kept = kept[kept != row]
             if self.faults is None or len(cells) - len(kept) > max(len(cells) // 10, 1):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.arrays import ModalArray, SetArray, interval_array
-from pdsymbolic.arrays.notation.blame import blaming
+from pdsymbolic.arrays.notation.bad_rows import build_or_name_row
 from pdsymbolic.arrays.notation.scalars import as_texts, cleaned, read_numbers
 from pdsymbolic.io.delimited import Source
 from pdsymbolic.io.fields import frame_of
@@ -116,7 +116,7 @@ def _read_column(variable: Element, cells: list[Element], rows: pd.Index) -> Any
         _text(entry, "num"): label if counts[label] == 1 else f"{label} ({_text(entry, 'num')})"
         for entry, label in zip(entries, labels, strict=True)
     }
-    return blaming(
+    return build_or_name_row(
         lambda part: _read_cells(type, categories, cells[part]),
         len(cells),
         lambda row: " ".join("  ".join(cells[row].itertext()).split()),

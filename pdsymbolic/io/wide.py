@@ -344,7 +344,10 @@ def from_bounds(
 def _spread(cells: Any) -> list[tuple[str, Any]]:
     """The ending of the name, and the values, of each wide column."""
     if cells.kind == "interval":
-        return [("_min", cells.storage.lower.array), ("_max", cells.storage.upper.array)]
+        return [
+            ("_min", cells.cell_bounds().lower.array),
+            ("_max", cells.cell_bounds().upper.array),
+        ]
     table, labels = cells.proportions()
     columns = list(table.T)
     if cells.kind == "set":

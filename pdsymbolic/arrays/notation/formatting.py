@@ -41,22 +41,22 @@ def format_cell(cell: Any) -> str:
 def format_column(array: Any) -> pa.LargeStringArray:
     """Every cell in full, with null for missing."""
     if array.kind == "interval":
-        lower, upper = map(write_bounds, array.storage)
+        lower, upper = map(write_bounds, array.cell_bounds())
         return joined("[", lower, ", ", upper, "]")
     if array.kind == "histogram":
         items = _bin_labels(array)
     else:
-        entries = array.compact().storage
-        items = format_categories(entries.categories.tolist()).take(entries.codes)
+        array = array.compact()
+        items = format_categories(array.categories.tolist()).take(array.codes)
     if array.kind != "set":
-        items = joined(items, ", ", write_bounds(array.storage.probs))
-    rows = pa.LargeListArray.from_arrays(array.storage.offsets, items, mask=pa.array(array.isna()))
+        items = joined(items, ", ", write_bounds(array.shares()))
+    rows = pa.LargeListArray.from_arrays(array.offsets, items, mask=pa.array(array.isna()))
     separator = pa.scalar(", " if array.kind == "set" else "; ", pa.large_string())
     return joined("{", pc.binary_join(rows, separator), "}")
 
 
 def _bin_labels(array: Any) -> pa.Array:
-    bins = array.storage
+    bins = array.bins
     edges = write_bounds(bins.edges)
     closing = np.zeros(len(edges) + 1, np.int8)
     closing[bins.grid_offsets] = 1

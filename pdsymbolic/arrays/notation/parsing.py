@@ -14,7 +14,7 @@ from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.histogram import HistogramArray
 from pdsymbolic.arrays.interval import interval_array
-from pdsymbolic.arrays.notation.blame import blaming
+from pdsymbolic.arrays.notation.bad_rows import build_or_name_row
 from pdsymbolic.arrays.notation.brackets import bounds_of, read_brackets, rising
 from pdsymbolic.arrays.notation.scalars import (
     DATE,
@@ -56,7 +56,7 @@ def parse_column(
     cells = cleaned(given)
     if kind != "interval" and not _any_starts(cells, "{"):
         cells = _braced(cells, kind)
-    array = blaming(
+    array = build_or_name_row(
         lambda part: parse_cells(cells[part], kind, decimal),
         len(cells),
         lambda row: given[row].as_py() or "",
