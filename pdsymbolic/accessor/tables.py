@@ -43,7 +43,7 @@ class TableMethods(FrameMethods):
 
         An interval `x` gives `x_min` and `x_max`. The other kinds give a column `x(label)` for
         each category or each bin of the common grid: shares, or booleans for a set.
-        `from_wide` and `from_bounds` gather them again.
+        `from_wide` and `from_bounds` gather them again, without the cells' counts.
 
         Returns
         -------
@@ -68,7 +68,8 @@ class TableMethods(FrameMethods):
         -------
         DataFrame
             The index (as `row` if it has no name) and the plain columns, then `variable`, `kind`,
-            `lower`, `upper`, `category` and `share`.
+            `lower`, `upper`, `category` and `share`. If any cells have counts, `cell_count`,
+            `cell_weight`, `cell_squares` and `cell_missing` follow.
 
         Examples
         --------

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from pdsymbolic.arrays.notation.bad_rows import build_or_name_row
+from pdsymbolic.arrays.notation.bad_rows import build_without_misprints
 from pdsymbolic.arrays.notation.parsing import parse_cells
 from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, cleaned, joined, matches, mostly
 from pdsymbolic.io.delimited import Sheet, Source, read_sheet
@@ -90,12 +90,15 @@ def has_pairs(texts: Any) -> bool:
     return mostly(cleaned(as_texts(texts)).drop_null(), rf"{NUMBER}\s*,\s*{NUMBER}")
 
 
-def read_pairs(texts: Any, rows: pd.Index) -> Any:
+def read_pairs(texts: Any, rows: pd.Index, misprints: list[str] | None = None) -> Any:
     cells = cleaned(as_texts(texts))
 
-    def build(part: slice) -> Any:
-        if not matches(cells[part].drop_null(), _PAIR).all():
+    def build(kept: np.ndarray) -> Any:
+        pairs = cells.take(kept)
+        if not matches(pairs.drop_null(), _PAIR).all():
             raise ValueError("it is not two numbers round one comma; write as in 155.0,157.5")
-        return parse_cells(joined("[", cells[part], "]"), "interval", ".")
+        return parse_cells(joined("[", pairs, "]"), "interval", ".")
 
-    return build_or_name_row(build, len(cells), lambda row: cells[row].as_py() or "", rows)
+    return build_without_misprints(
+        build, len(cells), lambda row: cells[row].as_py() or "", rows, misprints
+    )

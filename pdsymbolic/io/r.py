@@ -1,28 +1,34 @@
-"""R data files with the tables of RSDA, HistDAWass, symbolicDA and dataSDA."""
+"""R data files with the tables of RSDA, HistDAWass, symbolicDA, MAINT.Data and dataSDA."""
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
-from pandas.api.types import pandas_dtype
+from pandas.api.types import is_numeric_dtype, pandas_dtype
 
-from pdsymbolic.arrays import histogram_array, interval_array, modal_array, set_array
+from pdsymbolic.arrays import SymbolicDtype, histogram_array, interval_array, modal_array, set_array
 from pdsymbolic.arrays.notation import guess_kind, parse_column
-from pdsymbolic.arrays.notation.bad_rows import cause_of, describe, find_bad_row
-from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, matches
+from pdsymbolic.arrays.notation.bad_rows import build_without_misprints
+from pdsymbolic.arrays.notation.scalars import (
+    NUMBER,
+    as_texts,
+    cleaned,
+    matches,
+    mostly,
+    read_numbers,
+)
 from pdsymbolic.io.fields import chosen_types, frame_of
 from pdsymbolic.io.igap import has_pairs, read_pairs
+from pdsymbolic.io.r_objects import RObject, load
 from pdsymbolic.io.wide import bound_pairs, from_bounds
-from pdsymbolic.runtime.errors import about_column, choose, import_extra, listed
+from pdsymbolic.runtime.errors import about_column, choose, listed
 
 _ROUNDING = 1e-9
 
@@ -33,13 +39,14 @@ def read_r(
     *,
     kinds: Mapping[str, Any] | None = None,
     bounds: bool = True,
-    invalid: str = "missing",
+    invalid: Literal["missing", "raise"] = "missing",
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
     """Read a symbolic table from an `.rda`, `.RData` or `.rds` file. Needs the `r` extra.
 
-    It may be an RSDA table, a HistDAWass matrix or time series, an n × p × 2 array of bounds, or
-    a data frame with cells as text. No R code is run.
+    It may be an RSDA table, a HistDAWass matrix or time series, a `symbolic` object of
+    symbolicDA, an `IData` of MAINT.Data, an n × p × 2 array of bounds, or a data frame with cells
+    as text. No R code is run.
 
     Parameters
     ----------
@@ -51,8 +58,9 @@ def read_r(
     bounds : bool, default True
         Whether columns such as `x_min` and `x_max` become intervals, as in `from_bounds`.
     invalid : {"missing", "raise"}, default "missing"
-        What becomes of the odd misprinted cell in published data, with bounds or edges that fall.
-        It is made missing with a warning that quotes it, or it is an error.
+        What becomes of the odd misprinted cell in published data, whose text cannot be read or
+        whose bounds or edges fall. It is made missing with a warning that quotes it, or it is an
+        error.
     encoding : str, default "utf-8"
         That of texts which do not declare their own.
 
@@ -69,7 +77,7 @@ def read_r(
     0  [44, 68]
     """
     lenient = choose("invalid", invalid, ("missing", "raise")) == "missing"
-    objects = _load(path, encoding)
+    objects = load(path, encoding)
     if (name is None and len(objects) != 1) or (name is not None and name not in objects):
         raise ValueError(f"the file holds {listed(objects, 100)}; choose one with name=")
     table = objects[name or next(iter(objects))]
@@ -92,91 +100,27 @@ def read_r(
     pairs = _numeric_pairs(frame.drop(columns=list(chosen))) if bounds else {}
     for label, pair in pairs.items():
         with building(label) as built:
-            frame.loc[built(_intervals, frame[pair].to_numpy(float)).isna(), pair] = np.nan
+            build = (
+                _intervals if all(map(is_numeric_dtype, frame[pair].dtypes)) else _spelled_intervals
+            )
+            cells = built(build, frame[pair].to_numpy())
+        frame[pair[0]], frame[pair[1]] = (side.to_numpy() for side in cells.cell_bounds())
     if notes:
         warnings.warn("\n".join(["impossible cells are left missing:", *notes]), stacklevel=2)
     return from_bounds(frame, pairs) if pairs else frame
 
 
 def _numeric_pairs(frame: pd.DataFrame) -> dict[Any, list[str]]:
-    numbers = frame.select_dtypes("number")
+    def has_numbers(column: pd.Series) -> bool:
+        if column.dtype.kind != "O" or isinstance(column.dtype, SymbolicDtype):
+            return column.dtype.kind in "iuf"
+        return mostly(cleaned(as_texts(column.astype("string"))).drop_null(), NUMBER)
+
+    numbers = frame.loc[:, [has_numbers(column) for _, column in frame.items()]]
     try:
         return {name: list(numbers.columns[places]) for name, places in bound_pairs(numbers)}
     except ValueError:  # there are none
         return {}
-
-
-class _Object:
-    """An object in rdata's parse tree, whose own conversion would drop the attributes."""
-
-    def __init__(self, node: Any, encoding: str) -> None:
-        self._node, self._encoding = node.referenced_object or node, encoding
-        self.type = self._node.info.type.name
-        self.attributes = self._tagged(self._node.attributes)
-        self.classes = self.listed("class")
-
-    def _tagged(self, link: Any) -> dict[str, _Object]:
-        entries = {}
-        while link is not None and link.info.type.name == "LIST":
-            tag = (link.tag.referenced_object or link.tag).value.value.decode(self._encoding)
-            entries[tag], link = _Object(link.value[0], self._encoding), link.value[1]
-        return entries
-
-    def workspace(self) -> dict[str, _Object]:
-        return self._tagged(self._node)
-
-    def members(self) -> list[_Object]:
-        nodes = self._node.value if self.type == "VEC" else []
-        return [_Object(node, self._encoding) for node in nodes]
-
-    def part(self, name: str) -> _Object:
-        """A slot, attribute or named member."""
-        parts = dict(zip(self.listed("names"), self.members(), strict=False)) | self.attributes
-        if name not in parts:
-            raise ValueError(f"an R object has no part {name!r}; save it again with its package")
-        return parts[name]
-
-    def listed(self, attribute: str) -> list[Any]:
-        return self.attributes[attribute].values().tolist() if attribute in self.attributes else []
-
-    def values(self) -> Any:
-        """An atomic vector as an array; a factor as a Categorical."""
-        if self.type == "STR":
-            convert = import_extra("rdata.conversion", "r").convert
-            bare = dataclasses.replace(self._node, attributes=None)
-            texts = convert(bare, default_encoding=self._encoding)
-            return np.array(texts.tolist(), object)
-        if self.type in ("NILVALUE", "NIL"):
-            return np.empty(0)
-        if self.type not in ("LGL", "INT", "REAL", "CPLX"):
-            raise ValueError(f"R's {self.type} objects are not cells; leave them out in R")
-        values, absent = np.ma.getdata(self._node.value), np.ma.getmaskarray(self._node.value)
-        if "factor" in self.classes:
-            codes = np.where(absent, 0, values) - 1
-            return pd.Categorical.from_codes(
-                codes, self.listed("levels"), "ordered" in self.classes
-            )
-        if self.type == "LGL":
-            return pd.arrays.BooleanArray(values.astype(bool), absent) if absent.any() else values
-        if self.type == "INT":
-            return np.where(absent, np.nan, values) if absent.any() else values.astype(np.int64)
-        return np.where(np.isnan(values), np.nan, values)  # R's NA is a NaN that numpy warns of
-
-
-def _load(path: str | os.PathLike[str], encoding: str) -> dict[str, _Object]:
-    parser = import_extra("rdata.parser", "r")
-    file = Path(path).expanduser()
-    content = file.read_bytes()
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about the extension; the content decides
-            tree = parser.parse_data(content)
-    except Exception as error:  # whatever the parser or a decompressor trips over
-        raise ValueError(
-            f"{str(file)!r} is damaged, or no R data file ({error!r}); "
-            "write it with save() or saveRDS()"
-        ) from error
-    root = _Object(tree.object, encoding)
-    return root.workspace() or {file.stem: root}
 
 
 def _index(labels: Sequence[Any], count: int) -> pd.Index:
@@ -185,14 +129,18 @@ def _index(labels: Sequence[Any], count: int) -> pd.Index:
     return pd.Index(labels) if given else pd.RangeIndex(count)
 
 
-def _table(table: _Object) -> tuple[list[str], list[Any], pd.Index]:
-    """Names, columns and row labels. A column is an R vector, or a builder with its cells."""
+def _table(table: RObject) -> tuple[list[str], list[Any], pd.Index]:
+    """Names, columns and row labels. A column is a vector, or a builder with its cells."""
     columns: list[Any]
     if "data.frame" in table.classes:
         columns, numbers = table.members(), table.listed("row.names")
         automatic = len(numbers) == 2 and pd.isna(numbers[0])
         count = abs(int(numbers[1])) if automatic else len(numbers)
         return table.listed("names"), columns, _index(table.listed("concept") or numbers, count)
+    if "IData" in table.classes:
+        return _midpoints_and_ranges(table)
+    if "symbolic" in table.classes:
+        return _symbolic_object(table)
     if "HTS" in table.classes:
         cells = table.part("data").members()
         stamps = pd.Index([cell.part("tstamp").values()[0] for cell in cells], name="tstamp")
@@ -208,16 +156,85 @@ def _table(table: _Object) -> tuple[list[str], list[Any], pd.Index]:
     else:
         raise ValueError(
             f"the object ({listed(table.classes) or table.type}) is not a data frame, a MatH, an "
-            "HTS or an n × p × 2 array of bounds; convert it to one in R"
+            "HTS, an IData, a symbolic object or an n × p × 2 array of bounds; convert it in R"
         )
     sides = matrix.attributes["dimnames"].members() if "dimnames" in matrix.attributes else []
     labels, names = [side.values().tolist() for side in sides[:2]] or ([], [])
     return names or [f"V{k + 1}" for k in range(shape[1])], columns, _index(labels, shape[0])
 
 
+def _midpoints_and_ranges(table: RObject) -> tuple[list[str], list[Any], pd.Index]:
+    """MAINT.Data keeps a frame of midpoints and one of the logarithms of the widths."""
+    names, centres, index = _table(table.part("MidP"))
+    columns = [
+        (_intervals, centre.values()[:, None] + np.outer(np.exp(log.values()), [-0.5, 0.5]))
+        for centre, log in zip(centres, table.part("LogR").members(), strict=True)
+    ]
+    labels = table.listed("ObsNames")
+    return (
+        table.listed("VarNames") or names,
+        columns,
+        _index(labels, len(index)) if labels else index,
+    )
+
+
+def _symbolic_object(table: RObject) -> tuple[list[str], list[Any], pd.Index]:
+    """symbolicDA keeps numbers in arrays, and categories in long tables that refer by number."""
+
+    def lines(part: str, *numbers: str) -> pd.DataFrame:
+        own = table.part(part)
+        texts = zip(own.listed("names"), own.members(), strict=True)
+        frame = pd.DataFrame({name: np.asarray(column.values()) for name, column in texts})
+        if lacking := [name for name in numbers if name not in frame]:
+            raise ValueError(f"{part!r} has no {listed(lacking)}; save it again with symbolicDA")
+        return frame.assign(**{n: pd.to_numeric(frame[n], errors="coerce") for n in numbers})
+
+    def labels(frame: pd.DataFrame) -> pd.Index:
+        readable = frame["label"].is_unique and not frame["label"].astype(str).str.isdigit().all()
+        return pd.Index(frame["label" if readable else "name"].tolist())
+
+    def numbers(part: str, place: int) -> np.ndarray:
+        array = table.part(part)
+        values = pd.to_numeric(array.values(), errors="coerce")
+        return values.reshape(array.listed("dim"), order="F")[:, place].astype(float)
+
+    def categories(place: int, type: str, details: float) -> Any:
+        modal = type == "NM"
+        known = lines("detailsListNomModif" if modal else "detailsListNom", "details_no", "num")
+        known = known[known["details_no"] == details]
+        named = dict(zip(known["num"], known["label"].astype(str), strict=True))
+        own = lines(
+            "indivNM" if modal else "indivN", "indiv", "variable", "value", *["frequency"] * modal
+        )
+        cells: list[Any] = [None] * len(index)
+        for line in own[(own["variable"] == place + 1) & own["value"].notna()].itertuples():
+            if line.value not in named or not 1 <= line.indiv <= len(cells):
+                raise ValueError(
+                    f"variable {place + 1} has an unlisted row or category; correct it in R"
+                )
+            row = int(line.indiv) - 1
+            cells[row] = (cells[row] or {}) | {named[line.value]: line.frequency if modal else 1}
+        return (modal_array, cells) if modal else (set_array, [c and list(c) for c in cells])
+
+    index, variables = labels(lines("individuals")), lines("variables", "details")
+    columns: list[Any] = []
+    for place, (type, details) in enumerate(
+        zip(variables["type"], variables["details"], strict=True)
+    ):
+        if type == "IC":
+            columns.append((_intervals, numbers("indivIC", place)))
+        elif type == "C":
+            columns.append(numbers("indivC", place).ravel())
+        else:
+            columns.append(categories(place, type, details))
+    return labels(variables).tolist(), columns, index
+
+
 def _column(column: Any, type: str | None, built: _Builder) -> Any:
     if isinstance(column, tuple):
         values = built(*column)
+    elif isinstance(column, np.ndarray):
+        values = column
     elif column.type == "VEC":
         build = next((_LISTS[name] for name in column.classes if name in _LISTS), None)
         if build is None:
@@ -228,7 +245,7 @@ def _column(column: Any, type: str | None, built: _Builder) -> Any:
     return pd.Series(values).astype("string" if type == "str" else type).array if type else values
 
 
-def _atomic(column: _Object, type: str | None, built: _Builder) -> Any:
+def _atomic(column: RObject, type: str | None, built: _Builder) -> Any:
     values, rows = column.values(), built.rows
     if len(values) != len(rows):
         raise ValueError("it is a matrix; give each of its columns a name of its own in R")
@@ -245,13 +262,13 @@ def _atomic(column: _Object, type: str | None, built: _Builder) -> Any:
     # In R a decimal comma is no number, yet "1,5" may still be one, so it takes more to be a pair.
     plain_pairs = matches(texts, ".*(?:[.]|, ).*").any() or type == "symbolic[interval]"
     if type in (None, "symbolic[interval]") and has_pairs(texts) and plain_pairs:
-        return read_pairs(texts, rows)
+        return read_pairs(texts, rows, built.faults)
     # dataSDA has a misprint, a semicolon before a mass, that its users have no way to correct.
     texts = pc.replace_substring_regex(texts, rf"([0-9][\])]);(\s*{NUMBER}\s*[;}}])", r"\1,\2")
     type = type or ((kind := guess_kind(texts)) and f"symbolic[{kind}]")
     if type in (None, "str"):
         return pd.Series(values).infer_objects().array
-    cells = parse_column(texts, pandas_dtype(type), rows=rows)
+    cells = parse_column(texts, pandas_dtype(type), rows=rows, misprints=built.faults)
     return cells.with_element("str") if cells.dtype.element == "object" else cells
 
 
@@ -262,30 +279,19 @@ class _Builder(NamedTuple):
     #: Where to note each impossible cell, which becomes missing. With None, one is an error.
     faults: list[str] | None
 
-    def __call__(self, build: Any, cells: Any) -> Any:
-        kept = np.arange(len(cells))
-
-        def some(part: slice) -> Any:
-            return build([cells[row] for row in kept[part]])
-
-        while True:
-            try:
-                array = some(slice(None))
-                break
-            except ValueError as error:
-                cause = cause_of(error)
-            row = kept[find_bad_row(some, len(kept), cause)]
-            fault = describe(row, lambda row: _text(cells[row]), self.rows, cause)
-            kept = kept[kept != row]
-            if self.faults is None or len(cells) - len(kept) > max(len(cells) // 10, 1):
-                raise ValueError(fault)  # so many are no misprints
-            self.faults.append(fault)
-        return array.take(pd.Index(kept).get_indexer(range(len(cells))), allow_fill=True)
+    def __call__(self, build: Callable[[list[Any]], Any], cells: Any) -> Any:
+        return build_without_misprints(
+            lambda kept: build([cells[row] for row in kept]),
+            len(cells),
+            lambda row: _text(cells[row]),
+            self.rows,
+            self.faults,
+        )
 
 
 def _text(cell: Any) -> str:
-    if isinstance(cell, np.ndarray):
-        return str(cell.tolist())
+    if not isinstance(cell, RObject):
+        return str(cell.tolist() if isinstance(cell, np.ndarray) else cell)
     slots = [cell.attributes[name] for name in "xp" if name in cell.attributes]
     return " ".join(str(part.values().tolist()) for part in cell.members() or slots)
 
@@ -294,7 +300,12 @@ def _intervals(pairs: list[np.ndarray]) -> Any:
     return interval_array(*np.reshape(pairs, (-1, 2)).T)
 
 
-def _distributions(cells: list[_Object]) -> Any:
+def _spelled_intervals(pairs: list[np.ndarray]) -> Any:
+    texts = as_texts(pd.array(np.array(pairs, object).ravel(), "string"))
+    return interval_array(*read_numbers(cleaned(texts)).reshape(-1, 2).T)
+
+
+def _distributions(cells: list[RObject]) -> Any:
     """HistDAWass gives the mass up to each edge."""
     edges, masses = [], []
     for cell in cells:
@@ -307,7 +318,7 @@ def _distributions(cells: list[_Object]) -> Any:
     return histogram_array(edges, masses)
 
 
-def _histograms(cells: list[_Object]) -> Any:
+def _histograms(cells: list[RObject]) -> Any:
     edges, masses = (
         [cell.part(name).values() if cell.members() else None for cell in cells]
         for name in ("breaks", "props")
@@ -315,7 +326,7 @@ def _histograms(cells: list[_Object]) -> Any:
     return histogram_array([[] if row is None else row for row in edges], masses)
 
 
-def _modals(cells: list[_Object]) -> Any:
+def _modals(cells: list[RObject]) -> Any:
     return modal_array(
         dict(zip(*(cell.part(name).values().tolist() for name in ("var", "prop")), strict=True))
         if cell.members()
@@ -324,7 +335,7 @@ def _modals(cells: list[_Object]) -> Any:
     )
 
 
-def _sets(cells: list[_Object]) -> Any:
+def _sets(cells: list[RObject]) -> Any:
     rows = [None if cell.type == "NILVALUE" else cell.values() for cell in cells]
     return set_array(
         None if row is None or (len(row) and pd.isna(row).all()) else row.tolist() for row in rows

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
@@ -13,7 +13,12 @@ from numpy.typing import ArrayLike
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from pdsymbolic.arrays import (
+    CategoryArray,
+    HistogramArray,
+    IntervalArray,
     ModalArray,
+    SetArray,
+    SharesArray,
     SymbolicArray,
     interval_array,
     set_array,
@@ -33,6 +38,7 @@ from pdsymbolic.io.totals import (
     weigh,
 )
 from pdsymbolic.runtime.errors import about_column, listed, require_columns
+from pdsymbolic.runtime.memory import require_memory
 
 _Option = TypeVar("_Option")
 _ByVariable: TypeAlias = _Option | Mapping[Any, _Option] | None
@@ -45,10 +51,12 @@ _BOUND_WORDS = {
     "lower": "upper",
     "low": "high",
     "lo": "hi",
+    "lb": "ub",
     "l": "u",
 }
 _WORD = f"(?P<word>{'|'.join([*_BOUND_WORDS, *_BOUND_WORDS.values()])})"
 _AFFIXED = (rf"(?P<stem>.+)[_. ]{_WORD}", rf"{_WORD}[_. ](?P<stem>.+)", _WORD)
+_NO_COPY = {"copy": False} if pd.__version__.startswith("2.") else {}  # pandas 3 never copies
 
 
 def _leaf(name: Hashable) -> Any:
@@ -68,19 +76,30 @@ def _places(frame: pd.DataFrame, names: Sequence[Hashable], role: str) -> list[i
     return places
 
 
-def _replaced(frame: pd.DataFrame, used: set[int], new: Sequence[tuple[Any, ...]]) -> pd.DataFrame:
-    """The frame without the `used` positions, and with each new (position, name, values)."""
-    kept = [(k, name, column.array) for k, (name, column) in enumerate(frame.items())]
-    columns = sorted([*(c for c in kept if c[0] not in used), *new], key=lambda column: column[0])
-    names = Counter(column[1] for column in columns)
-    if taken := [column[1] for column in new if names[column[1]] > 1]:
+def _replaced(
+    frame: pd.DataFrame, used: set[int], new: dict[int, list[pd.DataFrame]]
+) -> pd.DataFrame:
+    """The frame without the `used` positions, and with `new` columns at some of those."""
+    pieces, start = [], 0
+    for place in [*sorted(used), frame.shape[1]]:
+        pieces += [frame.iloc[:, start:place].copy()] if start < place else []
+        pieces += new.get(place, [])
+        start = place + 1
+    names = [name for piece in pieces for name in piece.columns]
+    uses = Counter(names)
+    if taken := [name for own in new.values() for piece in own for name in piece if uses[name] > 1]:
         raise ValueError(f"the result would have two columns named {taken[0]!r}; rename one first")
-    values = {k: pd.Series(c[2], dtype=c[2].dtype, copy=False) for k, c in enumerate(columns)}
-    result = pd.DataFrame(values, index=range(len(frame)))
-    result.index, result.columns = frame.index, pd.Index([column[1] for column in columns])
+    for piece in pieces:
+        piece.index, piece.columns = pd.RangeIndex(len(frame)), pd.RangeIndex(piece.shape[1])
+    result = pd.concat(pieces or [pd.DataFrame(index=range(len(frame)))], axis=1, **_NO_COPY)
+    result.index, result.columns = frame.index, pd.Index(names)
     if result.columns.nlevels == frame.columns.nlevels:
         result.columns.names = frame.columns.names
     return result
+
+
+def _column(name: Hashable, cells: SymbolicArray) -> pd.DataFrame:
+    return pd.DataFrame({name: cells}, copy=False)
 
 
 class _Variable(NamedTuple):
@@ -252,7 +271,7 @@ def from_wide(
     found = _variables(frame, variables, singles, decimal)
     for role, option in options.items():
         require_columns(option if isinstance(option, Mapping) else (), found, role)
-    new, used = [], set()
+    new, used = defaultdict(list), set[int]()
     for name, (labels, kept, is_binned) in found.items():
         own = {role: o.get(name) if isinstance(o, Mapping) else o for role, o in options.items()}
         # What is said of several variables at once is not meant for those of mere categories.
@@ -274,7 +293,7 @@ def from_wide(
                 labels = {k: label for k, label in labels.items() if k not in kept}
             counts = frame.iloc[:, list(labels)].set_axis(list(labels.values()), axis=1)
             cells = _from_counts(counts, reading)
-        new.append((min(set(labels) - kept), name, cells))
+        new[min(set(labels) - kept)].append(_column(name, cells))
         used |= set(labels) - kept
     return _replaced(frame, used, new)
 
@@ -315,8 +334,9 @@ def from_bounds(
         The table. Its other columns are kept.
     pairs : dict, optional
         `{name: (lower, upper)}`. By default, names pair up that start or end with `min` and `max`,
-        `minimum` and `maximum`, `lower` and `upper`, `low` and `high`, `lo` and `hi`, or `l` and
-        `u`, in any case, set off by `_`, `.` or a space. Two such words alone become `range`.
+        `minimum` and `maximum`, `lower` and `upper`, `low` and `high`, `lo` and `hi`, `lb` and
+        `ub`, or `l` and `u`, in any case, set off by `_`, `.` or a space. Two such words alone
+        become `range`.
 
     Returns
     -------
@@ -334,33 +354,47 @@ def from_bounds(
         found = [(name, _places(frame, pair, "pairs")) for name, pair in pairs.items()]
     else:
         raise TypeError(f"pairs must look like {{'x': ('x_from', 'x_to')}}; got {pairs!r}")
-    new = []
+    new = defaultdict(list)
     for name, places in found:
         with about_column(name):
-            new.append((min(places), name, interval_array(*(frame.iloc[:, k] for k in places))))
+            cells = interval_array(*(frame.iloc[:, k] for k in places))
+        new[min(places)].append(_column(name, cells))
     return _replaced(frame, {place for _, places in found for place in places}, new)
 
 
-def _spread(cells: Any) -> list[tuple[str, Any]]:
-    """The ending of the name, and the values, of each wide column."""
-    if cells.kind == "interval":
-        return [
-            ("_min", cells.cell_bounds().lower.array),
-            ("_max", cells.cell_bounds().upper.array),
-        ]
+def _spread(cells: SymbolicArray) -> pd.DataFrame:
+    """The wide columns, named by the endings of their names."""
+    if isinstance(cells, IntervalArray):
+        lower, upper = cells.cell_bounds()
+        return pd.DataFrame({"_min": lower.array, "_max": upper.array})
+    assert isinstance(cells, SharesArray)
     table, labels = cells.proportions()
-    columns = list(table.T)
-    if cells.kind == "set":
-        columns = [pd.arrays.BooleanArray(shares > 0, cells.isna()) for shares in columns]
-    return [(f"({label})", values) for label, values in zip(labels, columns, strict=True)]
+    columns = pd.DataFrame(table, copy=False)
+    if isinstance(cells, SetArray):
+        flags = (pd.arrays.BooleanArray(shares > 0, cells.isna()) for shares in table.T)
+        columns = pd.DataFrame(dict(enumerate(flags)), index=columns.index, copy=False)
+    columns.columns = [f"({label})" for label in labels]
+    return columns
+
+
+def _bytes_a_row(cells: SymbolicArray) -> int:
+    """The most that spreading a row takes; the flags of a set are made from its shares."""
+    if isinstance(cells, CategoryArray):
+        return (10 if isinstance(cells, SetArray) else 8) * len(cells.compact().categories)
+    return 8 * len(cells.common_grid()) if isinstance(cells, HistogramArray) else 16
 
 
 def to_wide(frame: pd.DataFrame) -> pd.DataFrame:
-    new, used = [], set()
-    for place, (name, column) in enumerate(frame.items()):
-        if isinstance(cells := infer_cells(column), SymbolicArray):
-            with about_column(name):
-                spread = _spread(cells)
-            used.add(place)
-            new += [(place, _with_leaf(name, f"{_leaf(name)}{end}"), v) for end, v in spread]
-    return _replaced(frame, used, new)
+    arrays = enumerate(infer_cells(column) for _, column in frame.items())
+    symbolic = {place: cells for place, cells in arrays if isinstance(cells, SymbolicArray)}
+    require_memory(
+        len(frame) * sum(map(_bytes_a_row, symbolic.values())),
+        f"the wide form of {len(frame):,} rows",
+        "use to_long(), or fewer bins, as in to_histogram(bins=20), or fewer categories",
+    )
+    new = {}
+    for place, cells in symbolic.items():
+        name, columns = frame.columns[place], _spread(cells)
+        columns.columns = [_with_leaf(name, f"{_leaf(name)}{end}") for end in columns.columns]
+        new[place] = [columns]
+    return _replaced(frame, set(new), new)

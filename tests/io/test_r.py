@@ -90,7 +90,7 @@ def test_a_published_misprint_is_reported(name, letters, fault):
 
 @needs_shared
 def test_a_workspace_of_histogram_matrices(monkeypatch):
-    monkeypatch.setattr(r, "_load", functools.cache(r._load))  # it is large
+    monkeypatch.setattr(r, "load", functools.cache(r.load))  # it is large
     path = SHARED / "formats" / "HData.RData"
     with pytest.raises(ValueError, match=r"'BLOOD'.*name="):
         pds.read_r(path)
@@ -102,7 +102,7 @@ def test_a_workspace_of_histogram_matrices(monkeypatch):
     # The package stores each cell's mean beside its bins.
     for name in ("Agronomique", "OzoneH"):
         stored = [
-            cell.part("m").values() for cell in r._load(path, "utf-8")[name].part("M").members()
+            cell.part("m").values() for cell in r.load(path, "utf-8")[name].part("M").members()
         ]
         means = pds.read_r(path, name).apply(lambda column: column.sym.mean()).to_numpy().T.ravel()
         assert means[~np.isnan(means)] == pytest.approx(np.concatenate(stored))
@@ -146,5 +146,106 @@ def test_what_is_no_table_is_refused(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="no R data file"):
         pds.read_r(tmp_path / "v.rds")
     monkeypatch.setitem(sys.modules, "rdata.parser", None)
-    with pytest.raises(ImportError, match=r"pdsymbolic\[r\]"):
+    with pytest.raises(ImportError, match="pip install rdata"):
         pds.read_r(tmp_path / "v.rds")
+
+
+@pytest.mark.parametrize("factor", [False, True])
+def test_bounds_as_text_and_under_other_names(tmp_path, factor):
+    lower = pd.Categorical(["1.5", "NA", "-3"]) if factor else ["1.5", "NA", "-3"]
+    frame = pd.DataFrame({"x_min": pd.Series(lower, dtype="category" if factor else object)})
+    frame = frame.assign(x_max=[2, np.nan, 4], LB_y=[1.0, 2, 3], UB_y=[4.0, 5, 6])
+    rdata.write_rds(tmp_path / "t.rds", frame)
+    result = pds.read_r(tmp_path / "t.rds")
+    assert result["x"].array.equals(pds.interval_array([1.5, None, -3], [2, None, 4]))
+    assert result["y"].array.equals(pds.interval_array([1, 2, 3], [4, 5, 6]))
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "letter"),
+    [
+        ("{[0, 1), .5; [1, 2], .5}", "{[0, 1), .5; [1, 2], .5.}", "h"),
+        ("{[0, 1), .5; [1, 2], .5}", "{[0, 1), .5; [1, 2, .5}", "h"),
+        ("{[0, 1), .5; [1, 2], .5}", "{[0, 3), .5; [1, 2], .5}", "h"),
+        ("{a, .5; b, .5}", "{a, .5; b}", "m"),
+        ("[1, 2]", "[1, 2", "i"),
+        ("1.5,2.5", "1.5.2.5", "i"),
+        ("1.5", "1..5", "i"),
+    ],
+)
+def test_a_misprinted_text_is_missing(tmp_path, good, bad, letter):
+    texts = [good] * 7 + [bad] + [good] * 12
+    path = saved(
+        tmp_path, **({"x_min": texts, "x_max": ["9"] * 20} if good == "1.5" else {"x": texts})
+    )
+    with pytest.warns(UserWarning, match="column 'x': cannot read"):
+        frame = pds.read_r(path)
+    assert (kinds(frame), np.flatnonzero(frame["x"].isna()).tolist()) == (letter, [7])
+    with pytest.raises(ValueError, match="column 'x': cannot read"):
+        pds.read_r(path, invalid="raise")
+
+
+def save_object(path, content, attributes):
+    """An R list with attributes, which is how the slots of an S4 object are stored too."""
+    from rdata.conversion import convert_python_to_r_data, convert_python_to_r_object
+    from rdata.conversion.to_r import build_r_list
+    from rdata.unparser import unparse_file
+
+    data = convert_python_to_r_data(content)
+    tags = [
+        (
+            convert_python_to_r_data({name: 0}, file_type="rda").object.tag,
+            convert_python_to_r_object(value),
+        )
+        for name, value in ({"names": np.array(list(content))} | attributes).items()
+    ]
+    data.object.attributes = build_r_list(tags)
+    unparse_file(path, data)
+    return path
+
+
+def texts(**columns):
+    return pd.DataFrame(
+        {name: pd.Series(list(values), dtype=object) for name, values in columns.items()}
+    )
+
+
+def test_midpoints_and_log_ranges(tmp_path):
+    slots = {
+        "class": np.array(["IData"]),
+        "MidP": pd.DataFrame({"t.MidP": [5.0, 1.0]}),
+        "LogR": pd.DataFrame({"t.LogR": [np.log(4), -np.inf]}),
+        "ObsNames": np.array(["a", "b"]),
+        "VarNames": np.array(["t"]),
+    }
+    frame = pds.read_r(save_object(tmp_path / "t.rds", {"unused": 0}, slots))
+    assert_same(frame, pd.DataFrame({"t": pds.interval_array([3, 1], [7, 1])}, index=["a", "b"]))
+
+
+def test_a_symbolic_object(tmp_path):
+    bounds, values = np.zeros((2, 4, 2)), np.zeros((2, 4, 1))
+    bounds[:, 1], values[:, 3, 0] = [[1, 2], [3, 4]], [7, 8]
+    content = {
+        "individuals": texts(num="12", name=["AA00", "AA01"], label=["Fiat", "Audi"]),
+        "variables": texts(
+            num="1234",
+            name="ABCD",
+            label=["fuel", "price", "colour", "doors"],
+            type=["MN", "IC", "NM", "C"],
+            details="1111",
+        ),
+        "detailsListNom": texts(details_no="11", num="12", name="xy", label=["petrol", "diesel"]),
+        "detailsListNomModif": texts(details_no="11", num="12", name="xy", label=["red", "blue"]),
+        "indivIC": bounds,
+        "indivC": values,
+        "indivN": texts(indiv="112", variable="111", value="122"),
+        "indivNM": texts(indiv="11", variable="33", value="12", frequency=["0.25", "0.75"]),
+    }
+    frame = pds.read_r(save_object(tmp_path / "t.rds", content, {"class": np.array(["symbolic"])}))
+    expected = {
+        "fuel": pds.set_array([["petrol", "diesel"], ["diesel"]]),
+        "price": pds.interval_array([1, 3], [2, 4]),
+        "colour": pds.modal_array([{"red": 1, "blue": 3}, None]),
+        "doors": [7.0, 8.0],
+    }
+    assert_same(frame, pd.DataFrame(expected, index=["Fiat", "Audi"]))

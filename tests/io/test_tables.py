@@ -7,8 +7,10 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import pdsymbolic as pds
+from pdsymbolic.io import wide
 from tests import tables
 from tests.arrays.columns import MAKERS, cells_of, column
+from tests.benchmarks.harness import peak_bytes
 from tests.external import census, county_incomes, needs_shared
 
 H = pds.HistogramValue
@@ -102,6 +104,7 @@ def test_wide_errors(counts, options, message):
         ("Cap.Width_Min", "Cap.Width_Max", "Cap.Width"),
         ("x_l", "x_u", "x"),
         ("Minimum_temp", "Maximum_temp", "temp"),
+        ("LB_x", "UB_x", "x"),
         ("low", "high", "range"),
     ],
 )
@@ -125,9 +128,9 @@ def test_given_pairs():
 def test_wide_round_trip(levels):
     frame = tables.mixed(missing=0.2).assign(t=column("zoned", 30), n=1).set_axis([0, 1] * 15)
     nested = frame if levels == 1 else pd.concat({"top": frame}, axis=1)
-    wide = nested.sym.to_wide()
-    assert not any(isinstance(dtype, pds.SymbolicDtype) for dtype in wide.dtypes)
-    back = wide.pipe(pds.from_wide).pipe(pds.from_bounds)
+    spread = nested.sym.to_wide()
+    assert not any(isinstance(dtype, pds.SymbolicDtype) for dtype in spread.dtypes)
+    back = spread.pipe(pds.from_wide).pipe(pds.from_bounds)
     assert back.columns.equals(nested.columns)
     back.columns = frame.columns
     assert_frame_equal(back.drop(columns="h"), frame.drop(columns="h"))
@@ -191,3 +194,14 @@ def test_long_errors():
         pds.from_long(lines, "k")
     with pytest.raises(ValueError, match="'kind'; rename"):
         tables.mixed(2).assign(kind=1).sym.to_long()
+
+
+@pytest.mark.parametrize("kind", ["histogram", "modal", "set"])
+def test_the_wide_form_stays_within_its_memory_guard(kind, monkeypatch):
+    rows = np.arange(1200)
+    cells = pds.histogram_array(np.c_[rows, rows + 1], np.ones((len(rows), 1)))
+    cells = cells if kind == "histogram" else pd.Series(rows).astype(f"symbolic[{kind}]")
+    frame, checked = pd.DataFrame({"a": cells, "n": 1, "b": cells}), []
+    frame[:2].sym.to_wide()  # compiles
+    monkeypatch.setattr(wide, "require_memory", lambda size, *_: checked.append(size))
+    assert peak_bytes(frame.sym.to_wide) < 1.1 * checked[0]

@@ -14,7 +14,7 @@ from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.histogram import HistogramArray
 from pdsymbolic.arrays.interval import interval_array
-from pdsymbolic.arrays.notation.bad_rows import build_or_name_row
+from pdsymbolic.arrays.notation.bad_rows import build_or_name_row, build_without_misprints
 from pdsymbolic.arrays.notation.brackets import bounds_of, read_brackets, rising
 from pdsymbolic.arrays.notation.scalars import (
     DATE,
@@ -46,22 +46,35 @@ _PERCENT = rf"\(\s*({NUMBER})\s*%\s*\)"
 
 
 def parse_column(
-    texts: Any, dtype: SymbolicDtype, *, decimal: str | None = None, rows: Any = None
+    texts: Any,
+    dtype: SymbolicDtype,
+    *,
+    decimal: str | None = None,
+    rows: Any = None,
+    misprints: list[str] | None = None,
 ) -> SymbolicArray:
     """Read cells as `dtype`. One with the default element type takes that of the text.
 
-    Errors call rows by their names in `rows`, or else by position.
+    Errors call rows by their names in `rows`, or else by position. Given a list of `misprints`,
+    a few bad cells are described there and left missing.
     """
     given, kind = as_texts(texts), dtype.cell_kind
     cells = cleaned(given)
     if kind != "interval" and not _any_starts(cells, "{"):
         cells = _braced(cells, kind)
-    array = build_or_name_row(
-        lambda part: parse_cells(cells[part], kind, decimal),
-        len(cells),
-        lambda row: given[row].as_py() or "",
-        rows,
-    )
+
+    def build(part: slice | np.ndarray) -> Any:
+        return parse_cells(
+            cells[part] if isinstance(part, slice) else cells.take(part), kind, decimal
+        )
+
+    def text(row: int) -> str:
+        return given[row].as_py() or ""
+
+    if misprints is None:
+        array = build_or_name_row(build, len(cells), text, rows)
+    else:
+        array = build_without_misprints(build, len(cells), text, rows, misprints)
     return array if dtype.has_default_element else array.with_element(dtype.element)
 
 
@@ -88,6 +101,8 @@ def guess_kind(texts: Any) -> str | None:
     try:
         return _kind_in_braces(bodies)
     except ValueError:  # parsing will name the row
+        if most(rf"\{{\s*{_RANGE}\s*,\s*{NUMBER}\s*[;}}].*"):
+            return "histogram"
         return "modal" if most(".*;.*") else "set"
 
 
