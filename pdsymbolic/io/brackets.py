@@ -23,7 +23,7 @@ from pdsymbolic.arrays.notation.brackets import (
 )
 from pdsymbolic.io.ends import Ends, close_grid
 from pdsymbolic.io.labels import are_bins, roles_of
-from pdsymbolic.io.totals import Sums, agree, are_whole, read_counts, sum_rows, weigh
+from pdsymbolic.io.totals import Sums, agree, read_counts, sum_rows, weigh
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import choose, listed, reject_rows, require_columns
 from pdsymbolic.runtime.frames import one_column
@@ -139,7 +139,7 @@ def histograms_of_table(
         )
     valued, blank = sum_rows(masses)
     unvalued = np.nansum(table[:, roles.unvalued], axis=1) if roles.unvalued else 0.0
-    sums = Sums(valued, unvalued, blank, withheld & blank, len(order), lambda: are_whole(table))
+    sums = Sums(valued, unvalued, blank, withheld & blank, len(order), table)
     if len(grid) - 1 > len(order):
         masses, filled = np.zeros((len(table), len(grid) - 1)), masses
         masses[:, places] = filled

@@ -33,7 +33,7 @@ from pdsymbolic.io.brackets import (
 )
 from pdsymbolic.io.ends import Ends, close_bins
 from pdsymbolic.io.labels import roles_of
-from pdsymbolic.io.totals import Sums, are_whole, read_counts, total_category, weigh
+from pdsymbolic.io.totals import Sums, read_counts, total_category, weigh
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column, choose, listed, reject_rows, require_columns
 from pdsymbolic.runtime.memory import require_memory
@@ -62,9 +62,7 @@ class _Lines(NamedTuple):
     def sums(self, parts: int) -> Sums:
         blank = np.bincount(self.rows[~np.isnan(self.masses)], minlength=self.size) < parts
         withheld = self.rows_with(self.withheld)
-        return Sums(
-            self.add_up(), 0.0, blank | withheld, withheld, parts, lambda: are_whole(self.masses)
-        )
+        return Sums(self.add_up(), 0.0, blank | withheld, withheld, parts, self.masses)
 
 
 def _read_lines(
@@ -105,12 +103,12 @@ def _from_categories(
 def _from_brackets(lines: _Lines, codes: np.ndarray, names: pd.Index, reading: Reading) -> Any:
     size, bins = lines.size, len(names)
     require_memory(17 * size * bins, f"{size:,} cells of {bins:,} bins", "give (lower, upper)")
-    known = ~np.isnan(lines.masses)
-    places = (lines.rows * bins + codes)[known]
-    table = np.bincount(places, lines.masses[known], size * bins).astype(float, copy=False)
+    places, known = lines.rows * bins + codes, ~np.isnan(lines.masses)
+    masses = lines.masses if known.all() else np.where(known, lines.masses, 0.0)
+    table = np.bincount(places, masses, size * bins).astype(float, copy=False)
     blank = np.ones(size * bins, bool)
-    blank[places] = False
-    blank[(lines.rows * bins + codes)[lines.withheld]] = True
+    blank[places[known]] = False
+    blank[places[lines.withheld]] = True
     table[blank] = np.nan
     withheld = lines.rows_with(lines.withheld)
     return histograms_of_table(names.tolist(), table.reshape(size, bins), withheld, reading)

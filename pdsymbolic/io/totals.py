@@ -21,6 +21,8 @@ from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.runtime.errors import listed, reject_rows
 
 _Cells = TypeVar("_Cells", bound=SymbolicArray)
+#: Among more categories than this, only a plain label is taken for a total.
+_MOST_CHECKED = 500
 #: A count as text, perhaps with a percent sign or one of Eurostat's flags.
 _COUNT = re.compile(r"(-?(?:\d[\d.,' ’]*?|\.\d+)(?:e[-+]?\d+)?) ?%?(?: [bdepsu]{1,3})?")
 _NIL = re.compile(r"-*|nan")
@@ -67,8 +69,11 @@ def sum_rows(masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return sums, blank
 
 
-def are_whole(counts: np.ndarray) -> bool:
-    return not (np.floor(counts) < counts).any()
+def _last_digit(counts: np.ndarray) -> float:
+    """What the counts are rounded to, from 1 down to 0.0001, or else 0."""
+    sample = counts[:: max(len(counts) // 5000, 1)]
+    scaled = ((digits, sample * 10**digits) for digits in range(5))
+    return next((0.1**d for d, x in scaled if not (np.abs(x - x.round()) > 1e-6).any()), 0.0)
 
 
 class Sums(NamedTuple):
@@ -79,7 +84,7 @@ class Sums(NamedTuple):
     blank: np.ndarray  # whether a part is blank
     withheld: np.ndarray  # whether a part is marked as withheld
     parts: int
-    are_whole: Callable[[], bool]
+    counts: np.ndarray  # as they were given, in any shape
 
 
 def agree(sums: np.ndarray, totals: np.ndarray, parts: int) -> np.ndarray:
@@ -102,12 +107,15 @@ def total_category(
     for k, label in enumerate(labels):
         if not isinstance(label, str) or not LIKE_TOTAL.search(text := plain_text(label)):
             continue
+        is_plain = TOTAL.fullmatch(text.strip(" :_"))
+        if not is_plain and len(labels) > _MOST_CHECKED:
+            continue
         counts = np.nan_to_num(counts_of(k))
         if is_total_of(counts, sums - counts, len(labels) - 1):
             return k
         # Shares that need it to make up their whole, as in {Partial, Total}, have no total.
         needed = np.allclose(sums[sums > 0], 1)
-        if TOTAL.fullmatch(text.strip(" :_")) and len(labels) > 1 and not needed:
+        if is_plain and len(labels) > 1 and not needed:
             return k
     return None
 
@@ -126,15 +134,19 @@ def _whole_of_shares(seen: np.ndarray, complete: np.ndarray, parts: int) -> floa
 def weigh(cells: _Cells, sums: Sums, total: np.ndarray | None, count: np.ndarray | None) -> _Cells:
     """The cells with their totals as weights. One that lacks part of its total is missing."""
     seen = sums.valued + sums.unvalued
-    whole = _whole_of_shares(seen, ~sums.blank & (seen > 0), sums.parts)
+    complete, digit = ~sums.blank & (seen > 0), _last_digit(sums.counts)
+    if total is None and not complete.any():
+        complete = seen > 0
+    whole = _whole_of_shares(seen, complete, sums.parts)
     if total is not None:
         reject_rows((total < 0) | np.isinf(total), "a negative or infinite total", "correct it")
     scaled = bool(whole and total is not None and (np.abs(total - whole) > 0.1 * whole).any())
-    shares = bool(whole and (scaled or whole == 1 or not sums.are_whole()))
+    shares = bool(whole and (scaled or whole == 1 or digit < 1))
     expected = np.full(len(seen), whole) if shares else total
     lacking = sums.withheld
     if expected is not None:
-        rounding = 0.001 * expected * np.sqrt(sums.parts) if shares else 1e-9 * expected
+        is_rounded = digit < 1 or (shares and whole == 100)
+        rounding = is_rounded * digit * np.sqrt(sums.parts) + 1e-6 * expected
         lacking = sums.blank & np.where(np.isnan(expected), lacking, seen < expected - rounding)
         reject_rows(
             ~lacking & (seen > 0) & ~agree(seen, expected, sums.parts),

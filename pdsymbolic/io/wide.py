@@ -30,7 +30,6 @@ from pdsymbolic.io.ends import Ends
 from pdsymbolic.io.labels import find_brackets
 from pdsymbolic.io.totals import (
     Sums,
-    are_whole,
     is_total_of,
     read_counts,
     sum_rows,
@@ -202,7 +201,7 @@ def _from_counts(counts: pd.DataFrame, reading: Reading) -> SymbolicArray:
         total = table[:, place] if total is None else total
         masses, names = np.delete(table, place, axis=1), names.delete(place).infer_objects()
         sums, blank = sum_rows(masses)
-    parts = Sums(sums, 0.0, blank, withheld & blank, len(names), lambda: are_whole(table))
+    parts = Sums(sums, 0.0, blank, withheld & blank, len(names), table)
     return weigh(ModalArray.from_matrix(masses, names), parts, total, reading.sample_size)
 
 

@@ -41,6 +41,10 @@ RUNS = {
     "0|1|2|3+": [0, 1, 2, 3, T],
     "None|One|Two|Three or more": [0, 1, 2, 3, T],
     "1-5|6-10|more than 10": [1, 6, 11, T],
+    "less_than_10_000|10_000_to_14_999|15_000_or_more": [B, 10_000, 15_000, T],
+    "0 children|1 child|2 or more children": [0, 1, 2, T],
+    "18-24 years old|25-34 years old|35 years or older": [18, 25, 35, T],
+    "0%|1-50%|51-100%": [0, 1, 51, 100],
     # Eurostat
     "Y_LT5|Y5-9|Y10-84|Y_GE85": [B, 5, 10, 85, T],
     "Y_LT1|Y1|Y2|Y_OPEN": [B, 1, 2, 3, T],
@@ -78,10 +82,12 @@ RUNS = {
         31,
         T,
     ],
+    "Pre-1900|1900-1964|Post 1964": [B, 1900, 1964, T],
     # Germany, France and their neighbours
     "unter 5 Jahre|5 bis unter 10 Jahre|10 Jahre und mehr": [B, 5, 10, T],
     "unter 1 Jahr|1-Jährige|2-Jährige|3 Jahre und älter": [B, 1, 2, 3, T],
     "unter 900 Euro|900 bis unter 1 300 Euro|1 300 Euro und mehr": [B, 900, 1300, T],
+    "Alter 0-4|Alter 5-9": [0, 5, 10],
     "bis 500|500 - 1.000|über 1.000": [B, 500, 1000, T],
     "10.000-20.000 €|20.000-30.000 €": [10_000, 20_000, 30_000],
     "100.000-500.000|500.000-1.000.000": [1e5, 5e5, 1e6],
@@ -152,7 +158,7 @@ def test_labels_give_their_edges_in_any_order(run):
 @pytest.mark.parametrize("run", RUNS)
 def test_brackets_are_all_found_among_other_columns_or_refused(run):
     labels = run.split("|")
-    others = {"Unnamed: 0": 0, "name": "Ayr", "pop_2010": 7, "q1": 1, "median": 3}
+    others = {"Unnamed: 0": 0, "name": "Ayr", "pop_2010": 7, "q1": 1, "No answer": 0, "1.7.2021": 3}
     frame = table(labels).assign(**others)
     if run.startswith(("a. ", "01: ", "Part-time")):  # their other words differ
         with pytest.raises(ValueError, match=r"list the|list them"):
@@ -185,6 +191,21 @@ def test_what_is_unclear_is_refused(run, message):
             pds.from_wide(frame, variables, bottom=0, top=1e6)
 
 
+@pytest.mark.parametrize(
+    "run",
+    [
+        "0-17|18-64|65 years and older 1",
+        "0-17|18-64|65-79 (women) only|80+ (women) only",
+        "0-999|1000-1999|2000-2999 net|3000+ net",
+        "Loss of any size below 0|0-10|10-20",
+        "$0-10k|$10-20k|20 og derover",
+    ],
+)
+def test_a_bracket_that_is_named_unlike_the_rest_is_not_left_behind(run):
+    with pytest.raises(ValueError, match="may be a bin beside"):
+        pds.from_wide(table(run.split("|")), "x", bottom=-10, top=1e6)
+
+
 def test_the_decimal_mark_can_be_given():
     labels = ["10.000-20.000", "20.000-30.000"]
     assert gathered(labels, decimal=",").edges.tolist() == [10_000, 20_000, 30_000]
@@ -198,6 +219,7 @@ def test_the_decimal_mark_can_be_given():
         "2019-20|2020-21",
         "2020-01-05|2020-01-06",
         "1|2|3+",
+        "Small (1-49)|Medium (50-249)|Large (250+)",
         "None|Some|All",
         "Total loss|Partial loss|No loss",
         "White|Black|Two or more races",

@@ -143,6 +143,14 @@ class TestTotals:
                 gather()
 
 
+def test_rounded_shares_need_no_line_for_an_absent_category():
+    lines = pd.DataFrame({"k": [0, 0, 0, 0, 1, 1, 1], "x": list("abcdabc")})
+    lines["share"] = [0.25] * 4 + [0.33] * 3
+    cells = pds.from_long(lines, "k", "x", "share")["x"]
+    assert cells.notna().all()
+    assert cells.array.tally is None
+
+
 def test_a_sample_size_is_named():
     frame = pd.DataFrame({"0-4": [600], "5-9": [400], "n": [25]})
     lines = frame.melt("n").assign(k=0)

@@ -183,8 +183,10 @@ def bounds_of(brackets: Sequence[Bracket]) -> tuple[np.ndarray, np.ndarray]:
         if not gap and below.holds_high and not above.holds_low and stepped >= below.step:
             lower[k + 1] += stepped  # 0-4, 5-9, over 9
         upper[k] = lower[k + 1]
-    if stepped and brackets[-1].holds_high and (brackets[-1].is_single or inclusive[-1][2]):
-        upper[-1] += min(stepped, brackets[-1].step)
+    last = brackets[-1]
+    is_limit = last.high == 100 and "%" in str(last.label)
+    if stepped and last.holds_high and (last.is_single or inclusive[-1][2]) and not is_limit:
+        upper[-1] += min(stepped, last.step)
     return np.array(lower, float) + 0.0, np.array(upper, float) + 0.0
 
 

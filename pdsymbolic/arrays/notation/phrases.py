@@ -18,8 +18,9 @@ _NUMERAL = (
     r"(?<![a-z])\d{1,3}(?:[ '’]\d{3})+(?!\d)(?:[.,]\d+)?"
     r"|(?:\d+(?:[.,]\d+)*|(?<![\w.])\.\d+)(?:e[-+]?\d{1,3})?|inf(?:inity)?\b"
 )
+_EXACT = re.compile(rf"[\[(\]] *(?P<low>{_FLOAT}) *[,;:] *(?P<high>{_FLOAT}) *[\])\[]")
 _TOKEN = re.compile(
-    rf"[\[(\]] *(?P<low>{_FLOAT}) *[,;:] *(?P<high>{_FLOAT}) *[\])\[]"
+    rf"{_EXACT.pattern}"
     rf"|(?P<sign>(?<![^\W_])-[$€£]?)?(?P<numeral>{_NUMERAL})"
     r"|(?P<word>[^\W\d_]+|(?<=\d)_(?=[-+]?(?:\d|inf))|-(?![a-z])|-(?=inf)|[<>≤≥+&$€£¥₹:;!|/])"
 )
@@ -65,6 +66,11 @@ def plain_text(label: Hashable) -> str:
     return " ".join(text.lower().split())
 
 
+def root_of(word: str) -> str:
+    """What a word has in common with its plural."""
+    return word.removesuffix("s")[:5] if word.isalpha() else word
+
+
 def _tokens(text: str) -> tuple[str, list[tuple[Numeral, ...] | str]]:
     """The role of each token, and its numerals or its word."""
     roles = ""
@@ -99,7 +105,13 @@ def _tokens(text: str) -> tuple[str, list[tuple[Numeral, ...] | str]]:
 @functools.lru_cache(maxsize=1024)
 def _phrases_in(text: str) -> tuple[Phrase, ...]:
     """The longest phrase from each place in a label."""
-    if not any(match["low"] for match in _TOKEN.finditer(text)):
+    if match := _EXACT.fullmatch(text):  # quickly, as there may be thousands
+        return (Phrase("exact", "E", (Numeral(match["low"]), Numeral(match["high"])), (), False),)
+    if re.search(r"(?:^|_)(?:to|than|or|and|under)_", text):  # 10_000_to_14_999
+        text = re.sub(
+            r"(?<![^\W_x])\d{1,3}(?:_\d{3})+(?!\d)", lambda m: m[0].replace("_", ","), text
+        )
+    if not _EXACT.search(text):
         text = _MARKED_PAIR.sub(r" \1 to under \2 ", text)
         bare = _REMARK.sub("", text)
         text = bare if re.search(r"\d", bare) else text
@@ -115,7 +127,7 @@ def _phrases_in(text: str) -> tuple[Phrase, ...]:
             own = range(start, match.end())
             numerals = tuple(n for k in own for n in values[k] if isinstance(n, Numeral))
             stem = dict.fromkeys(
-                value.removesuffix("s") if isinstance(value, str) else value[0].text
+                root_of(value) if isinstance(value, str) else value[0].text
                 for k, (role, value) in enumerate(zip(roles, values, strict=True))
                 if role == "w" or (k not in own and role in "NE<≤>≥+")
             )
@@ -125,7 +137,7 @@ def _phrases_in(text: str) -> tuple[Phrase, ...]:
 
 def phrases_in(label: Hashable) -> tuple[Phrase, ...]:
     """Every phrase in a label that might name its bracket."""
-    if isinstance(label, pd.Interval):
+    if isinstance(label, pd.Interval) and pd.api.types.is_number(label.left):
         label = f"[{label.left}, {label.right}]"
     elif isinstance(label, float):
         label = repr(float(label)).removesuffix(".0")

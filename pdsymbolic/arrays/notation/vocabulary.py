@@ -10,11 +10,12 @@ from typing import NamedTuple
 ROLES = {
     word: role
     for role, words in {
-        "<": "< lt under below less fewer younger lower smaller shorter earlier before unter "
-        "weniger junger moins menos menor menores meno minder jonger onder",
+        "<": "< lt under below less fewer younger lower smaller shorter earlier before pre "
+        "unter weniger junger moins menos menor menores meno minder jonger onder",
         "≤": "≤ le lte upto hasta",
         ">": "> gt over ov above more greater older higher larger longer later after up upwards "
-        "plus uber ueber mehr alter aelter daruber mas mais mayor mayores oltre piu meer ouder",
+        "post onwards plus uber ueber mehr aelter daruber mas mais mayor mayores oltre piu meer "
+        "ouder",
         "≥": "≥ ge gte ab mindestens vanaf",
         "+": "+",
         "-": "- a au al tot",
@@ -26,7 +27,7 @@ ROLES = {
 
 #: Words that only some labels of a table have, as in "Under 5", "From 5 to 9" and "Aged 10".
 FILLERS = {
-    *("aged", "from", "between", "than", "of", "the", "person", "people"),
+    *("aged", "from", "between", "than", "of", "the", "person", "people", "old"),
     *("als", "von", "zwischen", "personen", "dan"),
     *("de", "d", "du", "entre", "personne", "da", "di"),
 }
@@ -48,6 +49,8 @@ IDIOMS = [
         r">=|=>|\b(?:(?:greater|more) than or equal to|at least|au moins)\b|以上": " ≥ ",
         r"\bnot? (?:more than|over|exceeding)\b": " ≤ ",
         r"\bnot? (?:less than|under)\b": " ≥ ",
+        r"\b(?:und|oder) alter\b": " + ",  # alone, the word means age
+        r"\b(pre|post)-": r"\1 ",
         r"未満": " < ",
         r"\bt/m\b|~|〜|\.\.+(?=\d)": "-",
         r"(?<=\d) ?y (?=mas|\d)|(?<=anos) y ": " & ",
