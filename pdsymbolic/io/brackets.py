@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from pdsymbolic.arrays.notation.brackets import (
     require_read,
     rising,
 )
+from pdsymbolic.io.cumulative import difference
 from pdsymbolic.io.ends import Ends, close_grid
 from pdsymbolic.io.labels import are_bins, roles_of
 from pdsymbolic.io.totals import Sums, agree, read_counts, sum_rows, weigh
@@ -55,7 +56,7 @@ class Reading(NamedTuple):
         return "histogram" if self.asks_for_bins or are_bins(labels, self.decimal) else "modal"
 
 
-def per_row(option: str, value: PerRow, rows: pd.DataFrame, decimal: str | None) -> np.ndarray:
+def _per_row(option: str, value: Any, rows: pd.DataFrame, decimal: str | None) -> np.ndarray:
     """A number for each row, NaN where it has none; or just one, as an array of no dimension."""
     if value is None or is_number(value):
         return np.array(np.nan if value is None else value, np.float64)
@@ -74,21 +75,23 @@ def per_row(option: str, value: PerRow, rows: pd.DataFrame, decimal: str | None)
     return numbers
 
 
-def reading_of(
-    rows: pd.DataFrame,
-    kind: str | None,
-    edges: ArrayLike | None,
-    cumulative: bool,
-    decimal: str | None,
-    **numbers: PerRow,
-) -> Reading:
-    """Resolve `bottom`, `top`, `mean`, `total` and the sample size, in that order, for `rows`."""
-    bottom, top, *others = (per_row(*option, rows, decimal) for option in numbers.items())
-    mean, total, size = (
-        None if given is None else np.full(len(rows), values)
-        for given, values in zip(list(numbers.values())[2:], others, strict=True)
+def reading_of(rows: pd.DataFrame, options: Mapping[str, Any], decimal: str | None) -> Reading:
+    """From the options of `from_wide` or `from_long`, with a number for each of the `rows`."""
+
+    def each(option: str) -> np.ndarray | None:
+        given = options.get(option)
+        return None if given is None else np.full(len(rows), _per_row(option, given, rows, decimal))
+
+    bottom, top = (_per_row(end, options[end], rows, decimal) for end in ("bottom", "top"))
+    return Reading(
+        kind=options["kind"],
+        edges=options["edges"],
+        ends=Ends(bottom, top, each("mean")),
+        cumulative=bool(options["cumulative"]),
+        total=each("total"),
+        sample_size=each("count" if "count" in options else "sample_size"),
+        decimal=decimal,
     )
-    return Reading(kind, edges, Ends(bottom, top, mean), cumulative, total, size, decimal)
 
 
 def histograms_of_table(
@@ -98,55 +101,61 @@ def histograms_of_table(
     roles = roles_of(labels)
     if len(roles.totals) > 1:
         raise ValueError(f"{listed(labels[k] for k in roles.totals)} are all totals; keep one")
-    total = table[:, roles.totals[0]] if reading.total is None and roles.totals else reading.total
-    names = [labels[k] for k in roles.bins]
-    if not names:
+    if not roles.bins:
         raise ValueError(f"there is no bin among the labels [{listed(labels)}]; add the bins")
-    brackets = read_brackets(names, reading.decimal)
-    if not reading.cumulative and any(
-        b and b.low.is_infinite() and b.high == np.inf for b in brackets
-    ):
+    total = table[:, roles.totals[0]] if reading.total is None and roles.totals else reading.total
+    counts = table if len(roles.bins) == len(labels) else table[:, roles.bins]
+    masses, grid, places = _lay_out([labels[k] for k in roles.bins], counts, reading)
+    valued, blank = sum_rows(masses)
+    unvalued = np.nansum(table[:, roles.unvalued], axis=1) if roles.unvalued else 0.0
+    sums = Sums(valued, unvalued, blank, withheld & blank, len(places), counts)
+    if len(grid) - 1 > len(places):
+        masses, filled = np.zeros((len(table), len(grid) - 1)), masses
+        masses[:, places] = filled
+    ends = reading.ends
+    if reading.cumulative:  # as in Prometheus, where neither end is written down
+        if grid[1] >= 0:
+            ends = ends._replace(bottom=np.where(np.isnan(ends.bottom), 0.0, ends.bottom))
+        is_open = grid[-1] == np.inf and ends.mean is None and np.isnan(ends.top).all()
+        if is_open and len(grid) > 2 and not masses[:, -1].any():
+            grid, masses = grid[:-1], masses[:, :-1].copy()
+    return weigh(close_grid(grid, masses, ends), sums, total, reading.sample_size)
+
+
+def _lay_out(
+    labels: Sequence[Hashable], counts: np.ndarray, reading: Reading
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A new matrix of each bracket's count in rising order, the edges, and each bracket's bin."""
+    brackets = read_brackets(labels, reading.decimal)
+    endless = any(b and b.low.is_infinite() and b.high == np.inf for b in brackets)
+    if endless and not reading.cumulative:
         raise ValueError(
             "a label such as '+Inf' belongs to buckets that each count everything below; "
             "pass cumulative=True"
         )
-    columns, ends = np.array(roles.bins), reading.ends
+    places = np.arange(len(labels))
     if reading.edges is not None:
         order, grid = _given_grid(brackets, reading.edges)
-        places = np.arange(len(order))
     else:
-        read = require_read(names, brackets)
+        read = require_read(labels, brackets)
         if reading.cumulative and (nested := _nested_grid(read)):
-            (order, grid), places = nested, np.arange(len(read))
-            if grid[1] >= 0:  # as in Prometheus, where no one writes down the lowest bound
-                ends = ends._replace(bottom=np.where(np.isnan(ends.bottom), 0.0, ends.bottom))
+            order, grid = nested
         else:
-            order = _without_subtotals(read, table, columns)
+            order = _without_subtotals(read, counts)
             grid, places = _joined_grid([read[k] for k in order])
-    masses = np.empty((len(table), len(order)))
-    in_order = np.array_equal(columns[order], np.arange(table.shape[1]))
-    masses[:] = table if in_order else table[:, columns[order]]
+    is_sorted = order == list(range(len(labels)))
+    masses = np.array(counts if is_sorted else counts[:, order], order="C")
     if (last := brackets[order[-1]]) and last.is_rest and len(order) > 1:
         reject_rows(
             np.isnan(masses[:, -2]) & (masses[:, -1] > 0),
             f"{last.label!r} starts earlier than in other rows, since the bin below it is blank,",
             "read those rows apart, without their blank bins",
         )
-    if reading.cumulative:
-        from_top = all(b and b.phrase.form == "above" for b in brackets)
-        _difference(
-            masses[:, ::-1] if from_top else masses, -grid[-2::-1] if from_top else grid[1:]
-        )
-    valued, blank = sum_rows(masses)
-    unvalued = np.nansum(table[:, roles.unvalued], axis=1) if roles.unvalued else 0.0
-    sums = Sums(valued, unvalued, blank, withheld & blank, len(order), table)
-    if len(grid) - 1 > len(order):
-        masses, filled = np.zeros((len(table), len(grid) - 1)), masses
-        masses[:, places] = filled
-    unclosed = ends.mean is None and np.isnan(ends.top).all() and len(grid) > 2
-    if reading.cumulative and grid[-1] == np.inf and unclosed and not masses[:, -1].any():
-        grid, masses = grid[:-1], masses[:, :-1].copy()
-    return weigh(close_grid(grid, masses, ends), sums, total, reading.sample_size)
+    if reading.cumulative and all(b and b.phrase.form == "above" for b in brackets):
+        difference(masses[:, ::-1], -grid[-2::-1])
+    elif reading.cumulative:
+        difference(masses, grid[1:])
+    return masses, grid, places
 
 
 def _joined_grid(brackets: Sequence[Bracket]) -> tuple[np.ndarray, np.ndarray]:
@@ -167,9 +176,7 @@ def _joined_grid(brackets: Sequence[Bracket]) -> tuple[np.ndarray, np.ndarray]:
     return grid, places
 
 
-def _without_subtotals(
-    brackets: Sequence[Bracket], table: np.ndarray, columns: np.ndarray
-) -> list[int]:
+def _without_subtotals(brackets: Sequence[Bracket], counts: np.ndarray) -> list[int]:
     """The rising positions of all but those brackets that others make up, counts included."""
     order = rising(brackets)
     if not any(overlap(brackets[a], brackets[b]) for a, b in pairwise(order)):
@@ -191,13 +198,13 @@ def _without_subtotals(
             or high[parts[-1]] + float(brackets[k].step) < high[k]
         ):
             return order
-        sums = np.nansum(table[:, columns[parts]], axis=1)
+        sums = np.nansum(counts[:, parts], axis=1)
         reject_rows(
-            ~agree(sums, table[:, columns[k]], len(parts)),
+            ~agree(sums, counts[:, k], len(parts)),
             f"the bin {brackets[k].label!r} overlaps others, and is not their sum,",
             "leave out either it or them",
         )
-    return list(finest)
+    return finest.tolist()
 
 
 def _nested_grid(brackets: Sequence[Bracket]) -> tuple[list[int], np.ndarray] | None:
@@ -253,42 +260,6 @@ def _fits(bracket: Bracket, low: float, high: float) -> bool:
         np.isinf(bound) or np.isinf(edge) or abs(bound - edge) <= slack
         for bound, edge in zip(bounds, (low, high), strict=True)
     )
-
-
-def _difference(running: np.ndarray, bounds: np.ndarray) -> None:
-    """Turn the counts up to each bound into those of each bin, in place."""
-    gapped = np.flatnonzero(np.isnan(running).any(axis=1))
-    if len(gapped):
-        running[gapped] = _bridged(running[gapped], bounds)
-    running[:, 1:] = np.diff(running, axis=1)
-    if (running < 0).any():
-        rounding = 1e-9 * np.abs(running.sum(axis=1, keepdims=True))
-        reject_rows(
-            (running < -rounding).any(axis=1),
-            "cumulative counts fall",
-            "correct them, or leave out cumulative=True",
-        )
-        np.maximum(running, 0.0, out=running)
-
-
-def _bridged(running: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """A row that lacks a bucket has a wider one, whose count is spread evenly.
-
-    Where the wider one is open, all its count stays in its outer bin.
-    """
-    known, places = ~np.isnan(running), np.arange(len(bounds))
-    before = np.maximum.accumulate(np.where(known, places, -1), axis=1)
-    after = np.minimum.accumulate(np.where(known, places, len(bounds))[:, ::-1], axis=1)[:, ::-1]
-    start = min(0.0, bounds[0])
-    padded = np.pad(running, [(0, 0), (0, 1)])  # so that -1 and the length both find 0
-    low, high = (np.take_along_axis(padded, side, axis=1) for side in (before, after))
-    left, right = np.append(bounds, start)[before], np.append(bounds, np.inf)[after]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        bridged = np.where(
-            known, running, low + (high - low) * np.nan_to_num((bounds - left) / (right - left))
-        )
-    bridged[~known[:, -1] & (np.isinf(bounds[-1]) | ~known.any(axis=1)), -1] = np.nan
-    return bridged
 
 
 def histograms_of_bins(

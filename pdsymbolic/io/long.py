@@ -286,17 +286,13 @@ def from_long(
     rows = pd.factorize(frame.groupby(keys, sort=False, dropna=False, observed=True).ngroup())[0]
     result = frame[~pd.Index(rows).duplicated()].set_index(keys)
     size = len(result)
-    numbers = {
-        "bottom": bottom,
-        "top": top,
-        "mean": mean,
-        "total": total,
-        "sample_size": sample_size,
-    }
-    for role, option in numbers.items():
+    options: dict[str, Any] = {"bottom": bottom, "top": top, "mean": mean, "total": total}
+    options["sample_size"] = sample_size
+    for role, option in options.items():
         if is_hashable(option) and not is_number(option) and option in frame.columns:
-            numbers[role] = _of_each_row(frame[option], rows, size, decimal)
-    reading = reading_of(result, kind, edges, cumulative, decimal, **numbers)
+            options[role] = _of_each_row(frame[option], rows, size, decimal)
+    options |= {"kind": kind, "edges": edges, "cumulative": cumulative}
+    reading = reading_of(result, options, decimal)
     if value is None:
         result = result.drop(columns=_LAYOUT + _TALLY * (set(_TALLY) <= set(frame.columns)))
         variables, names = pd.factorize(frame["variable"], use_na_sentinel=False)
@@ -306,9 +302,9 @@ def from_long(
                 result[variable] = _from_layout(rows[own], size, frame[own], reading.ends)
         return result
     paired = isinstance(value, list | tuple) and not (isinstance(value, tuple) and value in frame)
-    columns = list(value) if isinstance(value, list | tuple) and paired else [value]
+    columns: list[Any] = list(value) if isinstance(value, list | tuple) and paired else [value]
     require_columns(columns, frame.columns, "value")
-    name = name if name is not None else "histogram" if paired else value
+    name = name if name is not None else "histogram" if paired else columns[0]
     counts = None if count is None else frame[count]
     with about_column(name):
         if paired:

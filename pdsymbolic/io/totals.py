@@ -97,7 +97,7 @@ def is_total_of(candidate: np.ndarray, sums: np.ndarray, parts: int) -> bool:
     """Whether the numbers bear out that a doubtful label is the total of the others."""
     known = candidate > 0
     matching = np.abs(sums - candidate)[known] <= 0.002 * parts * candidate[known]
-    return parts > 1 and 2 * np.count_nonzero(matching) > len(matching)
+    return parts > 1 and 2 * int(matching.sum()) > len(matching)
 
 
 def total_category(

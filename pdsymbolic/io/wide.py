@@ -181,7 +181,7 @@ def _counts(columns: pd.DataFrame, decimal: str | None) -> tuple[np.ndarray, np.
         return columns.to_numpy(np.float64, na_value=np.nan), np.zeros(len(columns), bool)
     # Together, since one column may not show whether the point in 1.250 marks thousands.
     counts, withheld = read_counts(pd.Series(columns.to_numpy(object).ravel()), decimal)
-    return counts.reshape(columns.shape), withheld.reshape(columns.shape).any(axis=1)
+    return counts.reshape(columns.shape), np.asarray(withheld.reshape(columns.shape).any(axis=1))
 
 
 def _from_counts(counts: pd.DataFrame, reading: Reading) -> SymbolicArray:
@@ -274,18 +274,13 @@ def from_wide(
     for name, (labels, kept, is_binned) in found.items():
         own = {role: o.get(name) if isinstance(o, Mapping) else o for role, o in options.items()}
         # What is said of several variables at once is not meant for those of mere categories.
-        if (
-            len(found) > 1
-            and edges is None
-            and not _have_bins(list(labels.values()), own["cumulative"])
-        ):
-            own |= {
-                r: None
-                for r in (*Ends._fields, "cumulative")
-                if not isinstance(options[r], Mapping)
-            }
+        if len(found) > 1 and not _have_bins(labels, own):
+            shared = [
+                r for r in (*Ends._fields, "cumulative") if not isinstance(options[r], Mapping)
+            ]
+            own |= dict.fromkeys(shared)
         with about_column(name):
-            reading = reading_of(frame, decimal=decimal, **own)
+            reading = reading_of(frame, own, decimal)
             if is_binned and not all(map(is_bool_dtype, frame.dtypes.iloc[list(labels)])):
                 reading = reading._replace(kind=reading.kind or "histogram")
             if reading.kind not in (None, "histogram"):
@@ -297,8 +292,11 @@ def from_wide(
     return _replaced(frame, used, new)
 
 
-def _have_bins(labels: Sequence[Hashable], singles: bool) -> bool:
-    return any(p and (singles or p.form != "single") for p in choose_phrases(labels))
+def _have_bins(labels: dict[int, Any], options: Mapping[str, Any]) -> bool:
+    if options["edges"] is not None or options["kind"] == "histogram":
+        return True
+    phrases = choose_phrases(list(labels.values()))
+    return any(p and (options["cumulative"] or p.form != "single") for p in phrases)
 
 
 def bound_pairs(frame: pd.DataFrame) -> list[tuple[Hashable, list[int]]]:

@@ -1,5 +1,7 @@
 """Published tables of brackets, beside the pandas that a user would write instead."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +11,7 @@ from tests.benchmarks.harness import limit, peak_bytes, seconds, show, versus
 ROWS = 1_000_000
 EDGES = 1000 * np.array([0, 10, 15, 20, 25, 30, 35, 40, 45, 50, 60, 75, 100, 125, 150, 200])
 LABELS = [
-    *(f"${low:,} to ${high - 1:,}" for low, high in zip(EDGES, EDGES[1:], strict=False)),
+    *(f"${low:,} to ${high - 1:,}" for low, high in pairwise(EDGES)),
     "$200,000 or more",
 ]
 

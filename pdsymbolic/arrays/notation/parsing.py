@@ -178,8 +178,8 @@ def _parse_present(cells: pa.Array, kind: str, decimal: str | None) -> Any:
     masses = _masses(shares, offsets, decimal)
     if kind == "histogram":
         exact = labels.enclosed(b"[(", b"])").all()
-        bounds = _bounds(labels, kind, decimal) if exact else _bracket_bounds(labels, decimal)
-        return histograms_from_bins(offsets, *bounds, masses)
+        lower, upper = _bounds(labels, kind, decimal) if exact else _bracket_bounds(labels, decimal)
+        return histograms_from_bins(offsets, lower, upper, masses)
     return _categories(kind, offsets, labels, masses)
 
 

@@ -26,6 +26,7 @@ _TOKEN = re.compile(
 )
 # [1,000, 2,000) and ]0,5; 1,5], whose numbers have marks of their own.
 _MARKED_PAIR = re.compile(r"[\[(\]]([^\[\]();]*\d[^\[\]();]*?)(?:;|, )([^\[\]();]+)[\])\[]")
+_DATE = re.compile(r"\b(?:\d\d?[./]\d\d?[./]\d{4}|\d{4}-\d\d-\d\d)\b")
 _REMARK = re.compile(r"(?<=.) \([^()]*\)")
 
 # A label's roles: N is a number, E a pair in interval notation, w a word and | a divider.
@@ -76,29 +77,25 @@ def _tokens(text: str) -> tuple[str, list[tuple[Numeral, ...] | str]]:
     roles = ""
     values: list[tuple[Numeral, ...] | str] = []
     for match in _TOKEN.finditer(text):
-        word, last = match["word"], values[-1] if values else ""
+        word, last = match["word"] or "", values[-1] if values else ""
         if match["low"]:
-            role, value = "E", (Numeral(match["low"]), Numeral(match["high"]))
-        elif word is None or word in words.NUMBER_WORDS:
-            sign = "-" if match["sign"] else ""
-            if sign and roles.endswith("N"):  # 10 -20
-                roles, sign = roles + "-", ""
+            roles += "E"
+            values.append((Numeral(match["low"]), Numeral(match["high"])))
+        elif numeral := match["numeral"] or words.NUMBER_WORDS.get(word):
+            if match["sign"] and roles.endswith("N"):  # 10 -20
+                roles += "-"
                 values.append("-")
-            role, value = "N", (Numeral(sign + (match["numeral"] or words.NUMBER_WORDS[word])),)
+            elif match["sign"]:
+                numeral = "-" + numeral
+            roles += "N"
+            values.append((Numeral(numeral),))
         elif word in words.MULTIPLIERS or word in words.UNITS:
             if roles.endswith("N") and not isinstance(last, str):
                 field = "unit" if word in words.UNITS else "multiplier"
                 values[-1] = (last[0]._replace(**{field: word}),)
-            continue
-        elif {word, word.removesuffix("s")} & words.FILLERS or word in words.CURRENCIES:
-            continue
-        else:
-            role = words.ROLES.get(word.replace("_", "-"), "w" if word.isalpha() else "|")
-            roles += role
+        elif not {word, word.removesuffix("s")} & words.FILLERS and word not in words.CURRENCIES:
+            roles += words.ROLES.get(word.replace("_", "-"), "w" if word.isalpha() else "|")
             values.append(word)
-            continue
-        roles += role
-        values.append(value)
     return roles, values
 
 
@@ -111,6 +108,7 @@ def _phrases_in(text: str) -> tuple[Phrase, ...]:
         text = re.sub(
             r"(?<![^\W_x])\d{1,3}(?:_\d{3})+(?!\d)", lambda m: m[0].replace("_", ","), text
         )
+    text = _DATE.sub("date", text)
     if not _EXACT.search(text):
         text = _MARKED_PAIR.sub(r" \1 to under \2 ", text)
         bare = _REMARK.sub("", text)
@@ -158,8 +156,8 @@ def choose_phrases(labels: Sequence[Hashable]) -> list[Phrase | None]:
 
     def merit(phrase: Phrase) -> tuple[int, bool, bool, int]:
         # In the code B19001_002E, the number that changes is no upper bound.
-        is_code = phrase.form == "range" and re.match(r"0\d", phrase.numerals[1].text)
-        is_code = is_code and len(phrase.numerals[0].text) > len(phrase.numerals[1].text)
+        first, last = phrase.numerals[0].text, phrase.numerals[-1].text
+        is_code = bool(re.match(r"0\d", last)) and len(first) > len(last)
         return len(brackets[phrase.stem]), phrase.form == "exact", not is_code, len(phrase.roles)
 
     chosen = [max(own, key=merit, default=None) for own in candidates]

@@ -85,7 +85,7 @@ class Unit(NamedTuple):
 
 _DAY = 86_400
 UNITS = {
-    word: Unit(quantity, Decimal(size))
+    word: Unit(quantity, Decimal(str(size)))
     for (quantity, size), words in {
         ("time", "1e-9"): "ns",
         ("time", "1e-6"): "μs us",
