@@ -135,12 +135,16 @@ def weigh(cells: _Cells, sums: Sums, total: np.ndarray | None, count: np.ndarray
     """The cells with their totals as weights. One that lacks part of its total is missing."""
     seen = sums.valued + sums.unvalued
     complete, digit = ~sums.blank & (seen > 0), _last_digit(sums.counts)
-    if total is None and not complete.any():
+    # Several rows with blanks that all add up to 100 are percentages too.
+    if not complete.any() and (total is None or np.count_nonzero(seen) > 2):
         complete = seen > 0
     whole = _whole_of_shares(seen, complete, sums.parts)
+    scaled = False  # whether the parts are shares of a total that is given
     if total is not None:
         reject_rows((total < 0) | np.isinf(total), "a negative or infinite total", "correct it")
-    scaled = bool(whole and total is not None and (np.abs(total - whole) > 0.1 * whole).any())
+        if whole:
+            apart = np.minimum(np.abs(total - seen), np.abs(total - whole)) > 0.02 * whole
+            scaled = bool((apart & complete).any())
     shares = bool(whole and (scaled or whole == 1 or digit < 1))
     expected = np.full(len(seen), whole) if shares else total
     lacking = sums.withheld

@@ -112,6 +112,12 @@ class TestTotals:
             assert weights(cells).tolist() == [0, 1000, 6]
             assert cells.array.tally.missing.tolist() == [1000, 0, 0]
 
+    def test_counts_that_come_to_100_are_no_percentages(self, labels):
+        frame = pd.DataFrame([[20, 30, 50, 100], [40, None, 60, 150]], columns=[*labels, "Total"])
+        for gather in both_ways(frame):
+            with pytest.warns(UserWarning, match="left missing"):
+                assert gather().isna().tolist() == [False, True]
+
     def test_without_a_total_only_a_withheld_count_is_not_zero(self, labels):
         for gather in both_ways(pd.DataFrame([[5, "x", 4], [5, None, "1,004"]], columns=labels)):
             with pytest.warns(UserWarning, match="left missing"):
