@@ -34,7 +34,7 @@ def to_array(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
 
 
 def to_histogram(values: Any, bins: Any = None, outside: str = "raise") -> SymbolicArray:
-    outside = choose("outside", outside, ("raise", "clip", "drop"))
+    outside = choose("outside", outside, ("raise", "extend", "clip", "drop"))
     cells: Any = to_array(values, SymbolicDtype("histogram"))
     return cells if bins is None else cells.rebinned(bins, outside)
 

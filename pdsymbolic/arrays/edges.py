@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_integer, is_list_like
+from pandas.api.types import is_integer
 
 from pdsymbolic.maths import ragged
+from pdsymbolic.maths.outward import extended
 
 
 def check_edges(edges: Any, *, open_ends: bool = False) -> np.ndarray:
@@ -26,15 +27,17 @@ def check_edges(edges: Any, *, open_ends: bool = False) -> np.ndarray:
     return grid
 
 
+def edges_covering(
+    edges: np.ndarray, lows: np.ndarray, highs: np.ndarray, outside: str
+) -> np.ndarray:
+    """Given edges, continued outward over rising ranges of values at each end that may grow."""
+    grows = np.isinf(edges[[0, -1]]) | (outside == "extend")
+    least, most = np.where(grows, [-np.inf, np.inf], edges[[0, -1]])
+    return extended(edges, lows.clip(least, most), highs.clip(least, most))
+
+
 def edges_over(bins: Any, lowest: float, highest: float) -> np.ndarray:
-    """A number of equal bins over a span, or given edges with infinite ends closed at it."""
-    if is_list_like(bins):
-        grid = check_edges(bins, open_ends=True)
-        if grid[0] == -np.inf:
-            grid[0] = min(lowest, grid[1])
-        if grid[-1] == np.inf:
-            grid[-1] = max(highest, grid[-2])
-        return check_edges(grid)
+    """A number of equal bins over a span."""
     if not is_integer(bins) or bins < 1:
         raise ValueError(f"bins must be a positive whole number or a list of edges; got {bins!r}")
     return np.linspace(lowest, highest, bins + 1 if lowest < highest else 2)

@@ -13,7 +13,7 @@ from pdsymbolic.arrays import units
 from pdsymbolic.arrays.base import SymbolicArray, is_missing
 from pdsymbolic.arrays.cells import HistogramValue
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
-from pdsymbolic.arrays.edges import bin_labels, check_edges, edges_over
+from pdsymbolic.arrays.edges import bin_labels, check_edges, edges_covering, edges_over
 from pdsymbolic.arrays.numeric import NumericArray, check_levels
 from pdsymbolic.arrays.operators import Operation
 from pdsymbolic.arrays.shares import SharesArray
@@ -315,7 +315,10 @@ class HistogramArray(NumericArray, SharesArray):
 
     def rebinned(self, bins: Any, outside: str) -> Self:
         """The cells on a number of equal bins or on given edges, as in `sym.to_histogram`."""
-        grid = edges_over(bins, *self.span())
+        if not is_list_like(bins):
+            grid = edges_over(bins, *self.span())
+        elif np.isinf(grid := check_edges(bins, open_ends=True)).any() or outside == "extend":
+            grid = edges_covering(grid, *self._filled_ranges(), outside)
         lower, upper = self.cell_bounds()
         beyond = (lower < grid[0]) | (upper > grid[-1])
         if not beyond.any():
@@ -325,7 +328,7 @@ class HistogramArray(NumericArray, SharesArray):
                 beyond,
                 f"mass outside the edges {grid[0]:g} to {grid[-1]:g}",
                 f"the mass runs from {np.nanmin(lower):g} to {np.nanmax(upper):g}, so widen the "
-                'bins, or pass outside="clip" or outside="drop"',
+                'bins, or pass outside="extend", "clip" or "drop"',
             )
         # The zero-width bin catches point masses on the top edge, which the last bin includes.
         wide = self.masses_on(np.concatenate([[-np.inf], grid, [grid[-1], np.inf]]))
@@ -338,6 +341,16 @@ class HistogramArray(NumericArray, SharesArray):
         if tally and outside == "drop":
             tally = tally.thinned(np.where(beyond, masses.sum(axis=1), 1.0))
         return self.on_grid(grid, masses).with_tally(tally)
+
+    def _filled_ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sorted lowest values, and the sorted highest, of the bins that have mass."""
+        if (grid := self.only_grid()) is None:
+            (lower, upper), filled = self.bin_bounds(), self.shares() > 0
+        else:
+            lower, upper = grid[:-1], grid[1:]
+            filled = self.shares().reshape(-1, len(lower)).max(axis=0) > 0
+        lower, upper = lower[filled], upper[filled]
+        return np.sort(lower), np.sort(np.nextafter(upper, lower))
 
     def rescaled(self, origin: float, unit: float) -> Self:
         """The column on the axis `(x - origin) / unit`."""

@@ -82,7 +82,7 @@ class Tally(NamedTuple):
         return _combined(lambda vector: np.where(rows < 0, np.nan, vector[rows]), self)
 
     def where(self, kept: np.ndarray, other: Tally) -> Tally:
-        return _combined(lambda own, others: np.where(kept, own, others), self, other)
+        return _combined(lambda own, others: np.asarray(np.where(kept, own, others)), self, other)
 
     def thinned(self, kept: np.ndarray) -> Tally:
         """The tally if only a share of each cell's records is kept, and the rest become missing."""

@@ -268,3 +268,17 @@ def test_the_wrong_kind_is_told_which_kinds_have_the_method():
 def test_importing_leaves_heavy_modules_for_later():
     code = "import sys, pdsymbolic; print({'numba', 'scipy', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("grid", ["shared", "own"])
+def test_open_ends_grow_outward_and_give_no_extreme_away(grid):
+    fine = np.geomspace(1, 1234.5, 200)
+    grids = fine if grid == "shared" else [fine, fine * 0.999]
+    s = pd.Series(pds.histogram_array(grids, [np.ones(199), 0.97 ** np.arange(199)]))
+    opened = s.sym.to_histogram([0, 15, 60, np.inf])
+    assert opened.equals(s.sym.to_histogram([0, 15, 60], outside="extend"))
+    assert opened.sym.edges[:3].tolist() == [0, 15, 60]
+    assert opened.sym.edges[-1] % 100 == 0
+    np.testing.assert_allclose(opened.sym.quantile(0.99), s.sym.quantile(0.99), rtol=0.02)
+    with pytest.raises(ValueError, match="extend"):
+        s.sym.to_histogram([15, 60, np.inf])

@@ -27,10 +27,11 @@ class Conversions(SeriesMethods):
         Parameters
         ----------
         bins : int or list of float, optional
-            That many equal bins over the column's span, or the edges. An infinite outer edge is
-            closed at the column's extreme. By default each cell keeps its own bins.
-        outside : {"raise", "clip", "drop"}, default "raise"
-            Mass beyond the edges is an error, goes to the outer bins, or is left out.
+            That many equal bins over the column's span, or the edges. An infinite outer edge
+            gives way to growing bins on round numbers. By default each cell keeps its own bins.
+        outside : {"raise", "extend", "clip", "drop"}, default "raise"
+            Mass beyond the edges is an error, gets such further bins, goes to the outer bins, or
+            is left out.
 
         Returns
         -------
