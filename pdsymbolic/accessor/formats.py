@@ -13,7 +13,12 @@ class FormatMethods(FrameMethods):
     """Text and other tools' formats."""
 
     def to_csv(
-        self, path: str | os.PathLike[str], *, sep: str = ",", index: bool | None = None
+        self,
+        path: str | os.PathLike[str],
+        *,
+        sep: str = ",",
+        index: bool | None = None,
+        counts: bool = True,
     ) -> None:
         """Write a CSV file, in the textbook notation, that `read_csv` reads back unchanged.
 
@@ -28,6 +33,9 @@ class FormatMethods(FrameMethods):
         sep : str, default ","
         index : bool, optional
             Whether to write the row labels. By default they are, unless they just count from 0.
+        counts : bool, default True
+            Whether cells that remember their records are followed by columns of those counts,
+            such as `income <count>`.
 
         Examples
         --------
@@ -37,7 +45,7 @@ class FormatMethods(FrameMethods):
                      fuel
         north  {gas, oil}
         """
-        write_csv(self._frame, path, sep, index)
+        write_csv(self._frame, path, sep, index, counts)
 
     def to_rsda(self, path: str | os.PathLike[str], *, sep: str = ";", decimal: str = ".") -> None:
         """Write a table for the R package RSDA, which `read_rsda` reads back unchanged.

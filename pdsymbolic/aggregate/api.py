@@ -29,6 +29,7 @@ def to_symbolic(
     decimal: str | None = None,
     thousands: str | None = None,
     encoding: str | None = None,
+    skiprows: int | None = None,
     dayfirst: bool | None = None,
     na_values: str | Sequence[str] | None = None,
 ) -> pd.DataFrame:
@@ -62,7 +63,7 @@ def to_symbolic(
         Threads to use; by default, all cores.
     progress : bool, optional
         Whether files and streams show a progress bar; by default, if they take long.
-    sep, decimal, thousands, encoding, dayfirst, na_values : optional
+    sep, decimal, thousands, encoding, skiprows, dayfirst, na_values : optional
         How CSV files are read, as in `read_csv`.
 
     Returns
@@ -83,7 +84,7 @@ def to_symbolic(
     """
     request = Request(specs, weights, size, like, min_count)
     options = {"sep": sep, "decimal": decimal, "thousands": thousands, "encoding": encoding}
-    given = {**options, "dayfirst": dayfirst, "na_values": na_values}
+    given = {**options, "skiprows": skiprows, "dayfirst": dayfirst, "na_values": na_values}
     reading = {name: value for name, value in given.items() if value is not None}
     grouped = isinstance(data, DataFrameGroupBy | SeriesGroupBy | Resampler)
     if grouped and by is not None:

@@ -34,11 +34,11 @@ class Coded(NamedTuple):
         _find_firsts(self.codes, self.low, firsts)
         return firsts
 
-    def translate(self, lookup: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+    def translate(self, lookup: np.ndarray, _: object = None) -> np.ndarray:
         """What `lookup` holds for each row's slot."""
         out, lookup = np.empty(len(self.codes), np.int32), lookup.astype(np.int32)
         rows = [slice(*span) for span in spans(len(out), _ROWS_PER_TASK)]
-        run_tasks(lambda r: _look_up(self.codes[r], self.low, lookup, out[r]), rows, n_jobs)
+        run_tasks(lambda r: _look_up(self.codes[r], self.low, lookup, out[r]), rows)
         return out
 
 
@@ -60,9 +60,9 @@ def _look_up(codes: np.ndarray, low: int, lookup: np.ndarray, out: np.ndarray) -
         out[row] = lookup[np.uint64(codes[row] - low)]
 
 
-def _extremes(integers: np.ndarray, n_jobs: int | None) -> tuple[int, int]:
+def _extremes(integers: np.ndarray) -> tuple[int, int]:
     parts = [integers[slice(*span)] for span in spans(len(integers), _ROWS_PER_TASK // 4)]
-    lows, highs = zip(*run_tasks(lambda part: (part.min(), part.max()), parts, n_jobs), strict=True)
+    lows, highs = zip(*run_tasks(lambda part: (part.min(), part.max()), parts), strict=True)
     return int(min(lows)), int(max(highs))
 
 
@@ -70,7 +70,7 @@ def _coded(codes: np.ndarray, low: int, slots: int, categories: Any = None) -> C
     return Coded(read_only(np.ascontiguousarray(codes)), low, slots, categories)
 
 
-def encode(column: pd.Series, n_jobs: int | None = 1) -> Coded:
+def encode(column: pd.Series) -> Coded:
     """Code a column by the cheapest means that its type allows."""
     values, stored = column.array, arrow_type(column.dtype)
     if isinstance(values, pd.Categorical):
@@ -84,7 +84,7 @@ def encode(column: pd.Series, n_jobs: int | None = 1) -> Coded:
         isinstance(column.dtype, pd.StringDtype) and column.dtype.storage != "python"
     ):
         strings = values.__arrow_array__()
-        codes, count = number_strings(strings, n_jobs)
+        codes, count = number_strings(strings)
         gap = int(strings.null_count > 0)  # an unused slot would make `first_rows` scan every row
         return _coded(codes, -gap, count + gap)
     if (
@@ -96,7 +96,7 @@ def encode(column: pd.Series, n_jobs: int | None = 1) -> Coded:
         integers = (
             column.to_numpy(plain).view(np.int8) if plain.kind == "b" else column.to_numpy(plain)
         )
-        low, high = _extremes(integers, n_jobs)
+        low, high = _extremes(integers)
         if high - low <= 2 * len(integers) + 1024 and plain != np.uint64:
             return _coded(integers, low, high - low + 1)
     try:
@@ -106,11 +106,10 @@ def encode(column: pd.Series, n_jobs: int | None = 1) -> Coded:
     return _coded(codes, -1, len(distinct) + 1)
 
 
-def encode_rows(keys: Sequence[pd.Series], n_jobs: int | None) -> Coded:
-    """Code the combinations of several columns."""
-    coded = encode(keys[0], n_jobs)
-    for key in keys[1:]:
-        more = encode(key, n_jobs)
+def encode_rows(keys: Sequence[Coded]) -> Coded:
+    """Code the combinations of several coded columns."""
+    coded = keys[0]
+    for more in keys[1:]:
         pairs = np.subtract(coded.codes, coded.low, dtype=np.int64)
         pairs *= more.slots
         pairs += np.subtract(more.codes, more.low, dtype=np.int64)

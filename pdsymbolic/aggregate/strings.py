@@ -20,12 +20,12 @@ _MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def number_strings(strings: pa.ChunkedArray, n_jobs: int | None) -> tuple[np.ndarray, int]:
+def number_strings(strings: pa.ChunkedArray) -> tuple[np.ndarray, int]:
     """A code for each string, -1 for missing, and the number of codes."""
     codes = np.empty(len(strings), np.int32)
     if not len(strings):
         return codes, 0
-    share = max(_ROWS_PER_CALL // 4, -(-len(strings) // thread_count(n_jobs)))
+    share = max(_ROWS_PER_CALL // 4, -(-len(strings) // thread_count()))
     pieces = []
     for start, stop in spans(len(strings), share):
         part = strings[start:stop]
@@ -34,14 +34,14 @@ def number_strings(strings: pa.ChunkedArray, n_jobs: int | None) -> tuple[np.nda
         for chunk in part.chunks:
             pieces.append((chunk, codes[start : start + len(chunk)]))
             start += len(chunk)
-    distinct = run_tasks(lambda piece: _number(*piece), pieces, n_jobs)
+    distinct = run_tasks(lambda piece: _number(*piece), pieces)
     count = len(distinct[0])
     if len(pieces) > 1:
         merged = np.empty(sum(map(len, distinct)), np.int32)
         count = len(_number(pa.concat_arrays(distinct), merged))
         lookups = np.split(merged, np.cumsum([len(part) for part in distinct])[:-1])
         later = [(lookup, own) for lookup, (_, own) in zip(lookups, pieces, strict=True)][1:]
-        run_tasks(lambda pair: _renumber(*pair), later, n_jobs)
+        run_tasks(lambda pair: _renumber(*pair), later)
     if strings.null_count:
         codes[strings.is_null().to_numpy()] = -1
     return codes, count

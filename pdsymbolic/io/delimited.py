@@ -1,37 +1,30 @@
-"""Delimited files as columns of text: where the table starts, and what splits it."""
+"""The one reader and writer of delimited files: Arrow's parser, on blocks of whole rows."""
 
 from __future__ import annotations
 
-import csv
+import functools
 import os
 import re
-from collections import Counter
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdsymbolic.arrays.notation.scalars import (
-    MISSING,
-    NUMBER,
-    THOUSANDS,
-    as_texts,
-    joined,
-    mask_of,
-    matches,
-)
+from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, joined, mask_of, matches
 from pdsymbolic.io.atomic import replacing
+from pdsymbolic.io.csv_options import CsvOptions
+from pdsymbolic.io.layout import SAMPLED_LINES, SEPARATORS, find_layout
+from pdsymbolic.io.prefetch import map_ahead
+from pdsymbolic.io.spelling import Spelling
+from pdsymbolic.runtime.kernels import kernel
 
 Source = str | os.PathLike[str] | IO[Any]
 
-_SEPARATORS = (",", ";", "\t", "|")
-_SAMPLED_ROWS = 40
-_QUOTED = r'"[^"]*"'
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_FIRST_BLOCK, _BLOCK, _LONGEST_ROW = 1 << 17, 1 << 22, 1 << 28  # bytes
 _ROWS_PER_WRITE = 50_000
+_LF, _CR, _SPACE, _QUOTE = b'\n\r "'
 
 
 class Sheet(NamedTuple):
@@ -40,212 +33,232 @@ class Sheet(NamedTuple):
     header: list[str]
     columns: list[pa.Array]
     sep: str
-    decimal: str | None
+    spelling: Spelling
 
 
-class _Layout(NamedTuple):
-    """How a separator splits the first rows. Of two layouts, the lesser is likelier."""
+class Block(NamedTuple):
+    """Whole rows in UTF-8, and the number of their first line in the file."""
 
-    cuts_cells: bool
-    unlikely: bool
-    titles: int
-    misfits: int
-    narrowness: int
-    sep: str
-    rows: list[list[str]]
-    body: int
-
-    @property
-    def width(self) -> int:
-        return -self.narrowness
+    data: bytearray
+    line: int
 
 
-def read_sheet(
-    source: Source, sep: str | None, decimal: str | None, encoding: str, skiprows: int = 0
-) -> Sheet:
+class DelimitedFile:
+    """A file whose separator and header are settled. It can be read any number of times."""
+
+    def __init__(self, source: Source, options: CsvOptions, names: Collection[object] = ()) -> None:
+        """`names` are columns that the caller expects, which helps to find the header."""
+        self.options, self._encoding = options, options.encoding
+        self._source: Any = source.read() if hasattr(source, "read") else os.path.expanduser(source)
+        if hasattr(source, "read"):
+            if isinstance(self._source, str):
+                self._source, self._encoding = self._source.encode(), "utf-8"
+            self._source = pa.py_buffer(self._source)
+        head = bytearray()
+        for chunk in self._chunks(0):
+            head += chunk
+            if max(head.count(_LF), head.count(_CR)) > options.skiprows + 2 * SAMPLED_LINES:
+                del head[max(head.rfind(_LF), head.rfind(_CR)) + 1 :]
+                break
+        self._line_end = _CR if head.count(_CR) > 2 * head.count(_LF) else _LF
+        text = self._decoded(Block(head, 1))
+        passed = re.match(rf"\ufeff?(?:[^\r\n]*+(?:\r\n?+|\n|\Z)){{,{options.skiprows}}}", text)
+        skipped = passed.end() if passed else 0
+        layout = find_layout(text[skipped:], options.sep, names)
+        self._preamble = text[: skipped + layout.start].encode()
+        self.sep, header = layout.sep, layout.rows[0][: layout.width]
+        #: The text over each column. R has none over the row labels; a spreadsheet pads the rows.
+        self.header: list[str | None] = [*header]
+        if len(header) < layout.width:
+            labelled = any(row[-1].strip() for row in layout.rows[1:])
+            self.header = [None, *header] if labelled else [*header, ""]
+
+    def _chunks(self, start: int) -> Iterator[bytes]:
+        with pa.input_stream(self._source) as raw:
+            stream = pa.transcoding_input_stream(raw, self._encoding, "utf-8")
+            try:
+                stream.read(start)
+                yield stream.read(_FIRST_BLOCK)
+                yield from iter(lambda: stream.read(_BLOCK), b"")
+            except UnicodeError:
+                raise self._not_text("the file") from None
+
+    def _not_text(self, place: str) -> ValueError:
+        return ValueError(
+            f"{place} is not {self._encoding} text; give its encoding=, such as 'cp1252' or "
+            "'utf-16', or, if it is an archive (.zip, .xz) or a workbook, unpack it or save it as "
+            "CSV. Only .gz, .bz2, .lz4 and .zst are decompressed"
+        )
+
+    def _line_at(self, block: Block, position: int) -> int:
+        octets = np.frombuffer(block.data, np.uint8)[:position]
+        return block.line + int(np.count_nonzero(octets == self._line_end))
+
+    def _decoded(self, block: Block) -> str:
+        try:
+            if (position := block.data.find(0)) < 0:
+                return block.data.decode()
+        except UnicodeDecodeError as error:
+            position = error.start
+        raise self._not_text(f"line {self._line_at(block, position):,}")
+
+    def blocks(self) -> Iterator[Block]:
+        """The records, cut between rows. The first block is small, to serve as a sample."""
+        block = Block(bytearray(), 1 + self._preamble.count(self._line_end))
+        chunks, ended = self._chunks(len(self._preamble)), False
+        while not ended:
+            data, chunk = block.data, next(chunks, None)
+            data += bytes([self._line_end]) if (ended := chunk is None) else chunk
+            end, opened, stray = max(data.rfind(_LF), data.rfind(_CR)) + 1, -1, False
+            if _QUOTE in data:
+                marks = ord(self.sep), len(self.header), self._line_end
+                end, opened, stray = _scan_quotes(np.frombuffer(data, np.uint8)[:end], *marks)
+            if opened >= 0 and (stray or ended or len(data) > _LONGEST_ROW):
+                text = data[opened : opened + 60].splitlines()[0].decode(errors="replace")
+                raise ValueError(
+                    f"the quote in {text!r} on line {self._line_at(block, opened):,} is left open; "
+                    'close it, or write a quote that is part of the text as "12"" pipe"'
+                )
+            if end:
+                following = Block(data[end:], self._line_at(block, end))
+                del data[end:]
+                yield block
+                block = following
+
+    def parse(
+        self,
+        block: Block,
+        types: Mapping[int, pa.DataType],
+        decimal: str = ".",
+        missing: Collection[str] = (),
+    ) -> list[pa.Array]:
+        """The columns at some positions. A field that is not of its type is an `ArrowInvalid`."""
+        from pyarrow import csv
+
+        if not block.data.isascii() or 0 in block.data:
+            self._decoded(block)
+        misfits = []
+
+        def judge(row: Any) -> str:
+            if not row.text.strip(f' \t"{self.sep}'):
+                return "skip"
+            misfits.append(row)
+            return "error"
+
+        names = [str(place) for place in range(len(self.header))]
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(block.data),
+                csv.ReadOptions(use_threads=False, block_size=len(block.data), column_names=names),
+                csv.ParseOptions(delimiter=self.sep, invalid_row_handler=judge),
+                csv.ConvertOptions(
+                    check_utf8=False,
+                    include_columns=[names[place] for place in types],
+                    column_types={names[place]: type for place, type in types.items()},
+                    decimal_point=decimal,
+                    null_values=[*missing, *self.options.missing],
+                    strings_can_be_null=bool(missing),
+                ),
+            )
+        except pa.ArrowInvalid:
+            if not misfits:
+                raise
+            row = misfits[0]
+            found = re.search(rb"(?<![^\r\n])%b[\r\n]" % re.escape(row.text.encode()), block.data)
+            raise ValueError(
+                f"on line {self._line_at(block, found.start() if found else 0):,}, "
+                f"{row.text[:100]!r} has {row.actual_columns} fields, not {len(names)}, when split "
+                f"at {self.sep!r}; correct it, quote cells that contain the separator, or give "
+                "sep= or skiprows="
+            ) from None
+        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+
+    def texts(self, block: Block) -> list[pa.Array]:
+        """Every column of a block, as it is written."""
+        return self.parse(block, dict.fromkeys(range(len(self.header)), pa.large_string()))
+
+    @functools.cached_property
+    def spelling(self) -> Spelling:
+        """How the file spells numbers, dates and missing values, as far as its start shows."""
+
+        def sample() -> list[pa.Array]:
+            """Without what may be text from `to_csv`, which notes it or quotes its commas."""
+            block = next(self.blocks())
+            foreign = b"," in re.sub(rb'"[^"]*"', b"", block.data)
+            return [
+                texts
+                for name, texts in zip(self.header, self.texts(block), strict=True)
+                if not (name or "").endswith(">") and (foreign or matches(texts, NUMBER).any())
+            ]
+
+        return Spelling(self.options, self.sep, sample)
+
+    def sheet(self) -> Sheet:
+        """The whole table, without blank rows and columns."""
+        if not self.header:
+            raise ValueError("the file is empty; it needs a header row at least")
+        columns = [*map(pa.concat_arrays, zip(*map_ahead(self.texts, self.blocks()), strict=True))]
+        filled = [mask_of(pc.not_equal(pc.utf8_trim_whitespace(c), "")) for c in columns]
+        rows = np.any(filled, axis=0)
+        kept = [k for k, name in enumerate(self.header) if (name or "").strip() or filled[k].any()]
+        return Sheet(
+            [name for k in kept if (name := self.header[k]) is not None],
+            [
+                self.spelling.blanked(columns[k] if rows.all() else columns[k].filter(rows))
+                for k in kept
+            ],
+            self.sep,
+            self.spelling,
+        )
+
+
+def read_sheet(source: Source, options: CsvOptions) -> Sheet:
     """The table in a file, without titles above it or blank rows and columns."""
-    check_marks(sep, decimal)
-    text = _decoded(source, encoding)
-    text = text[sum(len(line[0]) for line in islice(_LINE.finditer(text), skiprows)) :]
-    layout = _find_layout(text, sep)
-    header = layout.rows[0]
-    columns = _split(text[layout.body :], layout)
-    filled = [mask_of(pc.not_equal(pc.utf8_trim_whitespace(c), "")) for c in columns]
-    rows = np.any(filled, axis=0)
-    names: list[str | None] = list(header[: len(columns)])
-    if len(names) < len(columns):
-        names = [None, *names] if filled[-1].any() else [*names, ""]
-    kept = [k for k, name in enumerate(names) if (name or "").strip() or filled[k].any()]
-    return Sheet(
-        [name for k in kept if (name := names[k]) is not None],
-        [columns[k] if rows.all() else columns[k].filter(rows) for k in kept],
-        layout.sep,
-        decimal or _evident_decimal(layout),
-    )
+    return DelimitedFile(source, options).sheet()
 
 
-def check_marks(sep: str | None, decimal: str | None) -> None:
-    if sep is not None and (len(sep) != 1 or not sep.isascii() or sep in '"\r\n'):
-        raise ValueError(f"sep must be one character, such as ',' or ';'; got {sep!r}")
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ','; got {decimal!r}")
+@kernel
+def _scan_quotes(data: np.ndarray, sep: int, width: int, line_end: int) -> tuple[int, int, bool]:
+    """The end of the last whole row, where a quote is left open or -1, and whether it is stray.
 
-
-def _decoded(source: Any, encoding: str) -> str:
-    if hasattr(source, "read"):
-        content = source.read()
-    else:
-        with pa.input_stream(os.path.expanduser(source)) as stream:
-            content = stream.read()
-    remedy = "give its encoding=, such as 'cp1252' or 'utf-16', or save it as CSV in UTF-8"
-    try:
-        text = content if isinstance(content, str) else content.decode(encoding)
-    except UnicodeDecodeError as error:
-        raise ValueError(f"byte {error.start} of the file is not {encoding}; {remedy}") from None
-    if "\0" in text:
-        raise ValueError(f"the file has NUL bytes, so it is not {encoding} text; {remedy}")
-    return text.removeprefix("\ufeff")
-
-
-def _first_lines(text: str) -> list[str]:
-    """The first lines, each with any line breaks that it has inside quotes."""
-    lines = re.finditer(r'(?:(?<![^\s,;|"])"[^"]*"|[^\r\n"]+|")*+(?:\r\n?|\n|\Z)', text)
-    first, filled = [], 0
-    for line in lines:
-        first.append(line[0])
-        filled += bool(line[0].strip(" \r\n" + "".join(_SEPARATORS)))
-        if filled == _SAMPLED_ROWS:
-            break
-    return first
-
-
-def _find_layout(text: str, sep: str | None) -> _Layout:
-    lines = _first_lines(text)
-    bare = re.sub(_QUOTED, '""', "".join(lines)).strip()
-    if not bare.strip(" \r\n" + "".join(_SEPARATORS)):
-        raise ValueError("the file is empty; it needs a header row at least")
-    choices = [sep] if sep else [choice for choice in _SEPARATORS if choice in bare]
-    layouts = [_layout(lines, bare, choice) for choice in choices]
-    best = min((each for each in layouts if sep or each.width > 1), default=None)
-    one_name = not any(choice in bare.splitlines()[0] for choice in choices)
-    if best is None or (best.cuts_cells and one_name):
-        return _layout(lines, bare, sep or "\x1f")  # one column
-    if best.cuts_cells:
-        raise ValueError(
-            f"the cells contain the separator {best.sep!r} but are not in quotes; "
-            'write "[1, 2]", or separate the columns by tabs'
-        )
-    return best
-
-
-def _layout(lines: list[str], bare: str, sep: str) -> _Layout:
-    mark = re.escape(sep)
-    cut = rf"(?m)(?:^|{mark}) *(?:\{{[^}}\n{mark}]*{mark}.*\}}|\[[^\])\n{mark}]*{mark}.*[\])])"
-    # The fields' starts are enough here, and the csv module refuses very long ones.
-    short = (re.sub(r'"([^"]*)"', lambda m: f'"{m[1][:200]}"', line) for line in lines)
-    split = [_fields(line, sep) for line in short]
-    places = [k for k, row in enumerate(split) if _extent(row)] or [0]
-    rows = [split[k] for k in places]
-    counts = Counter(map(len, rows[1:] or rows))
-    width = max(counts, key=lambda count: (counts[count], count))
-    # Most rows lack this separator, or quotes open after another one.
-    unlikely = width == 1 or any(f'{other}"' in bare for other in _SEPARATORS if other != sep)
-    reach = max(_extent(row) for row in rows if len(row) == width)
-    titles = 0
-    while titles < len(rows) - 1 and _is_title(rows[titles:], reach):
-        titles += 1
-    rows = [_fields(lines[places[titles]], sep), *rows[titles + 1 :]]
-    if titles and _extent(split[places[titles - 1]]) > 1 and _is_data(rows):
-        titles, rows = titles - 1, [split[places[titles - 1]], *rows]  # a header, though too short
-    if width - len(rows[0]) not in (0, 1) and _extent(rows[0]) != reach:
-        width = len(rows[0])
-    misfits = sum(len(row) != width for row in rows)
-    body = sum(map(len, lines[: places[titles] + 1]))
-    return _Layout(bool(re.search(cut, bare)), unlikely, titles, misfits, -width, sep, rows, body)
-
-
-def _fields(line: str, sep: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=sep, skipinitialspace=sep != " "), [])
-    except csv.Error:  # under the wrong separator, a field can be too long or hold a line break
-        return [line]
-
-
-def _extent(row: list[str]) -> int:
-    return max((k + 1 for k, field in enumerate(row) if field.strip()), default=0)
-
-
-def _shape(field: str) -> str:
-    field = field.strip()
-    if field.lower() in MISSING:
-        return ""
-    return "number" if re.fullmatch(NUMBER, field) else "cell" if field[0] in "[{$" else "text"
-
-
-def _is_data(rows: list[list[str]]) -> bool:
-    """Whether the first row has values, of the same sorts as the next row."""
-    first, second = ([_shape(field) for field in row] for row in (rows[0], rows[:2][-1]))
-    alike = all(a == b or not a or not b for a, b in zip(first, second, strict=False))
-    return alike and not {"number", "cell"}.isdisjoint(first)
-
-
-def _is_title(rows: list[list[str]], reach: int) -> bool:
-    extent = _extent(rows[0])
-    if extent == reach - 1 and not rows[0][0].startswith("$"):  # perhaps no cell over row labels
-        return not _is_data(rows[1:])
-    return extent < reach - 1
-
-
-def _split(body: str, layout: _Layout) -> list[pa.Array]:
-    from pyarrow import csv as arrow_csv
-
-    sep, names = layout.sep, [str(k) for k in range(layout.width)]
-    if not body.strip():
-        return [as_texts([]) for _ in names]
-    if f'{sep} "' in re.sub(_QUOTED, '""', body[:100_000]):
-        body = re.sub(rf'({_QUOTED})|(?<={re.escape(sep)}) +(?=")', r"\1", body)
-    misfits = []
-
-    def judge(row: Any) -> str:
-        if not row.text.strip(f' \t"{sep}'):
-            return "skip"
-        misfits.append(row)
-        return "error"
-
-    content = body.encode()
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(content + b"\n"),
-            arrow_csv.ReadOptions(
-                use_threads=False, block_size=min(len(content) + 2, 2**28), column_names=names
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=sep, newlines_in_values=True, invalid_row_handler=judge
-            ),
-            arrow_csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
-            ),
-        )
-    except pa.ArrowInvalid:
-        if not misfits:
-            raise
-        raise ValueError(
-            f"the row {misfits[0].text[:100]!r} has {misfits[0].actual_columns} fields, not "
-            f"{layout.width}, when split at {sep!r}; correct it, quote cells that contain the "
-            "separator, or give sep= or skiprows="
-        ) from None
-    columns = [column.combine_chunks() for column in table.columns]
-    if matches(columns[-1][-1:], r".*\n").any() and content.count(b'"') % 2:
-        raise ValueError(f"the quote before {columns[-1][-1].as_py()[:100]!r} is open; close it")
-    return columns
-
-
-def _evident_decimal(layout: _Layout) -> str | None:
-    """A comma, if that is plainly the decimal mark of the first rows."""
-    fields = as_texts([field.strip() for row in layout.rows[1:] for field in row])
-    numbers = fields.filter(matches(fields, NUMBER) & ~matches(fields, THOUSANDS.format(",.")))
-    commas, points = (pc.any(pc.match_substring(numbers, mark)).as_py() for mark in ",.")
-    return "," if commas and not points and layout.sep != "," else None
+    Arrow would let a stray quote swallow every line up to the next one. Such a field ends in the
+    middle of another, or its lines look like records. `data` ends with a line break.
+    """
+    end = at = 0
+    while at < len(data):
+        byte = data[np.uint64(at)]
+        if byte == _LF or byte == _CR:
+            end = at + 1
+        elif byte == _QUOTE:
+            start = at
+            while start > end and data[start - 1] == _SPACE and sep != _SPACE:
+                start -= 1
+            if start == end or data[start - 1] == sep:
+                data[at], data[start] = _SPACE, _QUOTE  # Arrow sees a quote only at the start
+                breaks = records = seps = 0
+                at += 1
+                while at < len(data):
+                    byte = data[np.uint64(at)]
+                    if byte == _QUOTE:
+                        if data[at + 1] != _QUOTE:
+                            break
+                        at += 1
+                    elif byte == line_end:
+                        records += breaks > 0 and seps == width - 1
+                        breaks, seps = breaks + 1, 0
+                    seps += byte == sep
+                    at += 1
+                if at == len(data):
+                    return end, start, False
+                if breaks:
+                    after = at + 1
+                    while data[after] == _SPACE and sep != _SPACE:
+                        after += 1
+                    closes = data[after] == sep or data[after] == _LF or data[after] == _CR
+                    if not closes or (records == breaks - 1 and records * (width - 1) >= 6):
+                        return end, start, True
+        at += 1
+    return end, -1, False
 
 
 def write_sheet(
@@ -257,7 +270,7 @@ def write_sheet(
 ) -> None:
     """Write UTF-8 text, with NA for null, so that no row is blank."""
     # Quoting every usual separator leaves a reader no doubt about which one is in use.
-    marks = {*'"\r\n{', *_SEPARATORS, sep}
+    marks = {*'"\r\n{', *SEPARATORS, sep}
     special = "[" + "".join(rf"\x{ord(mark):02x}" for mark in marks) + "]"
 
     def quoted(texts: pa.Array, bare_numbers: bool = decimal == ",") -> pa.Array:

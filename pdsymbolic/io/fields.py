@@ -6,9 +6,10 @@ Where the fields alone would read back as another type, the heading says which: 
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,12 +32,20 @@ from pdsymbolic.arrays.notation.scalars import (
     joined,
     mask_of,
     matches,
+    mostly,
     read_bounds,
     read_categories,
-    read_numbers,
     write_bounds,
 )
 from pdsymbolic.arrays.notation.spans import Spans
+from pdsymbolic.io.spelling import (
+    DATE_LIKE,
+    Spelling,
+    exact_floats,
+    looks_like_number,
+    read_dates,
+    read_styled_numbers,
+)
 from pdsymbolic.runtime.errors import choose, require_columns
 
 # Text that a spreadsheet would run, or a reader trim or take for missing, follows an apostrophe.
@@ -49,6 +58,8 @@ _DRESSED = (
     rf"|\({NUMBER}\)|{NUMBER}-|[-.．０-９]*[０-９]|#[A-Z/0]+[!?]"  # (5), 5-, wide digits, #DIV/0!
 )
 _INTEGER = r"[-+]?[0-9]+"
+#: Digits that a number would not keep.
+CODE = r"0[0-9]+|[-+]?[0-9]{19,}"
 
 
 class Heading(NamedTuple):
@@ -131,22 +142,46 @@ def has_labels(frame: pd.DataFrame) -> bool:
     return not counts or index.name is not None or not frame.shape[1]
 
 
-def read_fields(
-    fields: pa.Array, type: str | None, decimal: str | None = None, rows: Any = None
-) -> Any:
-    """An array of the given type, or else of the one that the fields show."""
-    type = type or evident_type(fields)
+def read_fields(fields: pa.Array, type: str, spelling: Spelling, rows: Any = None) -> Any:
+    """An array of the given type. Errors call rows by their names in `rows`."""
     if type.startswith("symbolic["):
+        decimal = "," if spelling.decimal == "," else spelling.options.decimal
         return parse_column(fields, pandas_dtype(type), decimal=decimal, rows=rows)
+    texts = unescaped(fields)
+    read: Callable[[pa.Array], Any] = functools.partial(_read_plain, type=type)
+    if type == "date":
+        format = spelling.date_format(texts)
+        read = lambda part: read_dates(part, format).to_pandas().array  # noqa: E731
+    elif type.lower().startswith(("float", "double")):
+        style = spelling.number_style(texts)
+        read = lambda part: pd.Series(read_styled_numbers(part, style)).astype(type).array  # noqa: E731
     return blaming(
-        lambda part: _read_plain(fields[part], type, decimal),
-        len(fields),
-        lambda row: fields[row].as_py() or "",
-        rows,
+        lambda part: read(texts[part]), len(texts), lambda row: fields[row].as_py() or "", rows
     )
 
 
+def unnoted_type(fields: pa.Array, spelling: Spelling, labels: bool) -> str:
+    """The type of a column whose heading gives none. Labels are numbers only if that is exact."""
+    type, options = evident_type(fields), spelling.options
+    if labels and type in ("int64", "Int64", "float64"):
+        for ending in "", ".0":
+            with contextlib.suppress(ValueError):
+                exact_floats(cleaned(fields), spelling.decimal, ending)
+                return type
+        integers = matches(cleaned(fields).drop_null(), "0|-?[1-9][0-9]*").all()
+        return type if integers else "str"
+    if type == "str" and (options.thousands or options.dayfirst is not None):
+        known = cleaned(fields).drop_null()
+        if options.dayfirst is not None and mostly(known, DATE_LIKE):
+            return "date"
+        numbers = looks_like_number(known).all() and not matches(known, CODE).any()
+        if options.thousands and numbers and not labels:
+            return "float64"
+    return type
+
+
 def evident_type(fields: pa.Array) -> str:
+    """The type that needs no note. Stored files rely on these rules, so they must not change."""
     if kind := guess_kind(fields):
         return SymbolicDtype(kind).name
     texts = cleaned(fields)
@@ -174,8 +209,7 @@ def evident_type(fields: pa.Array) -> str:
     return "Int64" if matches(known, r"[-+]?[0-9]{16,}").any() else "float64"
 
 
-def _read_plain(fields: pa.Array, type: str, decimal: str | None) -> Any:
-    texts = unescaped(fields)
+def _read_plain(texts: pa.Array, type: str) -> Any:
     if levels := _LEVELS.fullmatch(type):
         categories = _read_levels(levels[2])
         codes = pc.index_in(texts, _level_fields(categories))
@@ -190,8 +224,6 @@ def _read_plain(fields: pa.Array, type: str, decimal: str | None) -> Any:
         return pd.array(texts, dtype=type)
     dtype = pandas_dtype("object" if type == "str" else type)
     try:
-        if dtype.kind == "f":
-            return pd.Series(read_numbers(texts, decimal)).astype(dtype).array
         if dtype.kind in "iub":
             target = pa.from_numpy_dtype(getattr(dtype, "numpy_dtype", dtype))
             values = pc.utf8_ltrim(texts, "+").cast(target)
@@ -235,7 +267,7 @@ def _reads_back(fields: pa.Array, type: str) -> bool:
     """Whether the fields get this type with no note in their heading."""
     evident = evident_type(fields)
     if evident != type and evident.startswith("symbolic[") and type.startswith(evident[:-1]):
-        return read_fields(fields, evident).dtype.name == type
+        return parse_column(fields, pandas_dtype(evident)).dtype.name == type
     return evident == type
 
 

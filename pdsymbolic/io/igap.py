@@ -12,6 +12,7 @@ from pandas.api.types import infer_dtype
 from pdsymbolic.arrays.notation.bad_rows import build_without_misprints
 from pdsymbolic.arrays.notation.parsing import parse_cells
 from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, cleaned, joined, matches, mostly
+from pdsymbolic.io.csv_options import CsvOptions
 from pdsymbolic.io.delimited import Sheet, Source, read_sheet
 from pdsymbolic.io.fields import Heading
 from pdsymbolic.io.text import IndexColumns, headings_of, read_table
@@ -54,7 +55,7 @@ def from_igap(
     """
     columns = [columns] if isinstance(columns, str) else columns
     if not isinstance(data, pd.DataFrame):
-        sheet = read_sheet(data, sep, None, encoding, skiprows)
+        sheet = read_sheet(data, CsvOptions(sep=sep, encoding=encoding, skiprows=skiprows))
         data = read_table(sheet, _pairs_as_text(sheet, headings_of(sheet, index_col), columns))
     require_columns(() if columns is None else columns, data.columns, "columns")
     result, found = data.copy(), False

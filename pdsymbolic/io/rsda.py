@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +15,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import pandas_dtype
 
-from pdsymbolic.arrays import ModalArray, SetArray, SymbolicArray, SymbolicDtype, interval_array
+from pdsymbolic.arrays import (
+    HistogramArray,
+    IntervalArray,
+    ModalArray,
+    SetArray,
+    SymbolicArray,
+    SymbolicDtype,
+    interval_array,
+)
 from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.notation.blame import blaming
 from pdsymbolic.arrays.notation.formatting import format_categories
@@ -29,7 +39,8 @@ from pdsymbolic.arrays.notation.scalars import (
     write_bound,
     write_bounds,
 )
-from pdsymbolic.io.delimited import Source, check_marks, read_sheet, write_sheet
+from pdsymbolic.io.csv_options import CsvOptions
+from pdsymbolic.io.delimited import Source, read_sheet, write_sheet
 from pdsymbolic.io.fields import (
     Heading,
     escaped,
@@ -39,6 +50,7 @@ from pdsymbolic.io.fields import (
     read_names,
     write_fields,
 )
+from pdsymbolic.io.spelling import Spelling, read_styled_numbers
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column
 
@@ -52,8 +64,10 @@ def read_rsda(
     *,
     sep: str | None = None,
     decimal: str | None = None,
+    thousands: str | None = None,
     encoding: str = "utf-8",
     skiprows: int = 0,
+    na_values: str | Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Read a table in the format of the R package RSDA.
 
@@ -62,7 +76,7 @@ def read_rsda(
     Parameters
     ----------
     source : path or file
-    sep, decimal, encoding, skiprows
+    sep, decimal, thousands, encoding, skiprows, na_values
         As in `read_csv`.
 
     Returns
@@ -76,7 +90,9 @@ def read_rsda(
               delay    hub
     AA  [-24, 14.5]  {JFK}
     """
-    header, columns, _, decimal = read_sheet(source, sep, decimal, encoding, skiprows)
+    options = CsvOptions(sep, decimal, thousands, encoding, skiprows, na_values)
+    header, columns, _, spelling = read_sheet(source, options)
+    spelling = replace(spelling, sep=None)
     marked = [place for place, text in enumerate(header) if re.fullmatch(_MARKER, text)]
     if not marked or marked[0] > 1:
         raise ValueError(
@@ -88,7 +104,7 @@ def read_rsda(
     index = pd.RangeIndex(len(columns[0]))
     if marked[0] or len(header) < len(columns):
         heading = Heading.read(header[0]) if marked[0] else Heading(None)
-        labels = read_fields(columns[0], heading.type or "str", decimal)
+        labels = read_fields(columns[0], heading.type or "str", Spelling(CsvOptions()))
         index = pd.Index(labels, dtype=labels.dtype, name=heading.name)
         header, columns = header[marked[0] :], columns[1:]
     if len(header) != len(columns):
@@ -100,7 +116,7 @@ def read_rsda(
             marker, stop = _block_at(header, columns, start, index)
             fields = columns[start + (1 if marker in ("$C", "$I") else 2) : stop]
             arrays.append(
-                _read_block(marker, heading, header[start + 2 : stop], fields, decimal, index)
+                _read_block(marker, heading, header[start + 2 : stop], fields, spelling, index)
             )
         names.append(heading.name)
         start = stop
@@ -156,11 +172,11 @@ def _read_block(
     heading: Heading,
     labels: list[str],
     fields: list[pa.Array],
-    decimal: str | None,
+    spelling: Spelling,
     rows: pd.Index,
 ) -> Any:
     if marker == "$C":
-        return read_fields(fields[0], heading.type or "float64", decimal, rows)
+        return read_fields(fields[0], heading.type or "float64", spelling, rows)
     names = [name or "" for name in read_names(labels)]
     dtype = pandas_dtype(heading.type or "object")
     typed = isinstance(dtype, SymbolicDtype) and not dtype.has_default_element
@@ -176,8 +192,10 @@ def _read_block(
     ):
         return _listed_sets(texts, len(rows), width)
 
+    style = spelling.number_style(texts)
+
     def build(part: slice) -> Any:
-        numbers = read_numbers(texts[part.start * width : part.stop * width], decimal)
+        numbers = read_styled_numbers(texts[part.start * width : part.stop * width], style)
         return _cells(marker, names, numbers.reshape(part.stop - part.start, width))
 
     array = blaming(build, len(rows), lambda row: " ".join(f[row].as_py() for f in fields), rows)
@@ -216,7 +234,7 @@ def _cells(marker: str, names: list[Any], numbers: np.ndarray) -> Any:
 
 
 def write_rsda(frame: pd.DataFrame, path: str | os.PathLike[str], sep: str, decimal: str) -> None:
-    check_marks(sep, decimal)
+    CsvOptions(sep, decimal)  # checks them
     if sep == decimal:
         raise ValueError(f"sep and decimal are both {sep!r}; use sep=';'")
     if frame.index.nlevels > 1 or frame.columns.nlevels > 1 or not frame.shape[1]:
@@ -255,17 +273,17 @@ def _write_block(values: pd.Series) -> tuple[list[str], list[str], list[pa.Array
 
 def _write_cells(array: Any, heading: Heading) -> tuple[list[str], list[str], list[pa.Array]]:
     marker, usual = _MARKERS[array.kind], array.dtype.has_default_element
-    if array.kind == "interval":
+    if isinstance(array, IntervalArray):
         if not usual:
             raise TypeError("RSDA's intervals hold numbers, not times; convert them, or use to_csv")
-        return [marker, str(heading), str(heading)], [marker], [*map(write_bounds, array.storage)]
-    if array.kind == "histogram":
+        return [marker, str(heading), str(heading)], [marker], [*map(write_bounds, array.numbers())]
+    if isinstance(array, HistogramArray):
         labels, matrix = _bins(array)
     else:
-        categories = array.storage.categories.tolist()
+        categories = array.categories.tolist()
         labels = escaped(as_texts(categories) if usual else format_categories(categories))
         labels = labels.to_pylist()
-        matrix = array.dense(np.ones(len(array.storage.codes)) if array.kind == "set" else None)
+        matrix = array.dense(array.masses())
         if not labels:  # without a field, a missing set would look empty
             labels, matrix = ["none"], np.zeros((len(array), 1))
     matrix[array.isna()] = np.nan
@@ -282,5 +300,5 @@ def _bins(array: Any) -> tuple[list[str], np.ndarray]:
             "distribution with s.sym.to_histogram(bins=s.sym.edges), or use to_csv"
         )
     matrix = np.empty((len(array), len(grid) - 1))
-    matrix[~array.isna()] = array.storage.probs.reshape(-1, len(grid) - 1)
+    matrix[~array.isna()] = array.shares().reshape(-1, len(grid) - 1)
     return [f"[{low} : {high}]" for low, high in pairwise(map(write_bound, grid.tolist()))], matrix

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,14 +11,16 @@ import pandas as pd
 from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.notation import guess_kind
 from pdsymbolic.arrays.notation.scalars import as_texts, matches
-from pdsymbolic.io.delimited import Sheet, Source, check_marks, read_sheet, write_sheet
+from pdsymbolic.io.counts import count_columns, find_counts, with_counts
+from pdsymbolic.io.csv_options import CsvOptions
+from pdsymbolic.io.delimited import Sheet, Source, read_sheet, write_sheet
 from pdsymbolic.io.fields import (
     Heading,
     chosen_types,
-    evident_type,
     frame_of,
     has_labels,
     read_fields,
+    unnoted_type,
     write_fields,
 )
 from pdsymbolic.runtime.errors import about_column, require_columns
@@ -33,8 +35,11 @@ def read_csv(
     index_col: IndexColumns = None,
     sep: str | None = None,
     decimal: str | None = None,
+    thousands: str | None = None,
     encoding: str = "utf-8",
     skiprows: int = 0,
+    na_values: str | Sequence[str] | None = None,
+    dayfirst: bool | None = None,
 ) -> pd.DataFrame:
     """Read a delimited file whose cells are in the textbook notation.
 
@@ -54,9 +59,15 @@ def read_csv(
         By default, whichever of comma, semicolon, tab and bar fits.
     decimal : {".", ","}, optional
         Needed only where the numbers leave it open, as `1,250` does.
+    thousands : {",", ".", " ", "'"}, optional
+        Likewise. With it, a column such as `$1,250.00` is read as numbers too.
     encoding : str, default "utf-8"
     skiprows : int, default 0
         Lines to pass over, for a title that looks like a header.
+    na_values : str or list of str, optional
+        Further texts that stand for a missing value, such as `".."`.
+    dayfirst : bool, optional
+        Whether `01/02/2024` is in February. With it, columns of dates are read as times.
 
     Returns
     -------
@@ -69,7 +80,8 @@ def read_csv(
                  income        fuel
     north  [23.7, 44.8]  {gas, oil}
     """
-    sheet = read_sheet(source, sep, decimal, encoding, skiprows)
+    options = CsvOptions(sep, decimal, thousands, encoding, skiprows, na_values, dayfirst)
+    sheet = read_sheet(source, options)
     headings = headings_of(sheet, index_col)
     chosen = chosen_types(kinds, [heading.name for heading in headings])
     return read_table(sheet, [h._replace(type=chosen.get(h.name, h.type)) for h in headings])
@@ -104,19 +116,24 @@ def headings_of(sheet: Sheet, index_col: IndexColumns) -> list[Heading]:
     ]
 
 
-def read_table(sheet: Sheet, headings: list[Heading]) -> pd.DataFrame:
+def read_table(sheet: Sheet, headings: list[Heading], labels: Collection[str] = ()) -> pd.DataFrame:
+    """A frame from the columns of a sheet, whose columns of counts go into the cells.
+
+    `labels` are further columns to read as row labels are.
+    """
+    types = [
+        heading.type
+        or unnoted_type(fields, sheet.spelling, heading.labels or heading.name in labels)
+        for heading, fields in zip(headings, sheet.columns, strict=True)
+    ]
+    counts = find_counts(headings, types)
+
     def read(k: int, rows: pd.Index | None) -> Any:
-        fields, (name, _, type) = sheet.columns[k], headings[k]
-        type = type or evident_type(fields)
-        with about_column(name):
-            # Between commas, "1,5" is as likely to be a pair of bounds or a list.
-            unsure = (type, sheet.sep, sheet.decimal) == ("float64", ",", None)
-            if unsure and len(doubtful := fields.filter(matches(fields, ".*,.*"))):
-                raise ValueError(
-                    f"the comma in {doubtful[0].as_py()!r} may mark decimals, thousands or "
-                    "two bounds; give decimal=',' or kinds=, or use from_igap"
-                )
-            return read_fields(fields, type, sheet.decimal, rows)
+        with about_column(headings[k].name):
+            values = read_fields(sheet.columns[k], types[k], sheet.spelling, rows)
+            if k not in counts:
+                return values
+            return with_counts(values, {part: read(at, rows) for part, at in counts[k].items()})
 
     levels = []
     for k, heading in enumerate(headings):
@@ -127,15 +144,16 @@ def read_table(sheet: Sheet, headings: list[Heading]) -> pd.DataFrame:
         index = pd.MultiIndex.from_arrays(levels)
     else:
         index = levels[0] if levels else pd.RangeIndex(len(sheet.columns[0]))
-    places = [k for k, heading in enumerate(headings) if not heading.labels]
+    taken = {place for parts in counts.values() for place in parts.values()}
+    places = [k for k, heading in enumerate(headings) if not heading.labels and k not in taken]
     names: list[Hashable] = [headings[k].name for k in places]
     return frame_of(names, [read(k, index) for k in places], index)
 
 
 def write_csv(
-    frame: pd.DataFrame, path: str | os.PathLike[str], sep: str, index: bool | None
+    frame: pd.DataFrame, path: str | os.PathLike[str], sep: str, index: bool | None, counts: bool
 ) -> None:
-    check_marks(sep, None)
+    CsvOptions(sep=sep)  # checks it
     if frame.columns.nlevels > 1:
         raise ValueError("the columns have several levels; give each column one name first")
     frame = infer_frame(frame)
@@ -148,4 +166,8 @@ def write_csv(
         evident = heading == Heading(None, True) and len(levels) == 1 and not frame.empty
         header.append("" if evident else str(heading))
         columns.append(fields)
+        if counts and k >= len(levels):
+            for counted, numbers in count_columns(heading, values.array):
+                header.append(str(counted))
+                columns.append(numbers)
     write_sheet(path, header, columns, sep)

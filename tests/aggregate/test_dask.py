@@ -2,6 +2,7 @@
 
 import os
 
+import dask
 import dask.dataframe as dd
 import pandas as pd
 import pytest
@@ -68,3 +69,23 @@ def test_symbolic_columns_survive_shuffle_merge_and_parquet(client, tmp_path):
     assert rolled[["i", "s"]].equals(
         to_symbolic(frame.assign(key=frame["key"] % 3), by="key")[["i", "s"]]
     )
+
+
+def test_quantiles_by_a_categorical_that_dask_does_not_know(client):
+    frame = FRAME[["region", "age"]].sort_values("region", ascending=False, ignore_index=True)
+    spec = pds.as_histogram(quantiles=4)
+    ours = to_symbolic(dd.from_pandas(frame, 5).astype({"region": "category"}), spec, by="region")
+    expected = to_symbolic(frame.astype({"region": "category"}), spec, by="region")
+    assert_same(ours, expected)
+    assert list(ours.index.categories) == list(expected.index.categories)
+
+
+@pytest.mark.parametrize("emptied", ["rows", "values"])
+def test_object_dates_after_an_empty_partition(client, emptied):
+    frame = FRAME[["town"]].assign(day=FRAME["moved"].dt.date)
+    frame.loc[:1999, "day"] = None
+    with dask.config.set({"dataframe.convert-string": False}):
+        parts = dd.from_pandas(frame, 3)
+        if emptied == "rows":
+            parts, frame = parts.dropna(), frame.dropna()
+        assert_same(to_symbolic(parts, by="town"), to_symbolic(frame, by="town"))

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from pdsymbolic import to_symbolic
 from pdsymbolic.aggregate import strings
 from pdsymbolic.aggregate.drivers import grouped
+from pdsymbolic.runtime.threads import using_threads
 from tests.aggregate.records import people
 
 FRAME = people(300).assign(sparse=lambda f: f["town"] * 10**12, share=lambda f: f["income"] // 1e5)
@@ -111,7 +112,8 @@ def test_threads_change_nothing():
 
 
 def assert_numbers_like_pandas(texts, chunks):
-    codes, count = strings.number_strings(pa.chunked_array(chunks, pa.large_string()), 3)
+    with using_threads(3):
+        codes, count = strings.number_strings(pa.chunked_array(chunks, pa.large_string()))
     same = {}
     assert all(same.setdefault(text, code) == code for text, code in zip(texts, codes, strict=True))
     assert len(set(same.values())) == len(same)
@@ -134,3 +136,13 @@ def test_strings_of_every_length(texts):
 def test_many_strings_on_several_threads():
     texts = [f"key {k}" for k in np.random.default_rng(0).integers(0, 90_000, 600_000)]
     assert_numbers_like_pandas(texts, [texts[:100_000], texts[100_000:]])
+
+
+@pytest.mark.parametrize("key", ["town", "region", "band"])
+@pytest.mark.parametrize("observed", [False, True])
+def test_a_key_that_is_replaced_after_grouping(key, observed, monkeypatch):
+    monkeypatch.setattr(grouped, "_WORTH_OWN_CODING", 0)
+    frame = FRAME.copy()
+    groups = frame.groupby(key, observed=observed)
+    frame[key] = 7
+    assert_sums_like_pandas(lambda: groups)

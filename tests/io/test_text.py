@@ -2,13 +2,16 @@ import csv
 import datetime
 import io
 import random
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pdsymbolic as pds
+from pdsymbolic.arrays.tally import Tally
 from tests import tables
 from tests.io import cells
 from tests.io.cells import assert_same
@@ -81,8 +84,10 @@ def test_decimal_commas():
     ("text", "message"),
     [
         ("a;b\n1,250;2\n", "decimals or thousands"),
-        ("a;b\n1.250;2,5\n", "thousands"),
-        ("a;b\n1 250;2\n3;4\n", "column 'a'.*'1 250' is not a number"),
+        ("a\n4.000\n12.000\n900\n", "column 'a'.*'4.000' may mark decimals or thousands"),
+        ("a,b\n4.000,1\n900,2\n", "give decimal='.' or thousands='.'"),
+        ("a;b\n1.5;1\n2,5;2\n", "'2,5' is not a number"),
+        ("a;b\n(5);2\n3;4\n", r"column 'a'.*'\(5\)' is not a number"),
         ("a\n1,5\n2,5\n", "decimals or set off row labels"),
         ("a,b\n[1, 2],[3, 4]\n", "not in quotes"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "'4,5' has 2 fields"),
@@ -191,3 +196,82 @@ def test_damaged_files_raise_only_value_errors(tmp_path, writer):
         except ValueError as error:
             outcomes.add(type(error))
     assert outcomes == {pd.DataFrame, ValueError}
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("town,kind,,\n", ["town", "kind", "Unnamed: 2", "Unnamed: 3"]),
+        ("town,kind,use,\n", ["town", "kind", "use", "Unnamed: 3"]),
+        ("Towns,,,\ntown,kind,,\n", ["town", "kind", "Unnamed: 2", "Unnamed: 3"]),
+        ("Towns, 2020\nw,x,y,z\n", ["w", "x", "y", "z"]),
+        ("Source,us,,\n\nw,x,y,z\n", ["w", "x", "y", "z"]),
+    ],
+)
+def test_a_record_of_text_is_never_the_header(text, names):
+    frame = read(text + "a,b,c,d\ne,f,g,h\ni,j,k,l\n")
+    assert (list(frame), frame.iloc[:, 0].tolist()) == (names, ["a", "e", "i"])
+
+
+def test_display_formats_and_the_options_for_them():
+    assert read("a;b\n1.250;2,5\n950;1 000\n").to_numpy().tolist() == [[1250, 2.5], [950, 1000]]
+    text = 'a,b,c\n"$1,250.00",..,1/2/2024\n$3.50,4,\n'
+    assert read(text).iloc[0].tolist() == ["$1,250.00", "..", "1/2/2024"]
+    frame = read(text, thousands=",", na_values="..", dayfirst=True)
+    assert frame.ffill().bfill().iloc[0].tolist() == [1250, 4, pd.Timestamp("2024-02-01")]
+
+
+def test_row_labels_are_numbers_only_if_that_is_exact():
+    assert read(",x\n250.1,1\n250.10,2\n").index.tolist() == ["250.1", "250.10"]
+    assert read(";x\n250,1;1,5\n3;2\n").index.tolist() == [250.1, 3]
+
+
+def test_counts_are_plain_columns_after_their_cells(tmp_path):
+    records = pd.DataFrame({"g": [*"aaab"], "x": [1, 2, None, None], "y": 1, "w": [1, 2, 4, 8.5]})
+    headers = {
+        None: "g <index>,x,x <count>,x <missing>,y,y <count>",
+        "w": "g <index>,x,x <count>,x <weight>,x <squares>,x <missing>,y,y <count>,y <weight>,"
+        "y <squares>",
+    }
+    for weights, header in headers.items():
+        table = pds.to_symbolic(records, dict.fromkeys("xy", "interval"), by="g", weights=weights)
+        table.sym.to_csv(tmp_path / "t.csv")
+        assert (tmp_path / "t.csv").read_text().splitlines()[0] == header
+        back = pds.read_csv(tmp_path / "t.csv")
+        assert_same(back, table)
+        for name in table:
+            np.testing.assert_array_equal(back[name].array.tally, table[name].array.tally)
+    assert pd.read_csv(tmp_path / "t.csv")["x <missing>"].tolist() == [4, 8.5]
+    table.sym.to_csv(tmp_path / "t.csv", counts=False)
+    assert pds.read_csv(tmp_path / "t.csv")["x"].array.tally is None
+
+
+@pytest.mark.parametrize("name", ["x", "NA", " a", "=b", "x <str>", "x <count>", ""])
+def test_counts_under_any_name_and_partly_unknown(tmp_path, name):
+    parts = np.array([[np.nan, 2, 0], [3.5, 2, 0], [np.nan, 2, 0], [np.nan, 0, 1]])
+    cells = pds.modal_array([{"a": 1}, {"b": 1}, None]).with_tally(Tally(*parts))
+    frame = pd.DataFrame({name: cells, f"{name} <weight>": [7, 8, 9]})
+    frame.sym.to_csv(tmp_path / "t.csv")
+    assert_same(back := pds.read_csv(tmp_path / "t.csv"), frame)
+    np.testing.assert_array_equal(back[name].array.tally, parts)
+
+
+def first_release_table():
+    """What `data/version_1.csv` holds. Some of its text would pass for numbers or dates."""
+    return TABLE.rename_axis("area").assign(
+        **{"income <count>": [1, 2]},
+        rate=[1.125, 2.375],
+        comma=["3,5", "2,25"],
+        price=["$1.50", "$2"],
+        grouped=["1.234,5", "2.345,6"],
+        gaps=["1", ".."],
+        day=["10/13/1998", "2020-01-01"],
+        note=["=A1", 'two\n"lines"'],
+        small=pd.array([1, None], "Int8"),
+        band=pd.Categorical(["low", "high"], ["low", "mid", "high"], ordered=True),
+        stay=pds.interval_array(*[pd.to_datetime(["2020-01-01", "2020-02-03"]).as_unit("s")] * 2),
+    )
+
+
+def test_a_file_of_the_first_release():
+    assert_same(pds.read_csv(Path(__file__).parent / "data/version_1.csv"), first_release_table())

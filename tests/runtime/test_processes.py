@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import pdsymbolic as pds
-from pdsymbolic.runtime.pandas_private import selected_columns
+from pdsymbolic.runtime.pandas_private import key_values, selected_columns
 from tests.aggregate.records import people
 
 posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, signals and rlimits")
@@ -102,4 +102,5 @@ def test_pandas_still_has_the_private_interfaces_that_are_used():
     grouped = people(5).groupby("town", observed=True)
     advice = "pandas has changed; adapt pdsymbolic/runtime/pandas_private.py"
     assert selected_columns(grouped) is None, advice
+    assert key_values(grouped)[0].tolist() == grouped.obj["town"].tolist(), advice
     assert list(selected_columns(grouped[["owner"]])) == ["owner"], advice

@@ -1,45 +1,55 @@
-"""Pick the driver for records that pandas does not hold."""
+"""Pick the driver for records that are not in a pandas frame."""
 
 from __future__ import annotations
 
-import contextlib
-import os
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from pdsymbolic.aggregate.drivers.distributed import aggregate_dask
-from pdsymbolic.aggregate.drivers.files import open_files
-from pdsymbolic.aggregate.drivers.sources import Source, StreamSource
+from pdsymbolic.aggregate.drivers.grouped import aggregate_groupby
 from pdsymbolic.aggregate.drivers.streamed import aggregate_stream
 from pdsymbolic.aggregate.plan import Request
+from pdsymbolic.io.csv_options import CsvOptions
+from pdsymbolic.io.sources import CsvSource, open_source
+from pdsymbolic.runtime.errors import listed, require_columns
 
 
 def aggregate_records(
-    data: Any,
+    data: object,
     keys: list[Hashable],
     request: Request,
     progress: bool | None,
     reading: Mapping[str, Any],
 ) -> pd.DataFrame:
     """`reading` holds the options of the CSV reader that the caller gave."""
-    if hasattr(data, "to_delayed") and hasattr(data, "columns"):
+    if not all(map(pd.api.types.is_hashable, keys)):
+        raise TypeError("by= takes the names of columns, unless the data are a pandas frame")
+    is_dask = hasattr(type(data), "to_delayed") and hasattr(data, "columns")
+    source = None if is_dask else open_source(data, CsvOptions(**reading), keys)
+    if reading and not isinstance(source, CsvSource):
+        raise TypeError(f"only CSV files take {listed(reading)}; leave that out")
+    if source is None:
         return aggregate_dask(data, keys, request)
-    with contextlib.closing(_source(data, keys)) as source:
-        return aggregate_stream(source, keys, request, progress)
+    require_columns(keys, source.names, "by=")
+    offered = [name for name in source.names if name not in (*keys, *source.hidden)]
+    uses: dict[Any, str | None] = request.uses(offered) | dict.fromkeys(keys, "labels")
+    require_columns({request.weights} - {None}, source.names, "weights=")
+    require_columns(uses, source.names, "specs" if request.like is None else "like= or specs")
+    if repeated := [name for name in uses if source.names.count(name) > 1]:
+        raise ValueError(f"several columns are named {listed(repeated)}; rename them")
+    if isinstance(source, CsvSource):
+        if request.like is not None:
+            uses |= {name: "text" for name in _texts_of(request.like) if uses.get(name) == "labels"}
+        if (frame := source.table_of_cells(uses, keys)) is not None:
+            columns = [name for name in offered if name in frame]
+            return aggregate_groupby(frame.groupby(keys, observed=True)[columns], request)
+    return aggregate_stream(source, keys, uses, offered, request, progress)
 
 
-def _source(data: Any, keys: list[Hashable]) -> Source:
-    if isinstance(data, str | os.PathLike | list):
-        return open_files(data, keys)
-    if hasattr(data, "collect_batches"):  # a lazy Polars query
-        data = data.collect_batches()
-    elif hasattr(data, "scanner"):  # an Arrow dataset
-        data = data.scanner().to_reader()
-    if hasattr(data, "__arrow_c_stream__"):
-        return StreamSource(data)
-    raise TypeError(
-        f"cannot read records from {type(data).__name__}; pass a groupby, a pandas or Dask frame, "
-        "a path, or an Arrow stream"
-    )
+def _texts_of(stored: pd.DataFrame) -> list[Hashable]:
+    """The keys and categories that are text, as they must stay when a batch has only digits."""
+    levels = getattr(stored.index, "levels", [stored.index])
+    columns = [n for n, dtype in stored.dtypes.items() if getattr(dtype, "element", "") == "str"]
+    return [*(level.name for level in levels if level.inferred_type == "string"), *columns]

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable, Hashable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate.drivers.batched import Partial
@@ -15,7 +16,7 @@ from pdsymbolic.aggregate.summary import Summary
 from pdsymbolic.runtime.errors import require_columns
 from pdsymbolic.runtime.threads import using_threads
 
-_BRANCHES = 8
+_BRANCHES, _SAMPLED = 8, 100
 
 
 def aggregate_dask(frame: Any, keys: list[Hashable], request: Request) -> pd.DataFrame:
@@ -23,12 +24,12 @@ def aggregate_dask(frame: Any, keys: list[Hashable], request: Request) -> pd.Dat
 
     if frame.index.name in keys and frame.index.name not in frame.columns:
         frame = frame.reset_index()
-    sample = frame._meta
-    require_columns(keys, sample.columns, "by=")
-    offered = [name for name in sample.columns if name not in keys]
-    # An empty object column does not show whether it holds text, dates or numbers.
-    if any(map(pd.api.types.is_object_dtype, sample.dtypes)):
-        sample = frame.partitions[0].map_partitions(pd.DataFrame.head, 1000).compute()
+    require_columns(keys, frame.columns, "by=")
+    offered = [name for name in frame.columns if name not in keys]
+    needed = {*keys, *request.uses(offered)}
+    if needed <= set(frame.columns):  # otherwise the plan says which name is wrong
+        frame = _with_known_categories(frame[[name for name in frame.columns if name in needed]])
+    sample = _sample(frame)
     plan = request.plan(sample, offered)
 
     def scan(new_accumulator: Callable[[], Any], source: Any = frame) -> Partial:
@@ -42,8 +43,57 @@ def aggregate_dask(frame: Any, keys: list[Hashable], request: Request) -> pd.Dat
 
     plan = with_fixed_edges(plan, lambda new: scan(new).accumulator)
     if plan.whole_group_outputs:
-        frame = frame[list(dict.fromkeys([*keys, *plan.sources]))].shuffle(on=keys)
+        frame = frame.shuffle(on=keys)
     return scan(lambda: Summary(plan), frame).finish()
+
+
+def _with_known_categories(frame: Any) -> Any:
+    """Categories that all partitions share keep their order; others are sorted, as pandas would."""
+    import dask
+
+    names = [
+        n for n, dtype in frame.dtypes.items() if dtype == "category" and not frame[n].cat.known
+    ]
+    parts = frame[names].to_delayed() if names else []
+    found = dask.compute(*(dask.delayed(_dtypes)(part) for part in parts))
+    for position, name in enumerate(names):
+        first, *others = [d[position] for d in found if d] or [pd.CategoricalDtype([])]
+        categories = first.categories
+        if not all(other.categories.equals(categories) for other in others):
+            categories = categories.append([other.categories for other in others]).unique()
+            categories = categories if first.ordered else categories.factorize(sort=True)[1]
+        frame = frame.copy()
+        frame[name] = frame[name].cat.set_categories(categories, ordered=first.ordered)
+    return frame
+
+
+def _dtypes(partition: pd.DataFrame) -> list[Any]:
+    return list(partition.dtypes) if len(partition) else []
+
+
+def _sample(frame: Any) -> pd.DataFrame:
+    """Rows that show each column's type. Only values show what an object column holds."""
+    import dask
+
+    sample = frame._meta
+    unclear = [name for name, dtype in sample.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
+    parts = (
+        [dask.delayed(_first_values)(part, unclear) for part in frame.to_delayed()]
+        if unclear
+        else []
+    )
+    for some in parts[:1], parts[1:]:
+        if some and not sample[unclear].notna().any().all():
+            found = [rows for rows in (sample, *dask.compute(*some)) if len(rows)] or [sample]
+            # Column by column, as pandas 2 warns when it joins frames with an empty column.
+            columns = {n: pd.concat([rows[n] for rows in found], ignore_index=True) for n in sample}
+            sample = pd.DataFrame(columns)
+    return sample
+
+
+def _first_values(partition: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:
+    rows = [np.flatnonzero(partition[name].notna())[:_SAMPLED] for name in names]
+    return partition.take(np.unique(np.concatenate(rows)))
 
 
 # Dask may run a task again after losing a worker, so neither task changes its arguments.

@@ -10,10 +10,11 @@ import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, Resampler
 
 from pdsymbolic.aggregate.edges import with_fixed_edges
-from pdsymbolic.aggregate.labels import encode_rows
+from pdsymbolic.aggregate.labels import encode, encode_rows
 from pdsymbolic.aggregate.plan import Request
 from pdsymbolic.aggregate.records import Records
 from pdsymbolic.aggregate.summary import Summary
+from pdsymbolic.runtime.pandas_private import key_values, selected_columns
 
 _WORTH_OWN_CODING = 20_000
 
@@ -46,8 +47,8 @@ def _offered(grouped: Any, frame: pd.DataFrame) -> list[Hashable]:
     """The columns that the groupby's own methods would aggregate."""
     if grouped.obj.ndim == 1:
         return list(frame.columns)
-    if grouped._selection is not None:
-        return list(frame[grouped._selection].columns)
+    if (selected := selected_columns(grouped)) is not None:
+        return list(frame[selected].columns)
     return [name for name in frame.columns if name not in grouped.exclusions]
 
 
@@ -67,13 +68,14 @@ def _groups(grouped: Any) -> tuple[np.ndarray, pd.Index]:
     if keys is None or len(grouped.obj) < _WORTH_OWN_CODING:
         return _pandas_groups(grouped)
     # Our coding is several times faster; pandas then orders one record from each group.
-    coded = encode_rows([grouped.obj[key] for key in keys], None)
+    columns = dict(zip(keys, key_values(grouped), strict=True))
+    coded = encode_rows([encode(column) for column in columns.values()])
     firsts = coded.first_rows()
     slots = np.flatnonzero(firsts >= 0)
     if not grouped.sort:
         slots = slots[np.argsort(firsts[slots])]
     leaders = pd.DataFrame(
-        {key: grouped.obj[key].take(firsts[slots]).reset_index(drop=True) for key in keys}
+        {key: column.take(firsts[slots]).reset_index(drop=True) for key, column in columns.items()}
     )
     options = {name: getattr(grouped, name) for name in ("sort", "observed", "dropna")}
     lookup = np.full(coded.slots, -1)

@@ -1,0 +1,134 @@
+"""Which character separates the fields of a CSV file, and which line is its header."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from pdsymbolic.arrays.notation.scalars import MISSING, NUMBER
+
+SEPARATORS = ",;\t|"
+#: The layout is settled on this many lines that are not blank.
+SAMPLED_LINES = 60
+_BLANK = " \r\n" + SEPARATORS
+_LINE = re.compile(r'(?:(?<![^\s,;|"])"[^"]*"|[^\r\n"]+|")*+(?:\r\n?|\n|\Z)')
+
+
+class Layout(NamedTuple):
+    """How a separator splits the first lines. Of two layouts, the lesser is likelier."""
+
+    lacks_names: bool
+    cuts_cells: bool
+    unlikely: bool
+    titles: int
+    misfits: int
+    narrowness: int
+    sep: str
+    #: The header, then the first records.
+    rows: list[list[str]]
+    #: The characters before the first record.
+    start: int
+
+    @property
+    def width(self) -> int:
+        return -self.narrowness
+
+
+def find_layout(head: str, sep: str | None, names: Collection[object]) -> Layout:
+    """The layout of a file that starts with `head`, and has the columns `names` among others."""
+    lines, filled = [], 0
+    for line in _LINE.finditer(head):
+        lines.append(line[0])
+        if (filled := filled + bool(line[0].strip(_BLANK))) == SAMPLED_LINES:
+            break
+    bare = re.sub(r'"[^"]*"', '""', "".join(lines)).strip()
+    if not filled:
+        return Layout(False, False, False, 0, 0, 0, sep or ",", [[]], len(head))
+    choices = [sep] if sep else [choice for choice in SEPARATORS if choice in bare]
+    layouts = [_layout(lines, bare, choice, names) for choice in choices]
+    best = min((each for each in layouts if sep or each.width > 1), default=None)
+    one_name = not any(choice in bare.splitlines()[0] for choice in choices)
+    if best is None or (best.cuts_cells and one_name):
+        return _layout(lines, bare, sep or "\x1f", names)  # one column
+    if best.cuts_cells:
+        raise ValueError(
+            f"the cells contain the separator {best.sep!r} but are not in quotes; "
+            'write "[1, 2]", or separate the columns by tabs'
+        )
+    return best
+
+
+def _layout(lines: list[str], bare: str, sep: str, names: Collection[object]) -> Layout:
+    mark = re.escape(sep)
+    cut = rf"(?m)(?:^|{mark}) *(?:\{{[^}}\n{mark}]*{mark}.*\}}|\[[^\])\n{mark}]*{mark}.*[\])])"
+    # The fields' starts are enough here, and the csv module refuses very long ones.
+    split = [_fields(re.sub(r'"([^"]*)"', lambda m: f'"{m[1][:200]}"', t), sep) for t in lines]
+    places = [k for k, row in enumerate(split) if _extent(row)] or [0]
+    rows = [split[k] for k in places]
+    counts = Counter(map(len, rows[1:] or rows))
+    width = max(counts, key=lambda count: (counts[count], count))
+    # Most rows lack this separator, or quotes open after another one.
+    unlikely = width == 1 or any(f'{other}"' in bare for other in SEPARATORS if other != sep)
+    reach = max(_extent(row) for row in rows if len(row) == width)
+    titles = _count_titles(rows, places, reach)
+    naming = [k for k, row in enumerate(rows) if set(names) <= set(map(str.strip, row))]
+    if naming and titles not in naming:
+        titles = naming[0]
+    rows = [_fields(lines[places[titles]], sep), *rows[titles + 1 :]]
+    if width - len(rows[0]) not in (0, 1) and _extent(rows[0]) != reach:
+        width = len(rows[0])
+    misfits = sum(len(row) != width for row in rows)
+    start = sum(map(len, lines[: places[titles] + 1]))
+    cuts_cells = bool(re.search(cut, bare))
+    return Layout(not naming, cuts_cells, unlikely, titles, misfits, -width, sep, rows, start)
+
+
+def _count_titles(rows: list[list[str]], places: list[int], reach: int) -> int:
+    """Titles are narrower than the table. So may a header be, whose last names are blank."""
+    titles = 0
+    while titles < len(rows) - 1 and _extent(rows[titles]) < reach:
+        # R leaves out the name over the row labels.
+        short_by_one = _extent(rows[titles]) == reach - 1
+        if short_by_one and (rows[titles][0].startswith("$") or _is_data(rows[titles + 1 :])):
+            break
+        titles += 1
+    while titles and _extent(above := rows[titles - 1]) > 1:
+        fits = len(above) >= reach - 1 and places[titles] == places[titles - 1] + 1
+        if not (_is_data(rows[titles:]) or (fits and not _is_header(rows[titles:]))):
+            break
+        titles -= 1
+    return titles
+
+
+def _fields(line: str, sep: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=sep, skipinitialspace=sep != " "), [])
+    except csv.Error:  # under the wrong separator, a field can be too long or hold a line break
+        return [line]
+
+
+def _extent(row: list[str]) -> int:
+    return max((k + 1 for k, field in enumerate(row) if field.strip()), default=0)
+
+
+def _shape(field: str) -> str:
+    field = field.strip()
+    if field.lower() in MISSING:
+        return ""
+    return "value" if re.fullmatch(NUMBER, field) or field[0] in "[{$" else "text"
+
+
+def _is_data(rows: list[list[str]]) -> bool:
+    """Whether the first row has numbers or cells, in the same places as the next row."""
+    first, second = ([_shape(field) for field in row] for row in (rows[0], rows[:2][-1]))
+    alike = all(a == b or not a or not b for a, b in zip(first, second, strict=False))
+    return alike and "value" in first
+
+
+def _is_header(rows: list[list[str]]) -> bool:
+    """Whether the first row has text over a column of numbers or cells."""
+    columns = zip(*(map(_shape, row) for row in rows if len(row) >= len(rows[0])), strict=False)
+    return any(first == "text" and set(rest) - {""} == {"value"} for first, *rest in columns)

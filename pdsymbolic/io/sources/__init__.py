@@ -1,0 +1,27 @@
+"""Records as batches of Arrow columns, from files and from other libraries."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection
+
+from pdsymbolic.io.csv_options import CsvOptions
+from pdsymbolic.io.sources.base import RecordSource, TypesChanged
+from pdsymbolic.io.sources.csv import CsvSource
+from pdsymbolic.io.sources.files import find_files
+from pdsymbolic.io.sources.parquet import ParquetSource
+from pdsymbolic.io.sources.streams import open_stream
+
+__all__ = ["CsvSource", "RecordSource", "TypesChanged", "open_source"]
+
+
+def open_source(data: object, options: CsvOptions, keys: Collection[object]) -> RecordSource:
+    """A source over paths, or over anything that gives Arrow batches. No record is read yet."""
+    if not isinstance(data, str | os.PathLike | list):
+        return open_stream(data)
+    files = find_files(data if isinstance(data, list) else [data])
+    if not any(file.is_parquet for file in files):
+        return CsvSource(files, options, keys)
+    if not all(file.is_parquet for file in files):
+        raise ValueError("the files mix Parquet and CSV; pick some with a pattern, as '*.parquet'")
+    return ParquetSource(files)
