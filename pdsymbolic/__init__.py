@@ -6,7 +6,13 @@ from pdsymbolic import (
 )
 from pdsymbolic.accessor.dissimilarity import Dissimilarity
 from pdsymbolic.accessor.matrix import DissimilarityMatrix
-from pdsymbolic.accessor.plotting import plot_choice
+from pdsymbolic.accessor.plot_functions import (
+    plot_choice,
+    plot_comparison,
+    plot_outliers,
+    plot_pair,
+    plot_stability,
+)
 from pdsymbolic.aggregate import as_histogram, as_interval, as_modal, as_set, to_symbolic
 from pdsymbolic.analysis import MDS, PCA, Regression
 from pdsymbolic.arrays import (
@@ -31,12 +37,13 @@ from pdsymbolic.dissimilarity import (
     register_measure,
 )
 from pdsymbolic.io.igap import from_igap
+from pdsymbolic.io.long import from_long
 from pdsymbolic.io.parquet import read_parquet
 from pdsymbolic.io.r import read_r
 from pdsymbolic.io.rsda import read_rsda
 from pdsymbolic.io.sodas import read_sodas
-from pdsymbolic.io.tables import from_bounds, from_long, from_wide
 from pdsymbolic.io.text import read_csv
+from pdsymbolic.io.wide import from_bounds, from_wide
 
 __version__ = "0.1.0"
 
@@ -72,6 +79,10 @@ __all__ = [
     "measures",
     "modal_array",
     "plot_choice",
+    "plot_comparison",
+    "plot_outliers",
+    "plot_pair",
+    "plot_stability",
     "read_csv",
     "read_parquet",
     "read_r",
