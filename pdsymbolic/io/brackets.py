@@ -103,11 +103,13 @@ def histograms_of_table(
         raise ValueError(f"{listed(labels[k] for k in roles.totals)} are all totals; keep one")
     if not roles.bins:
         raise ValueError(f"there is no bin among the labels [{listed(labels)}]; add the bins")
-    total = table[:, roles.totals[0]] if reading.total is None and roles.totals else reading.total
+    total = reading.total
+    if total is None and roles.totals:
+        total = table[:, roles.totals[0]].astype(np.float64)
     counts = table if len(roles.bins) == len(labels) else table[:, roles.bins]
     masses, grid, places = _lay_out([labels[k] for k in roles.bins], counts, reading)
     valued, blank = sum_rows(masses)
-    unvalued = np.nansum(table[:, roles.unvalued], axis=1) if roles.unvalued else 0.0
+    unvalued = np.nansum(table[:, roles.unvalued], axis=1, dtype=float) if roles.unvalued else 0.0
     sums = Sums(valued, unvalued, blank, withheld & blank, len(places), counts)
     if len(grid) - 1 > len(places):
         masses, filled = np.zeros((len(table), len(grid) - 1)), masses
@@ -144,7 +146,7 @@ def _lay_out(
             order = _without_subtotals(read, counts)
             grid, places = _joined_grid([read[k] for k in order])
     is_sorted = order == list(range(len(labels)))
-    masses = np.array(counts if is_sorted else counts[:, order], order="C")
+    masses = np.array(counts if is_sorted else counts[:, order], np.float64, order="C")
     if (last := brackets[order[-1]]) and last.is_rest and len(order) > 1:
         reject_rows(
             np.isnan(masses[:, -2]) & (masses[:, -1] > 0),
@@ -198,7 +200,7 @@ def _without_subtotals(brackets: Sequence[Bracket], counts: np.ndarray) -> list[
             or high[parts[-1]] + float(brackets[k].step) < high[k]
         ):
             return order
-        sums = np.nansum(counts[:, parts], axis=1)
+        sums = np.nansum(counts[:, parts], axis=1, dtype=float)
         reject_rows(
             ~agree(sums, counts[:, k], len(parts)),
             f"the bin {brackets[k].label!r} overlaps others, and is not their sum,",

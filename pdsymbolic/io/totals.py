@@ -71,9 +71,9 @@ def sum_rows(masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _last_digit(counts: np.ndarray) -> float:
     """What the counts are rounded to, from 1 down to 0.0001, or else 0."""
-    sample = counts[:: max(len(counts) // 5000, 1)]
+    sample = counts[:: max(len(counts) // 5000, 1)].astype(np.float64)
     scaled = ((digits, sample * 10**digits) for digits in range(5))
-    return next((0.1**d for d, x in scaled if not (np.abs(x - x.round()) > 1e-6).any()), 0.0)
+    return next((0.1**d for d, x in scaled if not (np.abs(x - x.round()) > 1e-3).any()), 0.0)
 
 
 class Sums(NamedTuple):

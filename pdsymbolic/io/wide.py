@@ -55,7 +55,7 @@ _BOUND_WORDS = {
 }
 _WORD = f"(?P<word>{'|'.join([*_BOUND_WORDS, *_BOUND_WORDS.values()])})"
 _AFFIXED = (rf"(?P<stem>.+)[_. ]{_WORD}", rf"{_WORD}[_. ](?P<stem>.+)", _WORD)
-_NO_COPY = {"copy": False} if pd.__version__.startswith("2.") else {}  # pandas 3 never copies
+_COPIES_IN_CONCAT = 2 if pd.__version__.startswith("2.") else 1
 
 
 def _leaf(name: Hashable) -> Any:
@@ -81,7 +81,7 @@ def _replaced(
     """The frame without the `used` positions, and with `new` columns at some of those."""
     pieces, start = [], 0
     for place in [*sorted(used), frame.shape[1]]:
-        pieces += [frame.iloc[:, start:place].copy()] if start < place else []
+        pieces += [frame.iloc[:, start:place]] if start < place else []
         pieces += new.get(place, [])
         start = place + 1
     names = [name for piece in pieces for name in piece.columns]
@@ -90,7 +90,7 @@ def _replaced(
         raise ValueError(f"the result would have two columns named {taken[0]!r}; rename one first")
     for piece in pieces:
         piece.index, piece.columns = pd.RangeIndex(len(frame)), pd.RangeIndex(piece.shape[1])
-    result = pd.concat(pieces or [pd.DataFrame(index=range(len(frame)))], axis=1, **_NO_COPY)
+    result = pd.concat(pieces or [pd.DataFrame(index=range(len(frame)))], axis=1)
     result.index, result.columns = frame.index, pd.Index(names)
     if result.columns.nlevels == frame.columns.nlevels:
         result.columns.names = frame.columns.names
@@ -130,7 +130,7 @@ def _bracketed(
     if not totals and (
         doubtful := [k for k in roles.doubtful if is_numeric_dtype(frame.dtypes.iloc[k])]
     ):
-        sums = np.nansum(_counts(frame.iloc[:, roles.bins + roles.unvalued], decimal)[0], axis=1)
+        sums = np.nansum(_counts(frame.iloc[:, roles.bins + roles.unvalued], decimal)[0], 1, float)
         candidates = zip(doubtful, _counts(frame.iloc[:, doubtful], decimal)[0].T, strict=True)
         totals = [k for k, counts in candidates if is_total_of(counts, sums, len(roles.bins))][:1]
     own = {k: labels[k] for k in roles.bins + roles.unvalued} | dict.fromkeys(totals, "Total")
@@ -177,6 +177,8 @@ def _variables(
 
 def _counts(columns: pd.DataFrame, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
     """A matrix that must not be changed, and which rows have a withheld count."""
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in columns.dtypes):
+        return columns.to_numpy(), np.zeros(len(columns), bool)  # a view, where that can be
     if all(map(is_numeric_dtype, columns.dtypes)):
         return columns.to_numpy(np.float64, na_value=np.nan), np.zeros(len(columns), bool)
     # Together, since one column may not show whether the point in 1.250 marks thousands.
@@ -195,11 +197,16 @@ def _from_counts(counts: pd.DataFrame, reading: Reading) -> SymbolicArray:
     table, withheld = _counts(counts, reading.decimal)
     if kind == "histogram":
         return histograms_of_table(labels, table, withheld, reading)
-    masses, total, names = np.array(table, order="C"), reading.total, counts.columns
+    masses, total, names = np.array(table, np.float64, order="C"), reading.total, counts.columns
     sums, blank = sum_rows(masses)
-    if (place := total_category(labels, lambda k: table[:, k], sums)) is not None:
-        total = table[:, place] if total is None else total
-        masses, names = np.delete(table, place, axis=1), names.delete(place).infer_objects()
+    if (
+        place := total_category(labels, lambda k: table[:, k].astype(np.float64), sums)
+    ) is not None:
+        total = table[:, place].astype(np.float64) if total is None else total
+        masses, names = (
+            np.delete(table, place, axis=1).astype(np.float64),
+            names.delete(place).infer_objects(),
+        )
         sums, blank = sum_rows(masses)
     parts = Sums(sums, 0.0, blank, withheld & blank, len(names), table)
     return weigh(ModalArray.from_matrix(masses, names), parts, total, reading.sample_size)
@@ -385,7 +392,7 @@ def to_wide(frame: pd.DataFrame) -> pd.DataFrame:
     arrays = enumerate(infer_cells(column) for _, column in frame.items())
     symbolic = {place: cells for place, cells in arrays if isinstance(cells, SymbolicArray)}
     require_memory(
-        len(frame) * sum(map(_bytes_a_row, symbolic.values())),
+        _COPIES_IN_CONCAT * len(frame) * sum(map(_bytes_a_row, symbolic.values())),
         f"the wide form of {len(frame):,} rows",
         "use to_long(), or fewer bins, as in to_histogram(bins=20), or fewer categories",
     )

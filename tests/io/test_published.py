@@ -157,6 +157,18 @@ def test_rounded_shares_need_no_line_for_an_absent_category():
     assert cells.array.tally is None
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "Int64", "int64[pyarrow]", "str", object])
+def test_counts_of_any_type_are_read_and_left_unchanged(dtype):
+    frame = pd.DataFrame([[50, 100, 60, 210]], columns=["0-4", "5-9", "Not stated", "Total"])
+    frame = frame.astype(dtype)
+    before = frame.copy()
+    result = pds.from_wide(frame, "x")
+    assert result["x"][0] == H([0, 5, 10], [1, 2])
+    assert_array_equal(result["x"].array.tally[1::2], [[150], [60]])
+    result.loc[0, "Total"] = frame.loc[0, "0-4"]
+    assert frame.equals(before)
+
+
 def test_a_sample_size_is_named():
     frame = pd.DataFrame({"0-4": [600], "5-9": [400], "n": [25]})
     lines = frame.melt("n").assign(k=0)
