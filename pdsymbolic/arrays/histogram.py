@@ -293,23 +293,18 @@ class HistogramArray(NumericArray, SharesArray):
         grid = self.common_grid()
         return grid if 1 < len(grid) <= limit + 1 else None
 
-    def masses_on(self, grid: np.ndarray) -> np.ndarray:
-        """A read-only matrix of each cell's mass in the bins of a grid that covers it."""
+    def masses_on(self, grid: np.ndarray, copy: bool = False) -> np.ndarray:
+        """Each cell's mass in the bins of a grid that covers it; read-only unless a `copy`."""
         matrix = self._matrix()
         if matrix is None or not np.array_equal(grid, self.storage.edges):
-            matrix = self._new_masses(grid)
-        return ragged.read_only(matrix)
-
-    def _new_masses(self, grid: np.ndarray) -> np.ndarray:
-        """`masses_on`, in a matrix of the caller's own."""
-        matrix = self._matrix()
-        if matrix is not None and np.array_equal(grid, self.storage.edges):
+            matrix = self._per_cell(distributions.rebin, len(grid) - 1, 0.0, grid)
+        elif copy:
             return matrix.copy()
-        return self._per_cell(distributions.rebin, len(grid) - 1, 0.0, grid)
+        return matrix if copy else ragged.read_only(matrix)
 
     def proportions(self) -> tuple[np.ndarray, pd.Index]:
         grid = self.common_grid()
-        table = self._new_masses(grid) if len(grid) else np.empty((len(self), 0))
+        table = self.masses_on(grid, copy=True) if len(grid) else np.empty((len(self), 0))
         table[self.isna()] = np.nan
         return table, bin_labels(grid)
 
@@ -322,7 +317,7 @@ class HistogramArray(NumericArray, SharesArray):
         lower, upper = self.cell_bounds()
         beyond = (lower < grid[0]) | (upper > grid[-1])
         if not beyond.any():
-            return self.on_grid(grid, self._new_masses(grid)).with_tally(self.tally)
+            return self.on_grid(grid, self.masses_on(grid, copy=True)).with_tally(self.tally)
         if outside == "raise":
             reject_rows(
                 beyond,

@@ -63,12 +63,14 @@ def calculated(bins: Bins, operation: Operation, numbers: np.ndarray) -> Bins:
         else:
             offsets, edges = ragged.take(bins.grid_offsets, grids, bins.edges)
             edges = operation(edges, np.repeat(numbers, np.diff(offsets)))
-        first, last = edges[offsets[:-1]], edges[offsets[1:] - 1]
+        ends = bins.edges[bins.grid_offsets[:-1]], bins.edges[bins.grid_offsets[1:] - 1]
+        first, last = (operation(end if len(end) == 1 else end[grids], numbers) for end in ends)
         infinite = ~np.isfinite(last - first)
     if infinite.any():
         reject_infinite(np.append(infinite, False)[codes])
         edges[~np.isfinite(edges)] = 0.0  # on grids that no row has
-    edges += 0.0
+    if (numbers <= 0).any():
+        edges += 0.0  # turns -0.0 into 0.0
     return _rising(Bins(bins.offsets, bins.probs, codes, offsets, edges), first > last)
 
 
@@ -85,8 +87,10 @@ def _distinct_pairs(bins: Bins, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
         number_codes, distinct = pd.factorize(numbers)
         codes, pairs = pd.factorize(number_codes * grid_count + grids)
         grids, numbers = pairs % grid_count, distinct[pairs // grid_count]
-    rows = np.full(len(present), -1, np.int32)
-    rows[present] = codes
+    rows = codes.astype(np.int32, copy=False)
+    if len(rows) < len(present):
+        rows = np.full(len(present), -1, np.int32)
+        rows[present] = codes
     return rows, grids.astype(np.int64), numbers
 
 
