@@ -97,6 +97,16 @@ class DissimilarityMatrix(Matrix, Panel):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.condensed(), dtype=dtype, copy=copy)
 
+    def condensed(self) -> np.ndarray:
+        """The pairs (0, 1), (0, 2), …, (1, 2), …, as from scipy's `pdist`: a read-only view.
+
+        Before scipy 1.14.1, whose `linkage` refuses such a view, it is a copy.
+        """
+        from scipy import __version__
+
+        older = np.lib.NumpyVersion(__version__) < "1.14.1"
+        return self._values.copy() if older else super().condensed()
+
     def to_frame(self) -> pd.DataFrame:
         """The full symmetric matrix, with labels on both axes."""
         return pd.DataFrame(self.square(), self.index, self.index, copy=False)
@@ -131,7 +141,7 @@ class DissimilarityMatrix(Matrix, Panel):
         (False, ('a', 'b', 'c'))
         """
         with using_threads(n_jobs):
-            return check_matrix(self.condensed(), self.index, tolerance)
+            return check_matrix(super().condensed(), self.index, tolerance)
 
     def kernel(
         self, method: str = "gaussian", bandwidth: float | None = None, *, n_jobs: int | None = None
@@ -190,7 +200,7 @@ class DissimilarityMatrix(Matrix, Panel):
         >>> pds.DissimilarityMatrix.read_parquet("matrix.parquet").loc["a", "b"]
         3.0
         """
-        matrix_file.write(path, self)
+        matrix_file.write(path, self._store())
 
     @classmethod
     def read_parquet(cls, path: str | os.PathLike[str]) -> DissimilarityMatrix:
@@ -212,7 +222,7 @@ class DissimilarityMatrix(Matrix, Panel):
         >>> pds.DissimilarityMatrix([1.0, 4.0, 2.0]).hierarchy("single").cut(2).tolist()
         [0, 0, 1]
         """
-        return hierarchy(self, method, weights=weights, beta=beta, n_jobs=n_jobs)
+        return hierarchy(self._store(), method, weights=weights, beta=beta, n_jobs=n_jobs)
 
     def cluster(
         self,
@@ -233,7 +243,7 @@ class DissimilarityMatrix(Matrix, Panel):
         >>> pds.DissimilarityMatrix([1.0, 4.0, 3.0]).cluster(2, "kmedoids").labels.tolist()
         [0, 0, 1]
         """
-        return cluster(self, **options_of(locals()))
+        return cluster(self._store(), **options_of(locals()))
 
     def mds(self, n_components: int = 2, *, n_jobs: int | None = None) -> MDS:
         """Map the rows by classical multidimensional scaling.
@@ -255,7 +265,7 @@ class DissimilarityMatrix(Matrix, Panel):
         [0.78, 0.22]
         """
         with using_threads(n_jobs):
-            return MDS(self, n_components)
+            return MDS(self._store(), n_components)
 
     def plot(
         self, k: int | None = None, method: str = "average", *, ax: Axes | None = None

@@ -6,6 +6,7 @@ side by side, in lanes. When the matrix is too large, the search runs on samples
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,11 +67,9 @@ class KMedoids:
         space, rng = self._space, np.random.default_rng(self._seed)
         k, rows = space.check_k(k), np.arange(len(space))
         if self._matrix is None and space.frame is not None:
-            engine = space.source.engine()
-            distances_from = lambda medoids: engine.rectangle(medoids, len(rows))  # noqa: E731
+            distances_from = partial(space.source.engine().rectangle, count=len(rows))
         else:
-            matrix: Any = self._matrix or space.source
-            distances_from = lambda medoids: matrix.block(medoids, rows)  # noqa: E731
+            distances_from = partial((self._matrix or space.source).block, columns=rows)
         best: Any = (np.inf, rows[:0], None)
         for _ in range(self._starts):
             if self._matrix is None:

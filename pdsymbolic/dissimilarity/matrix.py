@@ -49,22 +49,26 @@ class Matrix:
         return len(self.index)
 
     def condensed(self) -> np.ndarray:
-        """The pairs (0, 1), (0, 2), …, (1, 2), …, as from scipy's `pdist`: a read-only view."""
         return read_only(self._values)
 
     def square(self) -> np.ndarray:
         """The full symmetric matrix."""
-        return to_square(self.condensed(), len(self))
+        return to_square(read_only(self._values), len(self))
 
     def block(self, rows: ArrayLike, columns: ArrayLike) -> np.ndarray:
         """The dissimilarities between two lists of positions."""
-        return gather(self.condensed(), len(self), np.asarray(rows), np.asarray(columns))
+        values = read_only(self._values)
+        return gather(values, len(self), np.asarray(rows), np.asarray(columns))
+
+    def _store(self) -> Matrix:
+        """The same values, as the lower layers take them."""
+        return Matrix(**vars(self))
 
     def _take(self, rows: np.ndarray) -> Matrix:
         from scipy.spatial.distance import squareform
 
         values = squareform(self.block(rows, rows), checks=False)
-        return replace(Matrix(**vars(self)), _values=values, index=self.index[rows])
+        return replace(self, _values=values, index=self.index[rows])
 
 
 def by_measure(measures: Mapping[Hashable, str]) -> list[str]:

@@ -269,4 +269,5 @@ def test_the_barycentre_on_a_grid_keeps_its_error_bound(grids, monkeypatch):
     assert_allclose(frame.sym.cov(), exact, rtol=0, atol=1e-6 * exact.to_numpy().diagonal().min())
     for name in frame:
         shape, bound = mean_shape(frame[name].array.bins, np.full(3000, 1 / 3000))
-        assert abs(shape @ shape - frame[name].mean().std() ** 2) <= bound < 1e-4
+        centre = frame[name].array.exact_barycenter(np.zeros(3000, np.int64), 1)[0]
+        assert abs(shape @ shape - centre.std() ** 2) <= bound < 1e-4
