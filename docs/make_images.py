@@ -62,6 +62,9 @@ def main():
     save(busiest.sym.plot.scatter("air_time", "arr_delay", color=fit.labels), "scatter")
     save(fit.plot(), "profiles")
     save(busiest.sym.hierarchy("monothetic").plot(4), "questions")
+    save(busiest.sym.plot.pair("LAX", "ATL", columns=["arr_delay", "origin"]), "pair")
+    days = pds.to_symbolic(flights, {"dep_delay": "histogram", "origin": "modal"}, by="date")
+    save(days.sym.plot(marks={"2013-03-08": "the highest median delay of the year"}), "days")
 
 
 if __name__ == "__main__":

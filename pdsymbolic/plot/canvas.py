@@ -97,8 +97,12 @@ def add_notes(ax: Axes, notes: Iterable[str]) -> None:
     """Small print under the axis, for whatever the plot cut, merged or thinned."""
     letters = max(16, int(ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * 17))
     if text := "\n".join(textwrap.fill(note, letters) for note in notes):
-        place = {"xycoords": ax.xaxis.label, "xytext": (0, -3), "textcoords": "offset points"}
-        look = {"ha": "center", "va": "top", "size": SMALL - 0.5, "color": MUTED}
+        place: dict[str, Any] = {
+            "xycoords": ax.xaxis.label,
+            "xytext": (0, -3),
+            "textcoords": "offset points",
+        }
+        look: dict[str, Any] = {"ha": "center", "va": "top", "size": SMALL - 0.5, "color": MUTED}
         ax.annotate(typed(text), (0.5, 0), gid="notes", **place, **look)
 
 
@@ -108,12 +112,14 @@ def add_legend(
     """A key of colours, by default to the right of the Axes."""
     if not len(names):
         return
+    look: dict[str, Any] = {"frameon": False, "fontsize": SMALL, "title_fontsize": SMALL}
+    look |= {"handlelength": 0.9, "handletextpad": 0.4, "columnspacing": 0.8, "labelspacing": 0.3}
     legend = ax.legend(
         [mpl.patches.Patch(color=color, linewidth=0) for color in colors],
         ["-"] * len(names),  # a name that starts with "_" would be left out
         title=typed(title),
-        **{"frameon": False, "fontsize": SMALL, "title_fontsize": SMALL, "alignment": "left"},
-        **{"handlelength": 0.9, "handletextpad": 0.4, "columnspacing": 0.8, "labelspacing": 0.3},
+        alignment="left",
+        **look,
         **(place or {"loc": "upper left", "bbox_to_anchor": (1, 1)}),
     )
     for text, name in zip(legend.get_texts(), names, strict=True):

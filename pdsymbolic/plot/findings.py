@@ -60,7 +60,7 @@ def draw_outliers(result: pd.DataFrame, top: int, ax: Axes | None) -> Axes:
     if len(finite):
         ax.axvline(np.median(finite), color=INK, linewidth=0.8, linestyle="--", gid="median")
         notes.append("dashed: the median of all rows")
-    for row in np.flatnonzero(flags[rows]):
+    for row in np.flatnonzero(flags[rows]).tolist():
         spot = ax.get_yaxis_transform()
         ax.text(1.02, row, typed(reasons[row]), transform=spot, va="center", size=SMALL, gid="why")
     stack_rows(ax, len(rows))

@@ -139,13 +139,14 @@ def draw_pins_and_tails(
     rows, sides = np.nonzero(shape.tails)
     left = np.where(sides, shape.high, shape.low - shape.gutter)
     heads = floors[rows] + tall * shape.tails[rows, sides] / shape.gutter / tops[rows]
-    bars = canvas.corners(*shape.scale.inverse([left, left + shape.gutter]), floors[rows], heads)
+    left, right = shape.scale.inverse([left, left + shape.gutter])
+    bars = canvas.corners(left, right, floors[rows], heads)
     paint = {"color": TAIL} if colors is None else {"fc": rgba(TAIL, 0.3), "ec": colors[rows]}
     canvas.add_polygons(ax, bars, "tails", linewidths=0.4 if colors is None else 1.2, **paint)
     if not len(rows := shape.point_rows):
         return []
-    places, color = shape.scale.inverse(shape.point_places), POINT
-    color = color if colors is None else colors[rows]
+    places = shape.scale.inverse(shape.point_places)
+    color = POINT if colors is None else colors[rows]
     heads = floors[rows] + tall * shape.point_masses / shape.pin_top
     canvas.add_lines(ax, [places] * 2, [floors[rows], heads], "stems", colors=color, lw=1.2)
     ax.scatter(places, heads, 14 if len(floors) <= 30 else 5, color, lw=0, zorder=3, gid="points")
@@ -237,7 +238,7 @@ def draw_members(ax: Axes, shape: shapes.Shares, look: Look) -> list[str]:
         _image(ax, pixels.reshape(count, -1), (-0.5, width - 0.5), count, vmin=0, vmax=1, **scale)
     else:
         rows, codes = np.nonzero(shape.table)
-        room = 72 * ax.bbox.size / ax.figure.dpi / np.maximum([width, count], 1)
+        room = 72 * np.array(ax.bbox.size) / ax.figure.dpi / np.maximum([width, count], 1)
         areas = float(np.clip(0.85 * room.min(), 3, 11)) ** 2 * shape.table[rows, codes]
         colors = np.broadcast_to(rgba(look.colors), (count, 4))[rows]
         ax.scatter(codes, rows, areas, colors, linewidths=0, gid="members")

@@ -184,9 +184,8 @@ class PictureTable:
     def to_html(self) -> str:
         """The table as HTML that needs no script and no other file."""
         index = self._frame.index
-        columns = [
-            _column(*item, log) for item, log in zip(self._frame.items(), self._logs, strict=False)
-        ]
+        pairs = zip(self._frame.items(), self._logs, strict=False)
+        columns = [_column(name, column, log) for (name, column), log in pairs]
         corner = [f"<th>{'' if name is None else _text(name)}</th>" for name in index.names]
         levels = [index.get_level_values(level) for level in range(index.nlevels)]
         labels = [[f"<th>{_text(label)}</th>" for label in level] for level in levels]

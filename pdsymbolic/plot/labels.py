@@ -106,10 +106,10 @@ def name_points(ax: Axes, points: np.ndarray, index: pd.Index) -> None:
         chosen.append(row := int(gaps.argmax()))
         gaps = np.minimum(gaps, np.hypot(*(spots - spots[row]).T))
         gaps[row] = -1
-    look = {"ha": "center", "va": "center", "color": INK, "size": SMALL - (len(points) > 40)}
-    place = {"xytext": (0, 0), "textcoords": "offset points", "in_layout": False, "gid": "name"}
+    look: dict[str, Any] = {"ha": "center", "va": "center", "size": SMALL - (len(points) > 40)}
+    look |= {"xytext": (0, 0), "textcoords": "offset points", "in_layout": False, "gid": "name"}
     look["bbox"] = {"fc": "white", "alpha": 0.65, "lw": 0, "boxstyle": "square,pad=0.05"}
-    names = [ax.annotate(typed(words(index[i])), points[i], **place, **look) for i in chosen]
+    names = [ax.annotate(typed(words(index[i])), points[i], color=INK, **look) for i in chosen]
     if len(chosen) < len(points):  # in a crowd, a ring shows which point a name belongs to
-        ax.scatter(*points[chosen].T, 18, "none", edgecolors=INK, linewidths=0.6, zorder=3.5)
+        ax.scatter(*points[chosen].T, s=18, c="none", edgecolors=INK, linewidths=0.6, zorder=3.5)
     ax.add_artist(_Arranger(names))

@@ -126,9 +126,10 @@ def _shares(overlay: Axes, gap: Axes, cells: CategoryArray) -> list[str]:
     reach = 1.1 * abs(gaps).max(initial=0) or 1
     limits = (0, 1.05 * shape.table.max(initial=0) or 1), (-reach, reach)
     titles = "share", "difference in percentage points"
-    for ax, ends, title, symbol in zip((overlay, gap), limits, titles, ("%", ""), strict=True):
+    overlay.xaxis.set_major_formatter(lambda share, _: ticks.short_tick(100 * share) + "%")
+    gap.xaxis.set_major_formatter(lambda share, _: ticks.short_tick(100 * share))
+    for ax, ends, title in zip((overlay, gap), limits, titles, strict=True):
         ax.set(xlim=ends, yticks=[])
-        ax.xaxis.set_major_formatter(lambda x, _, end=symbol: ticks.short_tick(100 * x) + end)
         ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
         ax.set_xlabel(title, size=NORMAL)
         stack_rows(ax, len(places))

@@ -59,8 +59,8 @@ def row_panels(
 def finish_panel(ax: Axes, name: Hashable, notes: list[str]) -> None:
     canvas.add_title(ax, "" if name is None else words(name, 24))
     if (legend := ax.get_legend()) is not None:  # it hangs where the notes would
-        legend.set_title(typed("\n".join(notes)), {"size": canvas.SMALL - 0.5})
-        legend.get_title().set_color(MUTED)
+        legend.set_title(typed("\n".join(notes)))
+        legend.get_title().set(color=MUTED, size=canvas.SMALL - 0.5)
     else:
         canvas.add_notes(ax, notes)
 

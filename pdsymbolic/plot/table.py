@@ -38,19 +38,19 @@ def _repeat_ticks(ax: Axes, rows: int) -> None:
     ax.tick_params(axis="x", labeltop=40 < rows <= MOST_LABELLED)
 
 
-def draw_column(column: pd.Series, sort: bool | None, log: bool | None, ax: Axes | None) -> Axes:
+def draw_column(column: pd.Series, sort: bool | None, log: bool | None, ax: Panels) -> Axes:
     """See `Series.sym.plot`."""
     cells = shapes.cells_of(column)
     sort = len(cells) > MOST_LABELLED if sort is None else sort
     rows, title, notes = _arrange(column.index, cells if sort else None, "")
     cells = cells[rows]
-    ax = canvas.one_axes(ax, (7, canvas.height_for(len(rows))))
-    notes += draw_cells(ax, cells, Look(name_of(column.name), log=log))
-    stack_rows(ax, len(rows), 0.1)
-    label_places(ax.yaxis, column.index[rows], title)
-    _repeat_ticks(ax, len(rows))
-    canvas.add_notes(ax, notes)
-    return ax
+    (panel,) = canvas.several_axes(ax, [7], canvas.height_for(len(rows)), 0)
+    notes += draw_cells(panel, cells, Look(name_of(column.name), log=log))
+    stack_rows(panel, len(rows), 0.1)
+    label_places(panel.yaxis, column.index[rows], title)
+    _repeat_ticks(panel, len(rows))
+    canvas.add_notes(panel, notes)
+    return panel
 
 
 def draw_table(frame: pd.DataFrame, sort: Any, log: Log, share: Any, ax: Panels) -> np.ndarray:

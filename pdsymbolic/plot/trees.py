@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -150,7 +150,7 @@ def draw_questions(
     colors = rgba(np.where(child < count, colors_of(child), MUTED))
     xs, ys = np.array([ends, starts, starts]), tree.places[[child, child, parent]]
     _add_branches(ax, xs, ys, colors, 1.4)
-    beside = {"textcoords": "offset points", "size": SMALL, "color": INK}
+    beside: dict[str, Any] = {"textcoords": "offset points", "size": SMALL, "color": INK}
     for text, x, y in zip(texts, starts, ys[0], strict=True):
         ax.annotate(typed(text), (x, y), (4, 3), va="bottom", gid="answer", **beside)
     places = tree.places[:count]
@@ -182,8 +182,9 @@ def draw_matrix(
         step = 1 + count // 200
         usual, most = np.quantile(values[::step, ::step], 0.98), values.max()
         capped = 0 < 1.5 * usual < most
-        scale = {"cmap": "viridis_r", "vmin": 0, "vmax": usual if capped else most or 1}
-        image = ax.imshow(values, origin="upper", **scale)
+        image = ax.imshow(
+            values, "viridis_r", origin="upper", vmin=0, vmax=usual if capped else most or 1
+        )
         canvas.add_colorbar(ax, image, title, extend="max" if capped else "neither")
     if labels is not None:
         cuts = np.flatnonzero(np.diff(labels[order], prepend=-1, append=-1)) - 0.5

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -51,8 +51,8 @@ def draw_silhouettes(
         ax.set_yticks([])
         ax.set_ylabel(f"{counted(count)}, best first in each cluster", size=SMALL)
     ax.axvline(mean, color=INK, linewidth=0.8, linestyle="--", gid="mean")
-    above = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points", "size": SMALL}
-    ax.annotate(f"mean {mean:.2f}", (mean, 1), (0, 3), ha="center", **above)
+    above: dict[str, Any] = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
+    ax.annotate(f"mean {mean:.2f}", (mean, 1), (0, 3), ha="center", size=SMALL, **above)
     ax.set_xlim(min(0, 1.1 * values.min()), 1)
     ax.set_xlabel("silhouette (below 0: nearer another cluster)", size=NORMAL)
     ticks.plain_ticks(ax.xaxis)

@@ -95,6 +95,19 @@ def bench_columns():
     yield compare("scatter", lambda: frame.sym.plot.scatter("income", "age"), boxes, labelled=False)
 
 
+def bench_time():
+    column = table(ROWS)["age"].set_axis(pd.date_range("2020", periods=ROWS))
+    lines = column.sym.quantile([0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95]).to_numpy().T
+
+    def fan(ax):
+        for band in range(3):
+            ax.fill_between(column.index, lines[band], lines[-1 - band], step="mid", label="a")
+        ax.step(column.index, lines[3], where="mid", label="a")
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+    yield compare("fan chart", column.sym.plot, fan, labelled=False)
+
+
 def bench_results():
     frame = table(ROWS)
     matrix, fit = frame.sym.dissimilarity(), frame.sym.cluster(4, "ward")
