@@ -184,6 +184,7 @@ class AnalysisMethods(FrameMethods):
         method: regression.Method | None = None,
         *,
         weights: Weights = None,
+        penalty: float | None = None,
         n_jobs: int | None = None,
     ) -> Regression:
         """Fit a linear model of one column on others, using the rows with no missing cell.
@@ -193,13 +194,17 @@ class AnalysisMethods(FrameMethods):
         target : label
             An interval, histogram or plain numeric column.
         predictors : list, optional
-            Columns of the same kinds; by default, all the others.
-        method : {"center", "center_range", "two_component"}, optional
-            "center" fits the midpoints of intervals, and "center_range" their half-widths too.
-            "two_component" fits the means and the shapes of histograms. The default is
-            "two_component" if any column holds histograms, and otherwise "center_range".
+            Columns of numbers, cells or categories; by default, all the others.
+        method : {"functional", "frechet", "two_component", "center_range", "center"}, optional
+            "functional" predicts a number from whole distributions, and is the default for a number
+            on histograms or categories. "frechet" predicts every quantile from numbers and
+            categories, and is the default for a histogram on those. "two_component" fits means and
+            shapes, and is the default for other problems with a histogram. "center_range", the
+            default for the rest, fits midpoints and half-widths, and "center" midpoints only.
         weights, n_jobs
             As for `describe`.
+        penalty : float, optional
+            For "functional", how strongly to smooth; by default, chosen by cross-validation.
 
         Returns
         -------
@@ -211,4 +216,6 @@ class AnalysisMethods(FrameMethods):
         >>> table.sym.regress("y").coefficients["center"].round(6).tolist()
         [2.0]
         """
-        return Regression(self._frame, target, predictors, method, weights=weights, n_jobs=n_jobs)
+        return Regression(
+            self._frame, target, predictors, method, weights=weights, penalty=penalty, n_jobs=n_jobs
+        )

@@ -25,10 +25,17 @@ CASES += [(*call, "shapes") for call in CALLS if call[1] not in _INTERVALS_ONLY]
 class Analysis:
     def __init__(self, name, method, table):
         self.name, self.method, self.frame = name, method, getattr(plain, table)()
+        if method in ("functional", "frechet"):  # the target, or else the predictors, are plain
+            numbers = pd.DataFrame(plain.numbers(len(self.frame), 2).round()).add_prefix("n")
+            both = [numbers["n0"], self.frame.iloc[:, :2]]
+            both = both if method == "functional" else [self.frame.iloc[:, 0], numbers]
+            self.frame = pd.concat(both, axis=1)
 
     def run(self, frame, **options):
         if self.name == "describe":
             return frame.sym.describe(**options)
+        if self.method == "functional":  # copies of a row would mislead its cross-validation
+            options["penalty"] = 0.01
         first = {"pca": [1], "regress": [frame.columns[0]]}.get(self.name, [])
         return getattr(frame.sym, self.name)(*first, method=self.method, **options)
 
@@ -40,7 +47,10 @@ class Analysis:
         elif self.name == "pca":
             parts = [result.eigenvalues, result.explained, result.contributions, result.loadings]
         elif self.name == "regress":
-            spread = result.fitted.sym.std().max() / unit
+            fitted = result.fitted
+            spread = (
+                np.ptp(fitted) if self.method == "functional" else fitted.sym.std().max()
+            ) / unit
             parts = [result.coefficients, result.r2, result.rmse / unit, spread]
         else:
             parts = [result / unit**2 if self.name == "cov" else result]

@@ -6,10 +6,11 @@ from scipy.optimize import nnls
 from sklearn.linear_model import LinearRegression
 
 import pdsymbolic as pds
-from pdsymbolic.analysis.regression import METHODS
 from tests import tables
 from tests.analysis import plain
 from tests.analysis.reference_checks import bounds
+
+METHODS = ["center", "center_range", "two_component"]
 
 
 def table_for(method):
@@ -142,7 +143,8 @@ def test_times_are_predicted_as_times():
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        (["i"], ValueError, "modal column 'm'; leave it out with predictors="),
+        (["h", "i", "frechet"], ValueError, r"interval column 'i'; convert it with .sym.mean"),
+        (["h", "i", "functional"], ValueError, "histogram column 'h' as the target"),
         (["m"], ValueError, "classifier"),
         (["i", "h", "center"], ValueError, "histogram column 'h'; convert"),
         (["i", ["i", "h"]], ValueError, "'i' is the target"),
