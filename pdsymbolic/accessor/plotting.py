@@ -368,6 +368,3 @@ class PlottingMethods(FrameMethods):
         2
         """
         return PictureTable(self._frame, max_rows, log)
-
-
-from pdsymbolic.accessor.plot_functions import plot_choice  # noqa: E402, F401

@@ -170,7 +170,10 @@ def draw_over_time(
             panel, ": ".join(filter(None, title + [name_of(names[k])] * (total > 1))), pad=12
         )
         if marks is not None:
-            notes += draw_marks(panel, own_marks(marks, timeline, series, names[k]), place)
+            own = own_marks(marks, timeline, series, names[k])
+            texts = draw_marks(panel, own, place)
+            last = own_marks(marks, timeline, count - 1, names[-1])
+            notes += texts if position == total - 1 or not own.equals(last) else []
         if len(later := timeline.seconds[rows][timeline.order[rows] >= len(frame)]):
             _shade_forecast(panel, place(later[0] - reach))
         if position == total - 1 and count < len(timeline):

@@ -115,7 +115,7 @@ def _ridges(ax: Axes, cells: HistogramArray, shape: shapes.Densities, look: Look
     medians, heights = [cells.cell_quantile(0.5)] * 2, [floors + 0.06, floors - 0.25]
     canvas.add_lines(ax, medians, heights, "medians", colors=INK, linewidths=1.2)
     notes += draw_pins_and_tails(ax, shape, floors, -_RIDGE, tops)
-    return notes + ["black tick: median"] * (not look.compact)
+    return notes + ["black tick: median"] * bool(present.any())
 
 
 def density_outlines(

@@ -73,7 +73,8 @@ def _category_spoke(cells: Any, rows: np.ndarray) -> _Spoke:
     leading = np.column_stack([np.zeros(len(rows)), named]).argmax(axis=1)
     centres = np.append(np.nan, places)[leading]
     table = shape.table * (0.4 if cells.kind == "set" else 1)
-    return _Spoke(places, shape.names, np.tile(centres, (3, 1)), table)
+    names = shape.names[: named.shape[1]] + ["others"] * bool(shape.others)
+    return _Spoke(places, names, np.tile(centres, (3, 1)), table)
 
 
 def _positions(index: pd.Index, rows: Any) -> np.ndarray:

@@ -12,7 +12,6 @@ from pdsymbolic.plot.canvas import MOST_LABELLED
 from pdsymbolic.plot.glyphs import Look, draw_cells
 from pdsymbolic.plot.labels import index_title, label_places, stack_rows
 from pdsymbolic.plot.panels import columns_of, finish_panel, panel_width, row_panels, sharing
-from pdsymbolic.plot.profiles import draw_profiles  # noqa: F401
 from pdsymbolic.plot.style import PALETTE, Log, Panels, counted, name_of
 
 if TYPE_CHECKING:

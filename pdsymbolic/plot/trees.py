@@ -176,6 +176,7 @@ def draw_matrix(
     order = order[kept]
     count, values = len(order), block(order, order)
     side = 6.5 if count > MOST_LABELLED else max(4.6, 1.3 + 0.118 * count)
+    side += 0.055 * max(0, max(map(len, map(words, index[order[:200]])), default=0) - 8)
     ax = canvas.one_axes(ax, (1.1 * side + 0.5, side), equal=True)
     if count:
         # A few far rows would otherwise leave one colour for all the others.

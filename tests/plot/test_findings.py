@@ -7,12 +7,6 @@ from matplotlib.colors import to_hex
 from numpy.testing import assert_allclose
 
 import pdsymbolic as pds
-from pdsymbolic.accessor.plot_functions import (
-    plot_comparison,
-    plot_outliers,
-    plot_pair,
-    plot_stability,
-)
 from pdsymbolic.plot.style import PALETTE, POINT
 from tests import tables
 from tests.plot.drawn import area, extents, notes, part, polygons, rendered, row_labels
@@ -25,7 +19,7 @@ def red(ax, gid):
 
 def test_a_pair_has_equal_areas_and_its_quantile_gap():
     first, second = pds.histogram_array([[10, 20], [12, 32]], [[1], [1]])
-    overlay, gap = plot_pair(first, second, names=["$5 to $10", "_b"])
+    overlay, gap = pds.plot_pair(first, second, names=["$5 to $10", "_b"])
     assert_allclose(*map(area, polygons(overlay, "densities")))
     levels, gaps = part(gap, "gap").get_data()
     assert_allclose(gaps, 2 + 10 * levels)
@@ -40,14 +34,14 @@ def test_the_gap_on_a_log_axis_is_a_ratio():
 
 def test_rows_are_paired_by_their_symbolic_columns():
     frame = tables.mixed(3).assign(n=1, m=pds.modal_array([{"a": 1}, None, {"a": 1, "b": 3}]))
-    for axes in frame.sym.plot.pair(0, 2), plot_pair(frame.loc[0], frame.loc[2][::-1]):
+    for axes in frame.sym.plot.pair(0, 2), pds.plot_pair(frame.loc[0], frame.loc[2][::-1]):
         assert [ax.get_title() for ax in axes[::2]] == list("ihms")
         assert_allclose(extents(axes[5], "gap")[:, ::2], [[-0.75, 0], [0, 0.75]])
     assert notes(frame.sym.plot.pair(0, 1, columns="m")[0]) == "missing for 1"
     with pytest.raises(ValueError, match="no column of cells of one kind"):
-        plot_pair(frame.at[0, "i"], frame.at[0, "m"])
+        pds.plot_pair(frame.at[0, "i"], frame.at[0, "m"])
     with pytest.raises(TypeError, match="two cells, or two rows"):
-        plot_pair(frame, frame)
+        pds.plot_pair(frame, frame)
 
 
 def test_lorenz_curves_of_uniform_laws():
@@ -76,7 +70,7 @@ def test_outliers_are_ranked_and_explained():
         },
         list("abcde"),
     )
-    ax = plot_outliers(table, top=3)
+    ax = pds.plot_outliers(table, top=3)
     assert (row_labels(ax), red(ax, "scores")) == (list("ebd"), [True, True, False])
     assert_allclose(part(ax, "scores").get_offsets()[1:, 0], [9, 2])
     shown = set(rendered(ax))
@@ -90,7 +84,7 @@ def test_comparisons_mark_what_is_significant():
     )
     values = {"distance": [0.1, 0.2, 0.3, 0.4], "shift": [3, np.nan, -1, np.nan]}
     table = pd.DataFrame({**values, "p_adjusted": [0.2, np.nan, 0.01, np.nan]}, index)
-    age, fuel = plot_comparison(table)
+    age, fuel = pds.plot_comparison(table)
     assert (row_labels(age), red(age, "shifts")) == (["x, 1", "w, 1"], [False, True])
     assert_allclose(part(age, "shifts").get_offsets()[:, 0], [3, -1])
     assert_allclose(part(fuel, "shifts").get_offsets()[:, 0], [0.2, 0.4])
@@ -98,13 +92,13 @@ def test_comparisons_mark_what_is_significant():
 
 
 def test_stability_is_set_against_its_marks():
-    ax = plot_stability(pd.Series([0.9, 0.5], [2, 0]))
+    ax = pds.plot_stability(pd.Series([0.9, 0.5], [2, 0]))
     assert_allclose(extents(ax, "jaccard")[:, 2], [0.9, 0.5])
     assert_allclose(extents(ax, "marks")[:, 0], [0.6, 0.75, 0.85])
     assert to_hex(part(ax, "jaccard").get_facecolors()[0]) == PALETTE[2]
 
 
-@pytest.mark.parametrize("draw", [plot_outliers, plot_comparison, plot_stability])
+@pytest.mark.parametrize("draw", [pds.plot_outliers, pds.plot_comparison, pds.plot_stability])
 def test_another_table_is_refused(draw):
     with pytest.raises(ValueError, match=r"expected a table with .* pass what"):
         draw(pd.DataFrame({"x": [1]}))
