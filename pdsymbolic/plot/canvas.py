@@ -126,6 +126,13 @@ def add_legend(
         text.set_text(typed(name))
 
 
+def above(ax: Axes, points: float, centred: bool = False) -> dict[str, Any]:
+    """The place for a legend some way above the Axes, which leaves room for their title."""
+    raised = mpl.transforms.offset_copy(ax.transAxes, ax.figure, y=points, units="points")
+    corner, x = ("lower center", 0.5) if centred else ("lower left", 0)
+    return {"loc": corner, "bbox_to_anchor": (x, 1), "bbox_transform": raised}
+
+
 def add_colorbar(ax: Axes, image: Any, label: str, **options: Any) -> Any:
     bar = ax.figure.colorbar(image, ax=ax, fraction=0.04, pad=0.02, shrink=0.6, **options)
     bar.set_label(typed(label), size=SMALL)

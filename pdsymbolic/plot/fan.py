@@ -124,6 +124,22 @@ def _shade_forecast(ax: Axes, start: float) -> None:
     ax.text(1, 1, "forecast", transform=ax.transAxes, ha="right", va="bottom", size=SMALL, c=MUTED)
 
 
+def _add_key(ax: Axes, key: dict[str, str], above: bool) -> None:
+    place = {**canvas.above(ax, 20, centred=True), "ncols": 2} if above else {}
+    canvas.add_legend(ax, list(key), key.values(), **place)
+
+
+def _name_panel(ax: Axes, series: str, column: str, alone: bool) -> None:
+    """A lone panel names its column on the axis, as a plot of rows does."""
+    if alone:
+        remark = ax.get_ylabel()
+        ax.set_ylabel(
+            f"{typed(column)} ({remark})" if column and remark else typed(column) or remark,
+            size=NORMAL,
+        )
+    canvas.add_title(ax, ": ".join(filter(None, [series, "" if alone else column])), pad=12)
+
+
 def draw_over_time(
     frame: pd.DataFrame,
     *,
@@ -138,7 +154,6 @@ def draw_over_time(
     timeline, names = Timeline.read(index), frame.columns
     if not len(timeline):
         raise ValueError("there are no rows to draw over time")
-    marks = None if marks is None else read_marks(marks, timeline)
     count = min(len(timeline), _MOST_SERIES, max(1, _MOST_PANELS // len(columns)))
     total, shown = count * len(columns), timeline.order[: timeline.offsets[count]]
     by_column = count > 1 and 1 < len(columns) <= 4
@@ -149,6 +164,9 @@ def draw_over_time(
     groups, logs = panels.sharing(names, drawn, share), shapes.log_choices(names, log)
     reach = np.nan_to_num(timeline.step, nan=86_400) / 2
     extent = np.add.outer([-reach, reach], timeline.seconds[: len(shown)])
+    if marks is not None:
+        marks = read_marks(marks, timeline)
+        marks = marks[marks["seconds"].between(extent.min(), extent.max())]
     for position, panel in enumerate(axes):
         series, k = divmod(position, len(columns))
         rows = timeline.slices[series]
@@ -156,22 +174,14 @@ def draw_over_time(
         place = ticks.value_axis(panel, "x", extent, str(timeline.times.dtype), "", margin=0.005)
         among = drawn[k] if groups[k] is None else groups[k]
         key = _PAINTERS[steps.cells.kind](panel, steps, place, among, logs[k])
-        if series == 0 and by_column:
-            below = mpl.transforms.offset_copy(panel.transAxes, panel.figure, y=16, units="points")
-            spot = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "bbox_transform": below}
-            canvas.add_legend(panel, list(key), key.values(), ncols=2, **spot)
-        elif not by_column and (len(columns) > 1 or position == across - 1):
-            canvas.add_legend(panel, list(key), key.values())
-        title = [] if timeline.keys is None else [words(timeline.keys[series], 40)]
-        if total == 1:
-            remark = f" ({label})" if (label := panel.get_ylabel()) else ""
-            panel.set_ylabel(typed(name_of(names[k])) + remark, size=NORMAL)
-        canvas.add_title(
-            panel, ": ".join(filter(None, title + [name_of(names[k])] * (total > 1))), pad=12
-        )
+        if (series == 0) if by_column else (len(columns) > 1 or position == across - 1):
+            _add_key(panel, key, above=by_column)
+        label = "" if timeline.keys is None else words(timeline.keys[series], 40)
+        _name_panel(panel, label, name_of(names[k]), alone=total == 1)
         if marks is not None:
             own = own_marks(marks, timeline, series, names[k])
             texts = draw_marks(panel, own, place)
+            # Marks that the last panel has too are explained once, below it.
             last = own_marks(marks, timeline, count - 1, names[-1])
             notes += texts if position == total - 1 or not own.equals(last) else []
         if len(later := timeline.seconds[rows][timeline.order[rows] >= len(frame)]):

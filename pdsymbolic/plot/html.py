@@ -117,7 +117,7 @@ def _modals(cells: CategoryArray, _: bool | None) -> tuple[list[str], str]:
         f'<span class="sym-key"><span style="color: {color}">■</span> {escape(name)}</span>'
         for name, color in zip(shape.names, colors, strict=True)
     )
-    return pictures, f'<div style="min-width: {_WIDTH}px; max-width: {_WIDTH + 20}px">{key}</div>'
+    return pictures, f'<div style="min-width: {_WIDTH}px; max-width: {_WIDTH + 60}px">{key}</div>'
 
 
 def _members(cell: Any) -> str:

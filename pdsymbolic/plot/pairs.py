@@ -71,9 +71,7 @@ def draw_pair(frame: pd.DataFrame, log: Log, ax: Panels) -> np.ndarray:
         notes += [f"missing for {name}" for name in np.array(names)[cells.isna()]]
         canvas.add_title(overlay, name_of(column.name))
         canvas.add_notes(overlay, notes)
-    above = mpl.transforms.offset_copy(axes[0].transAxes, axes[0].figure, y=14, units="points")
-    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "bbox_transform": above}
-    canvas.add_legend(axes[0], names, _COLORS, **place)
+    canvas.add_legend(axes[0], names, _COLORS, **canvas.above(axes[0], 14))
     axes[1].set_title(typed(f"{names[1]}\nagainst {names[0]}"), size=NORMAL)
     return axes
 

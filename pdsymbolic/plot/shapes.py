@@ -252,7 +252,8 @@ def _tail_notes(cells: HistogramArray, view: Window) -> list[str]:
     lowest, highest = cells.cell_bounds()
     spans = (np.nanmin(lowest), low), (high, np.nanmax(highest))
     return [
-        f"grey end bar: all from {number(start)} to {number(stop)} (up to {percent(most)} of a row)"
+        f"grey end bar: all from {number(start)} to {number(stop)} "
+        f"(up to {percent(max(most, 0.01))} of a row)"
         for (start, stop), most in zip(spans, tails.max(axis=0), strict=True)
         if most
     ]

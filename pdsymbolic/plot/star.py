@@ -129,12 +129,8 @@ def draw_star(frame: pd.DataFrame, rows: Any, ax: Axes | None) -> Axes:
     canvas.add_polygons(ax, outlines, "outlines", **paint)
     ax.set(xlim=(-1.5, 1.5), ylim=(-1.25, 1.25), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
-    names, above = [words(label, 60) for label in frame.index[rows]], (0.5, 1)
-    place = {
-        "loc": "lower center",
-        "bbox_to_anchor": above,
-        "ncols": 1 + (len(max(names, key=len)) < 30),
-    }
+    names = [words(label, 60) for label in frame.index[rows]]
+    place = {**canvas.above(ax, 0, centred=True), "ncols": 1 + (max(map(len, names)) < 30)}
     canvas.add_legend(ax, names, colors, index_title(frame.index), **place)
     if key:
         look: dict[str, Any] = {"size": SMALL - 0.5, "va": "center", "linespacing": 1.3}
