@@ -174,7 +174,7 @@ class SymbolicArray(ExtensionArray):
         for value in () if isinstance(scalars, cls) else scalars:
             if not (isinstance(value, cls.cell_type) or is_missing(value)):
                 raise TypeError(
-                    f"a {cls.kind} column holds {cls.cell_type.__name__} cells, not {value!r}; "
+                    f"{cls.kind} columns hold {cls.cell_type.__name__} cells, not {value!r}; "
                     f"make one with pds.{cls.cell_type.__name__}, or use None for missing"
                 )
         return to_array(scalars, SymbolicDtype(cls.kind))
@@ -341,6 +341,10 @@ class SymbolicArray(ExtensionArray):
             own = filled.known_tally()
             filled._shared[1] = tally.where(np.isnan(own.weight) & np.isnan(own.count), own)
         return filled
+
+    def _pad_or_backfill(self, *, limit_area: Any = None, **options: Any) -> Self:
+        # pandas 2 warns about an array that has its own `fillna` but not this.
+        return super()._pad_or_backfill(limit_area=limit_area, **options)
 
     def __iter__(self) -> Iterator[Any]:
         for start, stop in spans(len(self), _CELLS_PER_BATCH):

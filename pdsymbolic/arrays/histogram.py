@@ -83,7 +83,8 @@ def _share_grids(offsets: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ..
     codes[offsets[1:] == offsets[:-1]] = -1
     if not new.all():
         offsets, edges = ragged.take(offsets, np.flatnonzero(new), edges)
-    return codes, offsets, edges + 0.0
+    edges += 0.0  # turns -0.0 into 0.0
+    return codes, offsets, edges
 
 
 class HistogramArray(NumericArray, SharesArray):
@@ -114,7 +115,7 @@ class HistogramArray(NumericArray, SharesArray):
 
     @classmethod
     def from_rows(cls, offsets: np.ndarray, edges: np.ndarray, probs: np.ndarray) -> Self:
-        """Valid rows, each with one more edge than shares, or with none of either."""
+        """Valid rows, each with one more edge than shares, or neither. Both are taken over."""
         edge_offsets = offsets + ragged.offsets_of(offsets[1:] > offsets[:-1])
         return cls(Bins(offsets, probs, *_share_grids(edge_offsets, edges)))
 
@@ -122,7 +123,7 @@ class HistogramArray(NumericArray, SharesArray):
     def from_checked_rows(
         cls, edge_offsets: np.ndarray, edges: np.ndarray, offsets: np.ndarray, masses: np.ndarray
     ) -> Self:
-        """Check rows that each bring their own edges. `masses` is taken over."""
+        """Check rows that each bring their own edges. `edges` and `masses` are taken over."""
         if len(edge_offsets) != len(offsets):
             raise ValueError(
                 f"{len(edge_offsets) - 1} rows of edges but {len(offsets) - 1} of counts; "
@@ -418,7 +419,7 @@ class HistogramArray(NumericArray, SharesArray):
         pieces = large * (_BOUNDED_BINS // 2)
         offsets, edges, masses = coarsen(self.offsets, *self.bin_bounds(), self.shares(), pieces)
         ragged.scale_to_one(offsets, masses)
-        return self.from_rows(offsets, edges + 0.0, masses).with_tally(self.tally)
+        return self.from_rows(offsets, edges, masses).with_tally(self.tally)
 
     def _with_operand(self, operation: Operation, operand: pd.Index) -> Self:
         if operand.dtype.kind != "f":

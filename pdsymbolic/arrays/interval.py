@@ -186,6 +186,8 @@ class IntervalArray(NumericArray):
 
     def _with_operand(self, operation: Operation, operand: pd.Index) -> Self:
         timed = operand.dtype.kind != "f" or self.dtype.element != "float64"
+        if timed and self.dtype.element == "float64":
+            raise TypeError("these intervals hold numbers, not times; give a number")
         other = operand if len(operand) == len(self) else operand[0]
         with np.errstate(all="ignore"):
             if timed:

@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from pdsymbolic.arrays.histogram import HistogramArray
 
 
-def check_levels(p: Any, gaps: bool = False) -> np.ndarray:
+def check_levels(p: Any, gaps: bool = False, what: str = "quantiles") -> np.ndarray:
     """Levels as a vector. With `gaps`, some may be NaN."""
     levels = np.array(p, np.float64, ndmin=1)
     bad = ~((levels >= 0) & (levels <= 1) | (gaps & np.isnan(levels)))
     if bad.any():
-        raise ValueError(f"quantiles must lie between 0 and 1; got {listed(levels[bad])}")
+        raise ValueError(f"{what} must lie between 0 and 1; got {listed(levels[bad])}")
     return levels
 
 
@@ -100,11 +100,11 @@ class NumericArray(SymbolicArray, Arithmetic):
         return list(self.lorenz_at(rising).T[places])
 
     def cell_top_share(self, share: Any) -> np.ndarray:
-        check_levels(share, gaps=np.ndim(share) > 0)
+        check_levels(share, np.ndim(share) > 0, "shares")
         return 1 - self.cell_lorenz(1 - np.asarray(share, np.float64))
 
     def cell_top_shares(self, shares: Any) -> list[np.ndarray]:
-        return [1 - below for below in self.cell_lorenzes(1 - check_levels(shares))]
+        return [1 - below for below in self.cell_lorenzes(1 - check_levels(shares, what="shares"))]
 
     def _amounts(self) -> HistogramArray:
         if self.dtype.element.startswith("datetime"):
