@@ -22,7 +22,7 @@ import_extra("sklearn", "sklearn")
 from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin  # noqa: E402
 from sklearn.utils.validation import check_is_fitted  # noqa: E402
 
-__all__ = ["SymbolicClusterer", "WassersteinFeatures"]
+__all__ = ["SmoothHellingerFeatures", "SymbolicClusterer", "WassersteinFeatures"]
 
 Rows: TypeAlias = "pd.DataFrame | ArrayLike"
 
@@ -165,13 +165,48 @@ class WassersteinFeatures(_MeasureFeatures):
             return pd.Series(self._placed(X).losses(trained=False), self.lost_inertia_.index)
 
 
+class SmoothHellingerFeatures(_MeasureFeatures):
+    """Numeric features whose Euclidean distance is the smooth Hellinger distance between rows.
+
+    They need no further scaling. A missing cell gets the mean features of its column, and columns
+    of names or ids are left out.
+
+    Parameters
+    ----------
+    columns : list, optional
+        The columns to use; by default, all.
+    column_weights, n_jobs
+        As for `Dissimilarity`.
+
+    Examples
+    --------
+    >>> from pdsymbolic.sklearn import SmoothHellingerFeatures
+    >>> table = pd.DataFrame({"x": pds.interval_array([0, 1, 8], [2, 3, 9]), "y": list("aab")})
+    >>> SmoothHellingerFeatures().fit_transform(table).shape
+    (3, 73)
+    """
+
+    _measure = "smooth_hellinger"
+
+    def __init__(
+        self,
+        *,
+        columns: Columns = None,
+        column_weights: Mapping[Hashable, float] | Sequence[float] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.columns = columns
+        self.column_weights = column_weights
+        self.n_jobs = n_jobs
+
+
 class SymbolicClusterer(ClusterMixin, TransformerMixin, _FrameEstimator):
     """`DataFrame.sym.cluster` as an estimator.
 
     Parameters
     ----------
     n_clusters : int, optional
-        By default, that from 2 to 10 with the best silhouette.
+        By default it is chosen, from 2 to 10.
     method, measure, columns, column_weights, normalize, random_state, n_jobs
         As for `DataFrame.sym.cluster`.
     options : dict, optional
@@ -188,7 +223,7 @@ class SymbolicClusterer(ClusterMixin, TransformerMixin, _FrameEstimator):
     --------
     >>> from pdsymbolic.sklearn import SymbolicClusterer
     >>> table = pd.DataFrame({"x": pds.interval_array([0, 1, 20, 21], [2, 3, 22, 23])})
-    >>> SymbolicClusterer(2, method="kmeans").fit_predict(table)
+    >>> SymbolicClusterer(2).fit_predict(table)
     array([0, 0, 1, 1])
     """
 
@@ -196,7 +231,7 @@ class SymbolicClusterer(ClusterMixin, TransformerMixin, _FrameEstimator):
         self,
         n_clusters: int | None = None,
         *,
-        method: str = "average",
+        method: str = "auto",
         measure: Any = None,
         columns: Columns = None,
         column_weights: Mapping[Hashable, float] | Sequence[float] | None = None,

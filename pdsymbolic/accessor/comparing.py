@@ -69,7 +69,7 @@ class ComparingMethods(FrameMethods):
     def nearest(
         self,
         k: int = 1,
-        measure: Measures = "gowda_diday",
+        measure: Measures = "smooth_hellinger",
         *,
         columns: Columns = None,
         column_weights: ColumnWeights = None,
@@ -100,17 +100,17 @@ class ComparingMethods(FrameMethods):
 
         Examples
         --------
-        >>> pd.DataFrame({"x": [0, 4, 10]}, index=["a", "b", "c"]).sym.nearest(1)
+        >>> pd.DataFrame({"x": [0, 1, 10]}, index=["a", "b", "c"]).sym.nearest(1).round(1)
            rank neighbor  distance
-        a     1        b       0.4
-        b     1        a       0.4
-        c     1        b       0.6
+        a     1        b       0.6
+        b     1        a       0.6
+        c     1        b       0.7
         """
         return Dissimilarity(self._frame, **options_of(locals(), "k")).nearest(k=k)
 
     def hierarchy(
         self,
-        method: str = "average",
+        method: str = "auto",
         measure: Measures | None = None,
         *,
         weights: Weights = None,
@@ -131,10 +131,13 @@ class ComparingMethods(FrameMethods):
         Parameters
         ----------
         method : str
-            Agglomerative: "single", "complete", "average", "weighted", "centroid", "median", "ward"
-            or "flexible". Divisive: "monothetic" or "polythetic".
+            "auto" is Ward's method, in which rows of few records weigh less; under a measure that
+            is not Euclidean, it is "average". Agglomerative: "single", "complete", "average",
+            "weighted", "centroid", "median", "ward" or "flexible". Divisive: "monothetic" or
+            "polythetic".
         measure : optional
-            By default Gowda-Diday; for "ward", "centroid", "median" and "monothetic", Wasserstein.
+            For "auto", "smooth_hellinger". Otherwise Gowda-Diday by default, but
+            for "ward", "centroid", "median" and "monothetic", Wasserstein.
         weights : label, array-like or Series, optional
             Row weights. A column that holds them is not compared. A row of weight 0 has no
             influence, and is placed as `predict` would place it.
@@ -157,7 +160,7 @@ class ComparingMethods(FrameMethods):
     def cluster(
         self,
         k: int | None = None,
-        method: str = "average",
+        method: str = "auto",
         measure: Measures | None = None,
         *,
         weights: Weights = None,
@@ -186,13 +189,15 @@ class ComparingMethods(FrameMethods):
         Parameters
         ----------
         k : int, optional
-            The number of clusters. By default, that from 2 to 10 with the best silhouette.
+            The number of clusters. By default it is chosen, from 2 to 10.
         method : str
-            Any of `hierarchy`, or "kmedoids", "kmeans" or "fuzzy".
+            "auto" is k-means with a learnt metric, in which rows of few records weigh less. Under
+            another measure it is "kmeans" if that has coordinates, and else "kmedoids". Or any
+            method of `hierarchy`, or "kmedoids", "kmeans" or "fuzzy".
         measure, weights, beta
             As for `hierarchy`. "kmeans" and "fuzzy" default to Wasserstein.
         random_state : int, Generator or None
-            Seeds the starts and samples of "kmedoids", "kmeans" and "fuzzy".
+            Seeds the starts and samples of "auto", "kmedoids", "kmeans" and "fuzzy".
         n_init : int, optional
             The number of their starts.
         sample_size : int, optional
@@ -213,8 +218,8 @@ class ComparingMethods(FrameMethods):
         Examples
         --------
         >>> pd.DataFrame({"x": [0, 1, 8, 9]}, index=list("abcd")).sym.cluster()
-        2 clusters of 4 rows by average; k chosen by silhouette from 2 to 3
-        gowda_diday: 'x'
+        2 clusters of 4 rows by auto; k chosen by silhouette from 2 to 3
+        smooth_hellinger: 'x'
                  size  rows
         cluster
         0           2  a, b
@@ -225,7 +230,7 @@ class ComparingMethods(FrameMethods):
     def choose_k(
         self,
         ks: Iterable[int] | None = None,
-        method: str = "average",
+        method: str = "auto",
         measure: Measures | None = None,
         *,
         weights: Weights = None,

@@ -13,6 +13,7 @@ from pdsymbolic.accessor.base import options_of
 from pdsymbolic.accessor.matrix import DissimilarityMatrix
 from pdsymbolic.dissimilarity import Model
 from pdsymbolic.dissimilarity.contributions import contribution_table
+from pdsymbolic.dissimilarity.matrix import left_out_note
 from pdsymbolic.dissimilarity.measures.base import Measures
 from pdsymbolic.dissimilarity.terms import ColumnWeights
 from pdsymbolic.runtime.errors import check_count, listed
@@ -93,6 +94,7 @@ class Dissimilarity(Panel):
             self._model = Model.fit(train, **options)
         self.index, self.q, self.n_jobs = train.index, self._model.q, n_jobs
         self.measures: dict[Hashable, str] = self._model.measures
+        self.left_out: dict[Hashable, str] = self._model.left_out
         self.is_euclidean: bool = self._model.is_euclidean
 
     @property
@@ -105,7 +107,8 @@ class Dissimilarity(Panel):
 
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
         table = pd.DataFrame({"measure": pd.Series(self.measures), "scale": self.scales})
-        return f"Dissimilarity fitted on {len(self):,} rows, q={self.q:g}", table, ""
+        footer = left_out_note(self.left_out)
+        return f"Dissimilarity fitted on {len(self):,} rows, q={self.q:g}", table, footer
 
     def pairwise(self, rows: pd.DataFrame | None = None) -> DissimilarityMatrix:
         """Compare all pairs of rows.

@@ -227,7 +227,7 @@ class DissimilarityMatrix(Matrix, Panel):
     def cluster(
         self,
         k: int | None = None,
-        method: str = "average",
+        method: str = "auto",
         *,
         weights: Weights = None,
         random_state: Seed = 0,
@@ -236,7 +236,7 @@ class DissimilarityMatrix(Matrix, Panel):
         sample_size: int | None = None,
         n_jobs: int | None = None,
     ) -> Clustering:
-        """Cluster the rows from the matrix alone. See `DataFrame.sym.cluster`.
+        """Cluster the rows from the matrix, by default by k-medoids. See `sym.cluster`.
 
         Examples
         --------

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.cluster.agglomerative import LINKAGES, AgglomerativeTree
+from pdsymbolic.cluster.automatic import Automatic
 from pdsymbolic.cluster.fuzzy import Fuzzy
 from pdsymbolic.cluster.kmeans import KMeans
 from pdsymbolic.cluster.kmedoids import KMedoids
@@ -18,8 +19,10 @@ from pdsymbolic.cluster.result import Clustering
 from pdsymbolic.cluster.space import Space
 from pdsymbolic.cluster.tree import GEOMETRIC, Tree
 from pdsymbolic.cluster.validity import INDEXES, sampled_sums
+from pdsymbolic.dissimilarity.measures import SmoothHellinger
 from pdsymbolic.runtime.errors import choose, listed
 from pdsymbolic.runtime.threads import using_threads
+from pdsymbolic.table.sampling import reliabilities
 
 Seed: TypeAlias = int | np.random.Generator | None
 
@@ -35,6 +38,7 @@ class Method(NamedTuple):
 _DYNAMIC = ("random_state", "n_init", "init", "max_iter", "tol", "adaptive")
 
 TREES = {
+    "auto": Method(AgglomerativeTree, "smooth_hellinger"),
     **{
         name: Method(AgglomerativeTree, "wasserstein" if name in GEOMETRIC else "gowda_diday")
         for name in LINKAGES
@@ -45,6 +49,7 @@ TREES = {
 }
 METHODS = {
     **TREES,
+    "auto": Method(Automatic, "smooth_hellinger", ("random_state", "n_init")),
     "kmedoids": Method(KMedoids, "gowda_diday", ("random_state", "n_init", "sample_size")),
     "kmeans": Method(KMeans, "wasserstein", _DYNAMIC),
     "fuzzy": Method(Fuzzy, "wasserstein", (*_DYNAMIC, "fuzziness")),
@@ -56,33 +61,50 @@ _USUAL_KS = range(2, 11)
 def _prepare(data: Any, method: str, among: dict[str, Method], options: dict[str, Any]) -> Any:
     spelt = method.replace("-", "") if isinstance(method, str) else method  # as in "k-means"
     name = choose("method", spelt, among)
-    make, measure, own = among[name]
-    seed, taken = options.pop("random_state", 0), {}
-    for option in list(options):
-        owners = [other for other in METHODS if option in METHODS[other].options]
-        if owners and (value := options.pop(option)) is not None:
-            if option not in own:
-                raise TypeError(
-                    f"{option}= does not apply to {name}; it goes with {listed(owners)}"
-                )
-            taken[option] = value
-    if "random_state" in own:
-        taken["random_state"] = seed
+    seed = options.pop("random_state", 0)
+    given = {option: options.pop(option) for option in list(options) if _owners(option)}
+    given = {option: value for option, value in given.items() if value is not None}
     with using_threads(n_jobs := options.pop("n_jobs", None)):
-        return make(Space.of(data, measure, n_jobs, **options), name, **taken)
+        space = Space.of(data, among[name].measure, n_jobs, **options)
+        if name == "auto":
+            name, space = _automatic(space, among is TREES)
+        make, _, own = among[name]
+        for option in given.keys() - set(own):
+            owners = listed(_owners(option))
+            raise TypeError(f"{option}= does not apply to {name}; it goes with {owners}")
+        return make(space, name, **given, **{"random_state": seed} if "random_state" in own else {})
 
 
-def hierarchy(data: Any, method: str = "average", **options: Any) -> Tree:
+def _owners(option: str) -> list[str]:
+    return [name for name, method in METHODS.items() if option in method.options]
+
+
+def _automatic(space: Space, tree: bool) -> tuple[str, Space]:
+    """The method that "auto" stands for, and the rows as it weighs them."""
+    if space.frame is None:
+        return "average" if tree else "kmedoids", space
+    model = space.source
+    if model.q == 2 and all(isinstance(term.measure, SmoothHellinger) for term in model.terms):
+        return "ward" if tree else "auto", space.reweighted(reliabilities(model.table) ** 2)
+    if tree:
+        return "ward" if model.has_euclidean_measures else "average", space
+    return "kmedoids" if model.coordinates() is None else "kmeans", space
+
+
+def hierarchy(data: Any, method: str = "auto", **options: Any) -> Tree:
     """See `DataFrame.sym.hierarchy`."""
     return _prepare(data, method, TREES, options)
 
 
-def cluster(data: Any, k: int | None = None, method: str = "average", **options: Any) -> Clustering:
+def cluster(data: Any, k: int | None = None, method: str = "auto", **options: Any) -> Clustering:
     """See `DataFrame.sym.cluster`."""
     prepared = _prepare(data, method, METHODS, options)
-    if k is not None:
-        return prepared.cluster(k)
-    fits = [prepared.cluster(k) for k in _usual_ks(prepared._space)]
+    with using_threads(prepared._space.n_jobs):
+        if k is not None:
+            return prepared.cluster(k)
+        if isinstance(prepared, Automatic):
+            return prepared.choose(_usual_ks(prepared._space))
+        fits = [prepared.cluster(k) for k in _usual_ks(prepared._space)]
     table = _judge(prepared._space, fits)
     best = fits[table["silhouette"].argmax()]
     best.choice = table
@@ -90,13 +112,15 @@ def cluster(data: Any, k: int | None = None, method: str = "average", **options:
 
 
 def choose_k(
-    data: Any, ks: Iterable[int] | None = None, method: str = "average", **options: Any
+    data: Any, ks: Iterable[int] | None = None, method: str = "auto", **options: Any
 ) -> pd.DataFrame:
     """See `DataFrame.sym.choose_k`."""
     if ks is not None and not (isinstance(ks, Iterable) and (ks := list(ks))):
         raise ValueError("give the numbers of clusters to try, such as range(2, 11)")
     prepared = _prepare(data, method, METHODS, options)
-    return _judge(prepared._space, [prepared.cluster(k) for k in ks or _usual_ks(prepared._space)])
+    with using_threads(prepared._space.n_jobs):
+        fits = [prepared.cluster(k) for k in ks or _usual_ks(prepared._space)]
+    return _judge(prepared._space, fits)
 
 
 def _usual_ks(space: Space) -> list[int]:

@@ -174,3 +174,8 @@ class DynamicClustering(Clustering):
 
     def _assign(self, new: Model) -> np.ndarray:
         return Points.of(new, *self._layout).assign(self._run.centres, self._run.adapted)[0]
+
+    def _distances(self, new: Model) -> np.ndarray:
+        costs = Points.of(new, *self._layout).costs(self._run.centres, self._run.adapted).T
+        city_block = self._layout[1]
+        return costs if city_block else np.sqrt(costs)

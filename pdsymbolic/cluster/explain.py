@@ -1,58 +1,120 @@
-"""What sets each cluster apart."""
+"""What sets each cluster's pooled population apart from that of all rows."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.cluster.traits import traits_of
+from pdsymbolic.cluster.traits import MOST_CATEGORIES, Trait, category_trait
 from pdsymbolic.dissimilarity import Model
+from pdsymbolic.maths import ragged
+from pdsymbolic.runtime.errors import about_column
+from pdsymbolic.table import Column, Table
+from pdsymbolic.table.identifiers import why_identifying
 
-#: A share counts as varying by at least this much, so that a tiny category does not lead.
-_LEAST_SHARE_SPREAD = 0.02
+_QUANTILES = {"first decile": 0.1, "median": 0.5, "ninth decile": 0.9}
+_FIELDS = ["cluster", "column", "trait", "value", "overall", "effect", "summary"]
+#: Smaller effects are no difference. At a share of a half, this is 2.5 points.
+_LEAST_EFFECT = 0.05
 _MOST_PER_COLUMN = 2
+#: A column's second trait partly repeats its first, and ranks as if it had this much of its effect.
+_ECHO = 0.6
+
+#: A trait; its value in each cluster and last in all rows; and each cluster's effect.
+_Found = tuple[Trait, np.ndarray, np.ndarray]
 
 
-def contrasts(model: Model, labels: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
-    """A row for each cluster and trait: its mean there, over all rows, and the gap in spreads."""
-    count, found = labels.max() + 1, []
-    for trait in traits_of(model):
-        if trait.statistic == "median":  # it would echo the mean
-            continue
-        values = trait.values(model)
-        known = ~np.isnan(values)
-        values, groups, shares = values[known], labels[known], weights[known] / weights[known].sum()
-        if not len(values) or np.ptp(values) <= 1e-13 * abs(values).max():
-            continue
-        overall, unit = shares @ values, np.ptp(values)
-        offsets = (values - overall) / unit
-        spread = np.hypot(np.sqrt(shares @ offsets**2), trait.is_share * _LEAST_SHARE_SPREAD / unit)
-        masses, sums = (np.bincount(groups, part, count) for part in (shares, shares * offsets))
-        for cluster in np.flatnonzero(masses):
-            gap = sums[cluster] / masses[cluster]
-            value = max(overall + gap * unit, values.min())
-            summary = f"{trait}: {trait.show(value)} against {trait.show(overall)}"
-            found.append((cluster, trait.name, str(trait), value, overall, gap / spread, summary))
-    names = ["cluster", "column", "trait", "value", "overall", "effect", "summary"]
-    return pd.DataFrame(found, columns=names).astype({"effect": float})
+def contrasts(table: Table, labels: np.ndarray, weights: np.ndarray | None) -> pd.DataFrame:
+    """A line for each cluster and each trait in which it differs from all rows."""
+    lines = []
+    columns = [column for column in table.columns if not why_identifying(column)]
+    for place, column in enumerate(columns or table.columns):
+        find = _quantiles if column.is_numeric and column.levels is None else _shares
+        with about_column(column.name):
+            traits = list(find(place, column, labels, weights))
+        for trait, values, effects in traits:
+            for cluster in np.flatnonzero(abs(effects) >= _LEAST_EFFECT):
+                own, overall = trait.show_apart(values[cluster], values[-1])
+                if own != overall:
+                    about = column.name, str(trait), values[cluster], values[-1], effects[cluster]
+                    lines.append((cluster, *about, f"{trait}: {own} against {overall}"))
+    return pd.DataFrame(lines, columns=_FIELDS).astype({"cluster": int, "effect": float})
 
 
-def leading(table: pd.DataFrame, top: int | None) -> pd.DataFrame:
+def _effects(shares: np.ndarray) -> np.ndarray:
+    """Cohen's h between each of some shares and the last."""
+    angles = 2 * np.arcsin(np.sqrt(shares.clip(0, 1)))
+    return angles[:-1] - angles[-1]
+
+
+def _pools(cells: Any, labels: np.ndarray, weights: np.ndarray | None) -> Any:
+    """The pooled cell of each cluster, and then that of all rows."""
+    partitions = (labels, labels.max() + 1), (np.zeros_like(labels), 1)
+    return cells._concat_same_type([cells.pool(*partition, weights) for partition in partitions])
+
+
+def _quantiles(place: int, column: Column, labels: np.ndarray, weights: Any) -> Iterator[_Found]:
+    pools = _pools(column.cells.as_histograms().with_tally(column.cells.tally), labels, weights)
+    if pools.isna()[-1]:
+        return
+    values = pools.quantiles_at(np.array(list(_QUANTILES.values())))
+    before, on = (pools.cdf_at(values[-1], inclusive) for inclusive in (False, True))
+    for j, statistic in enumerate(_QUANTILES):
+        trait = Trait(place, column.name, statistic, None, column.cells.dtype.element)
+        # Both must be large: the share past the overall quantile, and the share between the two.
+        own, overall = values[:, j], pools[np.full(len(pools), -1)]
+        ranks = (overall.cell_cdf(own) + overall.cell_cdf(np.nextafter(own, -np.inf))) / 2
+        sizes = np.minimum(abs(_effects((before[:, j] + on[:, j]) / 2)), abs(_effects(ranks)))
+        yield trait, own, np.copysign(sizes, own[:-1] - own[-1])
+    # A value that many records have, such as 0, hides from the quantiles how many have it.
+    spikes = on - before
+    if spikes[-1].max() >= 0.2 and column.cells.dtype.element == "float64" and len(labels) > 10:
+        j = spikes[-1].argmax()
+        yield (
+            Trait(place, column.name, "share", f"{values[-1, j]:g}"),
+            spikes[:, j],
+            _effects(spikes[:, j]),
+        )
+
+
+def _shares(place: int, column: Column, labels: np.ndarray, weights: Any) -> Iterator[_Found]:
+    cells = (column.labels() if column.plain else column.cells).compact()
+    if cells.kind == "set":  # the share of rows that have each member
+        own = column.present * (1.0 if weights is None else weights)
+        members = ragged.group_matrix(labels, labels.max() + 1, own).tocsr()
+        sums, masses = (members @ cells.sparse(cells.masses())).toarray(), members.sum(axis=1)
+        sums, masses = np.vstack([sums, sums.sum(axis=0)]), np.append(masses, masses.sum())
+        shares, categories = sums / np.where(masses > 0, masses, np.nan)[:, None], cells.categories
+    else:
+        shares, categories = _pools(cells, labels, weights).proportions()
+    holders = pd.Series(np.bincount(cells.codes), cells.categories).reindex(categories).to_numpy()
+    spreads = np.nansum(abs(shares - shares[-1]), axis=0) * (holders > 1)
+    leaders = np.sort(np.argsort(-spreads, kind="stable")[:MOST_CATEGORIES])
+    for j in leaders[spreads[leaders] > 0]:
+        yield category_trait(place, column, categories[j]), shares[:, j], _effects(shares[:, j])
+
+
+def leading(table: pd.DataFrame, top: int | None, clusters: pd.Index) -> pd.DataFrame:
     """The strongest contrasts of each cluster, ranked, and at most two from a column."""
     table = table.assign(
         size=table["effect"].abs().round(9), place=pd.factorize(table["column"])[0]
     )
-    table = table.sort_values(["cluster", "size", "effect"], ascending=[True, False, False])
+    ranking: Any = {"by": ["cluster", "size", "effect"], "ascending": [True, False, False]}
+    table = table.sort_values(**ranking)
     if top is not None:
         # Of two categories, one mirrors the other.
         table = table.drop_duplicates(["cluster", "place", "size"])
-        table = (
-            table.groupby(["cluster", "place"]).head(_MOST_PER_COLUMN).groupby("cluster").head(top)
-        )
-    table = table.assign(rank=table.groupby("cluster").cumcount() + 1)
-    return table.drop(columns=["size", "place"]).set_index(["cluster", "rank"])
+        repeats = table.groupby(["cluster", "place"]).cumcount()
+        table = table.assign(size=table["size"] * _ECHO**repeats)[repeats < _MOST_PER_COLUMN]
+        table = table.sort_values(**ranking).groupby("cluster").head(top)
+    ranks = table.groupby("cluster").cumcount().to_numpy() + 1
+    index = pd.MultiIndex.from_arrays(
+        [clusters[table["cluster"]], ranks], names=["cluster", "rank"]
+    )
+    return table[_FIELDS[1:]].set_axis(index)
 
 
 def barycenters(

@@ -220,9 +220,9 @@ class MedoidClustering(Clustering):
             name: values.array.take(self._medoids) for name, values in self._space.frame.items()
         }
 
-    def _assign(self, new: Any) -> np.ndarray:
+    def _distances(self, new: Any) -> np.ndarray:
         if self._space.frame is None:
-            return self._space.distances_from(new, self._medoids)(slice(None)).argmin(axis=1)
+            return self._space.distances_from(new, self._medoids)(slice(None))
         # The many rows go on the right, where they fill the lanes.
         engine, rows = self._space.source.take(self._medoids).against(new)
-        return engine.rectangle(rows, len(new)).argmin(axis=0)
+        return engine.rectangle(rows, len(new)).T

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.cluster import explain
+from pdsymbolic.cluster import explain, profiles
 from pdsymbolic.cluster.space import Space, threaded
-from pdsymbolic.cluster.validity import INDEXES, sampled_sums
+from pdsymbolic.cluster.validity import INDEXES, cluster_sums, sampled_sums
 from pdsymbolic.dissimilarity import Model
-from pdsymbolic.dissimilarity.matrix import by_measure
-from pdsymbolic.runtime.errors import check_count
+from pdsymbolic.dissimilarity.matrix import by_measure, left_out_note
+from pdsymbolic.runtime.errors import check_count, listed
 from pdsymbolic.runtime.panels import Panel
 from pdsymbolic.table import Columns
 from pdsymbolic.table.columns import chosen_columns
@@ -38,7 +39,9 @@ class Clustering(Panel):
     method : str
         The method that made it.
     choice : DataFrame or None
-        If k was chosen by silhouette, the table that it was chosen from.
+        If k was chosen, the table that it was chosen from.
+    left_out : dict
+        The columns of names or ids that were not clustered, each with the reason.
     tree, rules
         Of a cut tree only: see `TreeClustering`.
     medoids
@@ -74,10 +77,58 @@ class Clustering(Panel):
         self._space, self._whole, self._labels = space, space.whole or space, labels
         self.method, self.k = method, int(labels.max()) + 1
         self.choice: pd.DataFrame | None = None
+        self.left_out: dict[Hashable, str] = {} if space.frame is None else space.source.left_out
+        self._chosen_by = "silhouette"
+        self._names: pd.Index | None = None
 
     @property
     def _clusters(self) -> pd.Index:
-        return pd.RangeIndex(self.k, name="cluster")
+        return pd.RangeIndex(self.k, name="cluster") if self._names is None else self._names
+
+    def _named(self, labels: np.ndarray, index: pd.Index) -> pd.Series:
+        labels = labels.astype(np.int64)
+        named = (
+            labels
+            if self._names is None
+            else pd.Categorical.from_codes(labels, self._names.rename(None))
+        )
+        return pd.Series(named, index, name="cluster")
+
+    def rename(self, names: Mapping[Any, Hashable] | Sequence[Hashable]) -> Self:
+        """Name the clusters.
+
+        Parameters
+        ----------
+        names : list or dict
+            A name for each cluster in order, or `{present name: new name}` for some.
+
+        Returns
+        -------
+        Clustering
+            A copy whose labels, tables, plots and predictions use the names.
+
+        Examples
+        --------
+        >>> fit = pd.DataFrame({"x": [0, 1, 8, 9]}).sym.cluster(2)
+        >>> fit.rename(["low", "high"]).labels.tolist()
+        ['low', 'low', 'high', 'high']
+        """
+        if isinstance(names, Mapping | pd.Series):
+            if unknown := [name for name in dict(names) if name not in self._clusters]:
+                raise KeyError(
+                    f"no cluster is {listed(unknown)}; they are {listed(self._clusters)}"
+                )
+            names = [names.get(name, name) for name in self._clusters]
+        index = pd.Index(
+            [names] if isinstance(names, str) else list(names), name="cluster", tupleize_cols=False
+        )
+        if len(index) != self.k or not index.is_unique or index.hasnans:
+            raise ValueError(f"give {self.k} different names, one a cluster; got {listed(index)}")
+        renamed = copy.copy(self)
+        renamed._names = index
+        for table in "prototypes", "column_weights", "memberships", "_overview":
+            vars(renamed).pop(table, None)
+        return renamed
 
     @cached_property
     @threaded
@@ -93,8 +144,8 @@ class Clustering(Panel):
 
     @property
     def labels(self) -> pd.Series:
-        """Each row's cluster, from 0 in order of first appearance."""
-        return pd.Series(self._all_labels.astype(np.int64), self._whole.index, name="cluster")
+        """Each row's cluster, from 0 in order of first appearance, or its name."""
+        return self._named(self._all_labels, self._whole.index)
 
     @property
     def sizes(self) -> pd.Series:
@@ -121,7 +172,105 @@ class Clustering(Panel):
 
     def _assign(self, new: Any) -> np.ndarray:
         """The cluster of each row of a Model, or of some positions in a whole matrix."""
+        return self._distances(new).argmin(axis=1)
+
+    def _distances(self, new: Any) -> np.ndarray:
+        """Rows, as for `_assign`, by clusters."""
         raise NotImplementedError
+
+    def _own_distances(self) -> np.ndarray:
+        """From each counted row to its cluster; without cells, on average to its members."""
+        space, own = self._space, (np.arange(len(self._labels)), self._labels)
+        if space.frame is not None:
+            return self._distances(space.source)[own]
+        return cluster_sums(space, [self._labels])[0].mean_distances()[own]
+
+    @threaded
+    def distances(self, new: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Measure how far rows lie from each cluster.
+
+        That is from its centre or medoid, or for a cut tree as its linkage would measure.
+
+        Parameters
+        ----------
+        new : DataFrame, optional
+            Rows with the clustered columns; by default, the training rows.
+
+        Returns
+        -------
+        DataFrame
+            With a column for each cluster.
+
+        Examples
+        --------
+        >>> fit = pd.DataFrame({"x": [0, 1, 8, 9]}).sym.cluster(2, "kmedoids")
+        >>> fit.distances(pd.DataFrame({"x": [7]})).idxmin(axis=1).tolist()
+        [1]
+        """
+        rows = self._whole.model("distances").place(new)
+        found = self._distances(rows) if len(rows) else np.empty((0, self.k))
+        return pd.DataFrame(found, rows.index, self._clusters)
+
+    @threaded
+    def typical(self, n: int = 3) -> pd.DataFrame:
+        """List the rows that lie nearest the middle of each cluster.
+
+        Parameters
+        ----------
+        n : int
+            The most rows to list for a cluster.
+
+        Returns
+        -------
+        DataFrame
+            Under each row's label: its `cluster`, its `rank` there, and its `distance`.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"x": [0, 1, 2, 20, 21, 22]}, index=list("abcdef"))
+        >>> table.sym.cluster(2).typical(1).index.tolist()
+        ['b', 'e']
+        """
+        n, distances = check_count("n", n), self._own_distances()
+        order = np.lexsort((distances, self._labels))
+        ranks = np.arange(len(order)) - np.searchsorted(labels := self._labels[order], labels)
+        rows = order[ranks < n]
+        found = self._named(self._labels[rows], self._space.index[rows]).to_frame()
+        return found.assign(rank=ranks[ranks < n] + 1, distance=distances[rows])
+
+    @threaded
+    def profile(self, other: pd.DataFrame | pd.Series | None = None) -> pd.DataFrame:
+        """Pool each cluster's rows, to show the population that it stands for.
+
+        Cells weigh what their records weigh, unless the clustering was given `weights=`.
+
+        Parameters
+        ----------
+        other : DataFrame or Series, optional
+            Columns to pool in place of the clustered ones, matched by row label. Plain numbers
+            become histograms, and labels shares.
+
+        Returns
+        -------
+        DataFrame
+            A row of cells for each cluster.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"x": [0, 1, 8, 9], "side": ["a", "b", "b", "b"]})
+        >>> table.sym.cluster(2, columns="x").profile(table["side"])
+                             side
+        cluster
+        0        {a: 50%, b: 50%} n=2
+        1               {b: 100%} n=2
+        """
+        whole = self._whole
+        if other is None:
+            whole.model("a profile without other=")
+        frame = whole.frame if other is None else profiles.matched(other, whole.index)
+        return profiles.pooled(frame, self._all_labels, whole.given_weights).set_axis(
+            self._clusters
+        )
 
     @threaded
     def predict(self, new: pd.DataFrame) -> pd.Series:
@@ -138,7 +287,7 @@ class Clustering(Panel):
         """
         rows = self._space.model("predict").place(new)
         labels = self._assign(rows) if len(rows) else np.empty(0)
-        return pd.Series(labels.astype(np.int64), rows.index, name="cluster")
+        return self._named(labels, rows.index)
 
     def silhouette(self, sample_size: int | None = None) -> pd.Series:
         """Each row's silhouette, from -1 (nearer another cluster) to 1 (well inside its own).
@@ -189,13 +338,21 @@ class Clustering(Panel):
         Returns
         -------
         DataFrame
-            By cluster and rank: the `column`, the `trait` (a mean, a spread or a category's share),
-            its weighted mean in the cluster (`value`) and over all rows (`overall`), the `effect`
-            (their gap, in standard deviations across rows), and a `summary` in words.
+            By cluster and rank: the `column`; the `trait` (the median, the first or ninth decile,
+            or a share); its `value` in the cluster's pooled population and `overall`; the `effect`
+            (Cohen's h between two shares, for a quantile those on either side of it); and a
+            `summary` in words. What hardly differs is left out.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"x": [0, 1, 2, 20, 21, 22, 23]})
+        >>> table.sym.cluster(2).describe(1)["summary"].tolist()
+        ['median of x: 1 against 20', 'first decile of x: 20 against 0']
         """
         top = None if top is None else check_count("top", top)
         model = self._space.model("describe")
-        return explain.leading(explain.contrasts(model, self._labels, self._space.weights), top)
+        found = explain.contrasts(model.table, self._labels, self._space.given_weights)
+        return explain.leading(found, top, self._clusters)
 
     @threaded
     def plot(self, columns: Columns = None, *, ax: Panels = None) -> np.ndarray:
@@ -221,8 +378,9 @@ class Clustering(Panel):
         from pdsymbolic.plot.profiles import draw_profiles
 
         weights = self._space.model("a plot of profiles").table.weights
+        names = None if self._names is None else list(map(str, self._names))
         frame = self._space.frame[chosen_columns(self._space.frame, columns)]
-        return draw_profiles(frame, self._labels, weights, ax)
+        return draw_profiles(frame, self._labels, weights, ax, names)
 
     def plot_silhouette(self, sample_size: int | None = None, *, ax: Axes | None = None) -> Axes:
         """Draw each row's silhouette, by cluster.
@@ -239,7 +397,7 @@ class Clustering(Panel):
 
         Examples
         --------
-        >>> ax = pd.DataFrame({"x": [0, 1, 8, 9]}).sym.cluster(2).plot_silhouette()
+        >>> ax = pd.DataFrame({"x": [0, 1, 8, 9]}).sym.cluster(2, "average").plot_silhouette()
         >>> ax.texts[0].get_text()
         'mean 0.87'
         """
@@ -261,8 +419,9 @@ class Clustering(Panel):
         heading = f"{self.k} clusters of {len(self._whole):,} rows by {self.method}"
         if self.choice is not None:
             tried = self.choice.index
-            heading += f"; k chosen by silhouette from {tried.min()} to {tried.max()}"
-        return "\n".join([heading, *by_measure(self._space.source.measures)]), self._overview, ""
+            heading += f"; k chosen by {self._chosen_by} from {tried.min()} to {tried.max()}"
+        heading = "\n".join([heading, *by_measure(self._space.source.measures)])
+        return heading, self._overview, left_out_note(self.left_out)
 
 
 def _some_of(labels: pd.Index, total: int) -> str:

@@ -50,6 +50,8 @@ class Space:
     weight_unit: float = 1.0
     n_jobs: int | None = None
     whole: Space | None = None
+    #: The user's own weights, if there are any. `reweighted` leaves them alone.
+    given_weights: np.ndarray | None = None
 
     @classmethod
     def of(cls, data: Any, default_measure: str, n_jobs: int | None, **options: Any) -> Space:
@@ -65,11 +67,20 @@ class Space:
                 measure = {**dict.fromkeys(names, default_measure), **measure}
             source = model = Model.fit(data, measure, **options)
             frame, weights = data[[c.name for c in model.columns]].copy(), model.table.weights
-        weights = np.ones(len(data)) if weights is None else weights
+        given, weights = weights, np.ones(len(data)) if weights is None else weights
         unit = math.ldexp(1.0, (math.frexp(weights.max())[1] - 1) // 2 * 2)
-        space = cls(source, frame, weights / unit, unit, n_jobs)
+        space = cls(source, frame, weights / unit, unit, n_jobs, None, given)
         rows = counted_rows(space.weights)
         return space if rows is None else replace(space.take(rows), whole=space)
+
+    def reweighted(self, factors: np.ndarray) -> Space:
+        """With each counted row's weight multiplied by a positive factor."""
+        weights, whole = self.weights * factors, self.whole
+        if whole is not None:
+            spread = np.zeros(len(whole))
+            spread[whole.weights > 0] = weights
+            whole = replace(whole, weights=spread)
+        return replace(self, weights=weights, whole=whole)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -90,7 +101,8 @@ class Space:
     def take(self, rows: np.ndarray) -> Space:
         source = self.source._take(rows) if self.frame is None else self.source.take(rows)
         frame = None if self.frame is None else self.frame.take(rows)
-        return replace(self, source=source, frame=frame, weights=self.weights[rows], whole=None)
+        given = None if self.given_weights is None else self.given_weights[rows]
+        return Space(source, frame, self.weights[rows], self.weight_unit, self.n_jobs, None, given)
 
     def distances_from(self, new: Any, rows: Any = slice(None)) -> Callable[[slice], np.ndarray]:
         """From any run of the `new` rows to some of these. Of a matrix, `new` lie in `whole`."""

@@ -79,10 +79,17 @@ class Trait:
             time = from_numbers(np.array([value]), element)[0]
             return short_number(time if exact else time.round("s"))
         if self.is_share:
-            return f"{100 * value:.{13 if exact else 3}g}%"
+            return f"{100 * value:.13g}%" if exact else _percent(value)
         if exact or abs(value) >= 1000:
             return f"{value if exact else round(value):,.15g}"
         return f"{value:.3g}"
+
+    def show_apart(self, first: float, second: float) -> tuple[str, str]:
+        """Two values, in full if they differ only far behind their leading digits, as years do."""
+        shown = self.show(first), self.show(second)
+        if shown[0] != shown[1] or self.is_share or self.element != "float64":
+            return shown
+        return f"{first:,.6g}", f"{second:,.6g}"
 
     def condition(self, threshold: float, above: bool) -> str:
         if self.statistic == "has":
@@ -90,6 +97,12 @@ class Trait:
         if self.statistic == "is":
             return f"{self.name} {'is' if above else 'is not'} {self.category}"
         return f"{self} {'>' if above else '≤'} {self.show(threshold, exact=True)}"
+
+
+def _percent(share: float) -> str:
+    if 1e-12 < share < 0.0005 or 0.9995 <= share < 1 - 1e-12:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{abs(share):.0%}" if 0.1 <= share <= 0.9 else f"{round(100 * abs(share), 1):g}%"
 
 
 def traits_of(model: Model) -> Iterator[Trait]:
@@ -100,7 +113,11 @@ def traits_of(model: Model) -> Iterator[Trait]:
                 yield Trait(place, column.name, statistic, None, column.cells.dtype.element, levels)
         else:
             for category in _varying_categories(column):
-                yield Trait(place, column.name, _CATEGORY_STATISTIC[column.content], category)
+                yield category_trait(place, column, category)
+
+
+def category_trait(place: int, column: Column, category: Any) -> Trait:
+    return Trait(place, column.name, _CATEGORY_STATISTIC.get(column.content, "is"), category)
 
 
 def _varying_categories(column: Column) -> list[Any]:

@@ -152,26 +152,29 @@ class Tree(Panel):
 
     def _assign(self, fit: TreeClustering, new: Model) -> np.ndarray:
         """The cluster that the linkage finds nearest. A copy of a training row gets its cluster."""
+        distances, twins = self._linkages(fit, new)
+        return np.where(twins >= 0, twins, distances.argmin(axis=1))
+
+    def _linkages(self, fit: TreeClustering, new: Model) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's distance to each cluster, and the cluster of a training copy of it, or -1."""
         space, labels = self._space, fit._labels
         members = membership(labels, space.weights)
         masses = members.sum(axis=0)
         order = np.argsort(labels, kind="stable")
         starts = np.searchsorted(labels[order], np.arange(fit.k))
-        distances_from, assigned = space.distances_from(new), np.empty(len(new), np.int64)
-        for start, stop in spans(len(new), max(1, _VALUES_PER_BATCH // len(space))):
-            distances = distances_from(slice(start, stop))
+        distances_from = space.distances_from(new)
+        gaps, twins = np.empty((len(new), fit.k)), np.empty(len(new), np.int64)
+        for span in spans(len(new), max(1, _VALUES_PER_BATCH // len(space))):
+            distances = distances_from(rows := slice(*span))
             if self.method in ("single", "complete"):
                 extreme = np.minimum if self.method == "single" else np.maximum
-                gaps = extreme.reduceat(distances[:, order], starts, axis=1)
-            elif self.method in (*GEOMETRIC, "polythetic"):
-                gaps = (distances**2 @ members - fit._inertias) / masses
+                gaps[rows] = extreme.reduceat(distances[:, order], starts, axis=1)
+            elif self.method in (*GEOMETRIC, "polythetic", "monothetic"):
+                gaps[rows] = np.sqrt((distances**2 @ members - fit._inertias).clip(0) / masses)
             else:
-                gaps = distances @ members / masses
-            twins = distances.min(axis=1) == 0
-            assigned[start:stop] = np.where(
-                twins, labels[distances.argmin(axis=1)], gaps.argmin(axis=1)
-            )
-        return assigned
+                gaps[rows] = distances @ members / masses
+            twins[rows] = np.where(distances.min(axis=1) == 0, labels[distances.argmin(axis=1)], -1)
+        return gaps, twins
 
     @threaded
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
@@ -206,6 +209,9 @@ class TreeClustering(Clustering):
     def _assign(self, new: Model) -> np.ndarray:
         return self.tree._assign(self, new)
 
+    def _distances(self, new: Model) -> np.ndarray:
+        return self.tree._linkages(self, new)[0]
+
     def rules(self) -> pd.Series:
         """The conditions that define each cluster, if the tree is monothetic."""
-        return self.tree.rules(self.k)
+        return self.tree.rules(self.k).set_axis(self._clusters)

@@ -30,13 +30,17 @@ class ClusterSums:
         self._between = members.T @ squared
         self.inertias = self._between.diagonal() / (2 * self.masses)
 
+    def mean_distances(self) -> np.ndarray:
+        """Rows by clusters."""
+        return self._plain / self.masses
+
     def silhouettes(self) -> np.ndarray:
         """Each row's silhouette; 0 for a row alone in its cluster, or with one cluster."""
         rows, labels = np.arange(len(self._labels)), self._labels
         counted = self._weights > 0
         alone = (np.bincount(labels, counted)[labels] == counted) | (len(self.masses) == 1)
         own = self._plain[rows, labels] / np.where(alone, 1, self.masses[labels] - self._weights)
-        means = self._plain / self.masses
+        means = self.mean_distances()
         means[rows, labels] = np.inf
         other = np.where(alone, own, means.min(axis=1))
         return _ratio(other - own, np.maximum(own, other))

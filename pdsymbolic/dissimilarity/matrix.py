@@ -77,3 +77,7 @@ def by_measure(measures: Mapping[Hashable, str]) -> list[str]:
     for name, measure in measures.items():
         columns.setdefault(measure, []).append(name)
     return [f"{measure}: {listed(names, 12)}" for measure, names in columns.items()]
+
+
+def left_out_note(left_out: Mapping[Hashable, str]) -> str:
+    return "\n".join(f"Left out {name!r}: {why}." for name, why in left_out.items())

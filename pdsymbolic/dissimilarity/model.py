@@ -33,6 +33,8 @@ class Model:
     missing: str
     dtype: np.dtype
     progress: bool | None
+    #: The columns that their measure left out, and why.
+    left_out: dict[Hashable, str]
 
     @classmethod
     def fit(
@@ -61,9 +63,11 @@ class Model:
         labels = {name for name in names if measures[name].reads_labels}
         names = [name for name in names if by_name[name]]
         table = Table.read(frame, names, weights, domain=domain, as_labels=labels)
+        left_out = _left_out(table.counted, measures) if columns is None else {}
+        table = replace(table, columns=tuple(c for c in table.columns if c.name not in left_out))
         terms = fit_terms(counted := table.counted, measures, by_name, normalize)
         q = float(q or max(term.measure.default_q for term in terms))
-        return cls(counted, terms, q, missing, dtype, progress).on(table)._checked()
+        return cls(counted, terms, q, missing, dtype, progress, left_out).on(table)._checked()
 
     @property
     def index(self) -> pd.Index:
@@ -157,3 +161,9 @@ class Model:
             return None
         units = [term.scale / math.sqrt(term.weight) for term in self.terms]
         return Coordinates(self.table, cast("list[Basis]", bases), units)
+
+
+def _left_out(table: Table, measures: dict[Hashable, Any]) -> dict[Hashable, str]:
+    """Nothing is left out if nothing would remain."""
+    reasons = {column.name: measures[column.name].why_left_out(column) for column in table.columns}
+    return {} if all(reasons.values()) else {name: why for name, why in reasons.items() if why}

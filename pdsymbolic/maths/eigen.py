@@ -53,3 +53,23 @@ def oriented(vectors: np.ndarray) -> np.ndarray:
     sizes = abs(vectors)
     largest = (sizes >= sizes.max(axis=0) * (1 - 1e-6)).argmax(axis=0)
     return vectors * np.sign(vectors[largest, np.arange(len(largest))]) + 0.0
+
+
+def principal_directions(rows: np.ndarray, count: int) -> np.ndarray:
+    """Orthonormal columns that span, or very nearly, the `count` leading axes of centred rows.
+
+    Axes with no variance are left out, but for one of zeros if there is no other.
+    """
+    if not rows.any():
+        return np.zeros((rows.shape[1], 1))
+    if min(rows.shape) <= 3 * count:
+        values, axes = np.linalg.svd(rows, full_matrices=False)[1:]
+        return axes[:count][values[:count] > 1e-6 * values[0]].T
+    # A few rounds of subspace iteration, in single precision, cost far less than the covariance.
+    single = (rows / abs(rows).max()).astype(np.float32)
+    span = np.random.default_rng(0).standard_normal((rows.shape[1], count + 16))
+    for _ in range(3):
+        span = np.linalg.qr((single.T @ (single @ span.astype(np.float32))).astype(np.float64))[0]
+    images = (single @ span.astype(np.float32)).astype(np.float64)
+    values, vectors = leading(images.T @ images, count)
+    return span @ vectors[:, values > 1e-10 * values[0]]

@@ -92,7 +92,7 @@ class VectorFormula:
         rows, width, lengths = len(cells), len(cells.categories), np.diff(cells.offsets)
         sizes = lengths.astype(float) if cells.kind == "set" else np.ones(rows)
         values = cells.masses() if values is None else values
-        if width > 8 and ((lengths == 1) | cells.isna()).all():
+        if width > 8 and ((lengths == 1) | cells.isna()).all() and not np.ptp(values):
             # Cells of one category each are either equal or a fixed distance apart.
             pair = self.on_matrix(np.eye(2) * values[0], *params)
             apart = pair.values(presence(np.ones(2)), np.arange(1), 0, 2)[0, 1]

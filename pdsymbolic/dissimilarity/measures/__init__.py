@@ -11,6 +11,7 @@ from pdsymbolic.dissimilarity.measures.ichino_yaguchi import IchinoYaguchi
 from pdsymbolic.dissimilarity.measures.labels import Discrete, Hamming, Levenshtein
 from pdsymbolic.dissimilarity.measures.minkowski import Minkowski
 from pdsymbolic.dissimilarity.measures.multivariate import Correlation, Mahalanobis
+from pdsymbolic.dissimilarity.measures.smooth_hellinger import SmoothHellinger
 from pdsymbolic.dissimilarity.measures.wasserstein import Wasserstein
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "Mahalanobis",
     "Measure",
     "Minkowski",
+    "SmoothHellinger",
     "Wasserstein",
     "register_measure",
 ]

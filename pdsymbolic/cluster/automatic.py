@@ -1,0 +1,188 @@
+"""The default clustering: k-means with a learnt metric, on the principal axes of the rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.cluster.dynamic import fill_empty
+from pdsymbolic.cluster.result import Clustering
+from pdsymbolic.cluster.separation import Cloud, Partition
+from pdsymbolic.cluster.space import Space
+from pdsymbolic.cluster.validity import ClusterSums, cluster_inertias, membership
+from pdsymbolic.dissimilarity import Model
+from pdsymbolic.maths import eigen
+from pdsymbolic.runtime.errors import check_count, listed
+from pdsymbolic.runtime.frames import reject_blank_rows
+from pdsymbolic.table.bases import centre
+from pdsymbolic.table.coordinates import Coordinates
+
+_AXES = 32
+#: The axes are learnt, and the starts compete, on so many rows.
+_SAMPLE = 3_000
+_STARTS, _SCANNING_STARTS = 32, 8
+_SILHOUETTE_SAMPLE = 800
+#: A silhouette from which clusters are distinct, whatever the bend of the separation says.
+_CLEAR_SILHOUETTE = 0.5
+
+
+class Axes(NamedTuple):
+    """The frozen way from rows to points. A missing cell counts as its column's average."""
+
+    coordinates: Coordinates
+    directions: np.ndarray
+
+    def points(self, model: Model) -> np.ndarray:
+        if not all(column.present.all() for column in model.columns):
+            reject_blank_rows(model.table.present, model.index)
+        coordinates, directions = self.coordinates.on(model.table), self.directions
+        out, origin = np.empty((len(model), directions.shape[1])), coordinates.filler @ directions
+        coordinates.each_block(
+            lambda rows, block: np.subtract(block @ directions, origin, out[rows])
+        )
+        return out
+
+
+def _learn_axes(coordinates: Coordinates) -> Axes:
+    if coordinates.gaps:
+        coordinates.learn_gaps()
+    rows = coordinates.matrix("leave that column out, or merge its rare categories")
+    coordinates.filler = centre(rows, coordinates.table.shares)
+    return Axes(coordinates, eigen.principal_directions(rows, _AXES))
+
+
+class Automatic:
+    def __init__(
+        self, space: Space, method: str, random_state: Any = 0, n_init: int | None = None
+    ) -> None:
+        model = space.model(method)
+        self._space, self._seed = space, random_state
+        self._starts = check_count("n_init", _STARTS if n_init is None else n_init)
+        rows, weights = _sample(space.weights, _SAMPLE)
+        coordinates: Any = model.coordinates()
+        self._axes = _learn_axes(coordinates.on(replace(model.table.take(rows), weights=weights)))
+        points = self._axes.points(model)
+        self._sample = self._whole = Cloud(points[rows], weights)
+        if len(rows) < len(points):
+            self._whole = Cloud(points, space.weights, self._sample.ridge)
+
+    def cluster(self, k: int) -> Clustering:
+        k = self._space.check_k(k)
+        if k > 1 and not self._whole.points.any():
+            raise ValueError(
+                f"the columns {listed(self._space.source.measures)} do not tell which rows are "
+                "alike; add columns whose values rows share"
+            )
+        cloud = self._sample if 20 * k <= _SAMPLE else self._whole
+        starts = min(self._starts, max(2, 10 * self._starts // k))
+        found = cloud.search(k, starts, np.random.default_rng(self._seed))
+        found = found if cloud is self._whole else self._whole.refine(found)
+        return AutomaticClustering(self._space, self._axes, *_settled(self._whole.points, found))
+
+    def choose(self, ks: list[int]) -> Clustering:
+        """The clustering at which further clusters stop paying."""
+        rng = np.random.default_rng(self._seed)
+        found = [self._sample.search(k, min(self._starts, _SCANNING_STARTS), rng) for k in ks]
+        separations = np.maximum.accumulate([own.separation for own in found])
+        silhouettes = _silhouettes(self._sample, found)
+        clearest = int(np.argmax(silhouettes))
+        lead = separations / (separations[-1] or 1) - (np.array(ks) - 1) / (ks[-1] - 1)
+        place, rule = int(lead.argmax()), "the bend in separation"
+        clearer = silhouettes[clearest] >= _CLEAR_SILHOUETTE and clearest > place
+        # Cells that are points lie on a curve in each column, along which every cut separates.
+        if clearer or len(self._space) <= 2 * ks[-1] or _are_points(self._space.source):
+            place, rule = clearest, "silhouette"
+        fit = self.cluster(ks[place])
+        fit._chosen_by = rule
+        fit.choice = pd.DataFrame(
+            {"silhouette": silhouettes, "separation": separations}, pd.Index(ks, name="k")
+        )
+        return fit
+
+
+def _sample(weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `size` rows, drawn evenly along their running weight, and what each stands for."""
+    if len(weights) <= size:
+        return np.arange(len(weights)), weights
+    order = np.random.default_rng(0).permutation(len(weights))
+    odds = np.minimum(weights, 3 * weights.mean())[order]  # a few heavy rows must not fill it
+    totals = np.cumsum(odds)
+    drawn = np.searchsorted(totals, (np.arange(size) + 0.5) * (totals[-1] / size))
+    times = np.bincount(order[drawn], weights[order[drawn]] / odds[drawn], len(weights))
+    rows = np.flatnonzero(times)
+    return rows, times[rows]
+
+
+def _settled(points: np.ndarray, found: Partition) -> tuple[Partition, np.ndarray]:
+    """With each row at its nearest centre and clusters in order, and each row's distance."""
+    distances = _distances(points, found)
+    labels, least = distances.argmin(axis=1), distances.min(axis=1)
+    fill_empty(labels, least, len(found.centres))
+    labels, order = pd.factorize(labels)
+    return found._replace(centres=found.centres[order], labels=labels), least
+
+
+def _distances(points: np.ndarray, found: Partition) -> np.ndarray:
+    """In the learnt metric, scaled to the measure's own in the directions that it favours most."""
+    roots, vectors = np.linalg.eigh(found.metric)
+    stretch = vectors * np.sqrt(roots / roots.max())
+    points, centres = points @ stretch, found.centres @ stretch
+    squares = points @ (-2 * centres.T)
+    squares += np.einsum("ij,ij->i", points, points)[:, None]
+    squares += np.einsum("ij,ij->i", centres, centres)
+    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+
+def _silhouettes(cloud: Cloud, partitions: list[Partition]) -> list[float]:
+    rows, weights = _sample(cloud.weights, _SILHOUETTE_SAMPLE)
+    points = cloud.points[rows]
+    norms = np.einsum("ij,ij->i", points, points)
+    squares = np.maximum(norms[:, None] + norms - 2 * points @ points.T, 0)
+    np.fill_diagonal(squares, 0)
+    distances, found = np.sqrt(squares), []
+    for own in partitions:
+        labels = pd.factorize(own.labels[rows])[0]
+        members = membership(labels, weights)
+        sums = ClusterSums(labels, members, distances @ members, squares @ members)
+        found.append(float(np.average(sums.silhouettes(), weights=weights)))
+    return found
+
+
+def _are_points(model: Model) -> bool:
+    """Whether most columns hold one value a row."""
+
+    def single(column: Any) -> bool:
+        cells = column.cells[column.present.nonzero()[0][:_SILHOUETTE_SAMPLE]]
+        if column.plain or not len(cells):
+            return True
+        if cells.tally is not None and np.median(cells.tally.count) <= 1:
+            return True
+        return bool(column.is_numeric and np.median(cells.as_histograms().cell_std()) == 0)
+
+    return 2 * sum(map(single, model.columns)) > len(model.columns)
+
+
+class AutomaticClustering(Clustering):
+    """Clusters around centres, in a metric that was learnt with them.
+
+    Attributes
+    ----------
+    n_iter : int
+        The iterations of the best start.
+    """
+
+    def __init__(self, space: Space, axes: Axes, found: Partition, least: np.ndarray) -> None:
+        super().__init__(space, "auto", found.labels)
+        self._axes, self._found, self._least, self.n_iter = axes, found, least, found.rounds
+
+    def _criterion(self) -> float:
+        return cluster_inertias(self._space, self._labels).sum()
+
+    def _distances(self, new: Model) -> np.ndarray:
+        return _distances(self._axes.points(new), self._found)
+
+    def _own_distances(self) -> np.ndarray:
+        return self._least

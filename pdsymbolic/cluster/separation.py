@@ -1,0 +1,176 @@
+"""k-means that learns its own metric: it minimises the determinant of the scatter within clusters.
+
+Plain k-means cuts across whatever varies most, such as the weather that all airlines share. The
+determinant (Friedman and Rubin, 1967) rewards directions in which clusters are tight instead. A
+ridge keeps it from rewarding directions in which hardly anything varies.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pdsymbolic.cluster.seeding import spread_out
+from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.threads import run_tasks, spans
+
+#: Added to the scatter in every direction, as a share of the total variance.
+RIDGE = 0.05
+_PLAIN_ROUNDS = 4
+#: After each of these numbers of rounds, the worse half of the starts drops out.
+_HEATS = (4, 6, 10)
+_FINAL_ROUNDS = 40
+_ROWS_PER_TASK = 1 << 13
+
+
+class Partition(NamedTuple):
+    """`separation` is the log of how many times smaller the clusters make the determinant."""
+
+    centres: np.ndarray
+    metric: np.ndarray
+    labels: np.ndarray
+    separation: float
+    rounds: int
+
+
+class Cloud:
+    """Weighted points, in whose directions the scatter plus the ridge is `total`."""
+
+    def __init__(self, points: np.ndarray, weights: np.ndarray, ridge: float | None = None) -> None:
+        self.points, self.weights = np.ascontiguousarray(points), weights / weights.sum()
+        parts = (slice(*span) for span in spans(len(points), _ROWS_PER_TASK))
+        self._moments = sum((points[own].T * self.weights[own]) @ points[own] for own in parts)
+        mean = self.weights @ points
+        scatter = self._moments - np.outer(mean, mean)
+        self.ridge = (RIDGE * scatter.trace() or 1.0) if ridge is None else ridge
+        self._moments += self.ridge * np.eye(len(mean))
+        self.total = self._moments - np.outer(mean, mean)
+
+    def search(self, k: int, starts: int, rng: np.random.Generator) -> Partition:
+        """The best of several starts: half under the plain metric, half on whitened points."""
+        metrics = np.array([np.eye(len(self.total)), np.linalg.inv(self.total)])
+        seeds = [
+            self._seeds(metric, k, (starts + 1 - odd) // 2, rng)
+            for odd, metric in enumerate(metrics)
+        ]
+        runs = _Runs(self, np.concatenate(seeds), metrics.repeat([len(own) for own in seeds], 0))
+        runs.advance(_PLAIN_ROUNDS, learn=False)
+        for rounds in _HEATS:
+            runs.advance(rounds)
+            runs.keep(
+                np.argsort(-runs.separations(), kind="stable")[: (len(runs.centres) + 1) // 2]
+            )
+        runs.advance(_FINAL_ROUNDS)
+        return runs.best()
+
+    def refine(self, start: Partition, rounds: int = _FINAL_ROUNDS) -> Partition:
+        """Carry a partition, which may be that of a sample, on to convergence on these points."""
+        runs = _Runs(self, start.centres[None], start.metric[None])
+        runs.advance(rounds)
+        return runs.best()._replace(rounds=start.rounds + runs.rounds)
+
+    def _seeds(
+        self, metric: np.ndarray, k: int, count: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        images = np.ascontiguousarray((self.points @ metric).T)
+        squares = np.einsum("ij,ji->i", self.points, images)
+
+        def costs_from(rows: np.ndarray) -> np.ndarray:
+            return np.maximum(squares[rows, None] + squares - 2 * self.points[rows] @ images, 0)
+
+        rows = [spread_out(costs_from, self.weights, k, rng) for _ in range(count)]
+        return self.points[np.array(rows, np.int64).reshape(count, k)]
+
+    def within(self, centres: np.ndarray, masses: np.ndarray) -> np.ndarray:
+        """For each start, the scatter about its clusters' means, plus the ridge."""
+        return self._moments - (centres.transpose(0, 2, 1) * masses[:, None]) @ centres
+
+
+class _Runs:
+    """Several starts that advance side by side, so that one matrix product serves them all."""
+
+    def __init__(self, cloud: Cloud, centres: np.ndarray, metrics: np.ndarray) -> None:
+        starts, k, width = centres.shape
+        self._cloud, self.centres, self._metrics, self.rounds = cloud, centres.copy(), metrics, 0
+        self._labels = np.full((starts, len(cloud.points)), -1, np.int32)
+        self._sums = np.zeros((starts, k, width + 1))  # the last entry is the mass
+
+    def keep(self, starts: np.ndarray) -> None:
+        self.centres, self._metrics = self.centres[starts], self._metrics[starts]
+        self._labels, self._sums = self._labels[starts], self._sums[starts]
+
+    def _within(self) -> np.ndarray:
+        return self._cloud.within(self.centres, self._sums[:, :, -1])
+
+    def separations(self) -> np.ndarray:
+        return np.linalg.slogdet(self._cloud.total)[1] - np.linalg.slogdet(self._within())[1]
+
+    def advance(self, rounds: int, learn: bool = True) -> None:
+        for done in range(rounds):
+            moved = self._assign()
+            masses = self._sums[:, :, -1:]
+            np.divide(self._sums[:, :, :-1], masses, out=self.centres, where=masses > 1e-14)
+            if learn:
+                self._metrics = np.linalg.inv(self._within())
+            self.rounds += 1
+            if done and moved <= self._labels.size // 2000:
+                break
+
+    def _assign(self) -> int:
+        points, weights = self._cloud.points, self._cloud.weights
+        pulls = self.centres @ self._metrics
+        halves = np.einsum("skd,skd->sk", pulls, self.centres) / 2
+        pulls = np.ascontiguousarray(pulls.reshape(-1, pulls.shape[2]).T)
+
+        def assign(span: tuple[int, int]) -> tuple[int, np.ndarray]:
+            change, products = np.zeros_like(self._sums), points[slice(*span)] @ pulls
+            return _reassign(
+                span[0], products, halves, points, weights, self._labels, change
+            ), change
+
+        size = max(256, min(_ROWS_PER_TASK, (1 << 17) // halves.size))
+        tasks = spans(len(points), size)
+        moved, changes = zip(*run_tasks(assign, tasks, None if len(tasks) > 2 else 1), strict=True)
+        self._sums += sum(changes)
+        return sum(moved)
+
+    def best(self) -> Partition:
+        separations = self.separations()
+        start = int(separations.round(12).argmax())
+        found = self.centres[start], self._metrics[start], self._labels[start]
+        return Partition(*found, float(separations[start]), self.rounds)
+
+
+@kernel
+def _reassign(
+    first: int,
+    products: np.ndarray,
+    halves: np.ndarray,
+    points: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    change: np.ndarray,
+) -> int:
+    """Give each row its nearest centre in each start, and note how that changes their sums."""
+    starts, k = halves.shape
+    width, moved = points.shape[1], 0
+    for place in range(len(products)):
+        row, own = first + place, products[place]
+        point, weight = points[row], weights[row]
+        for start in range(starts):
+            best, label = -np.inf, 0
+            for centre in range(k):
+                score = own[np.uint64(start * k + centre)] - halves[start, centre]
+                best, label = (score, centre) if score > best else (best, label)
+            before = labels[start, row]
+            if label == before:
+                continue
+            labels[start, row], moved = label, moved + 1
+            for cluster, signed in (label, weight), (np.int64(before), -weight):
+                if cluster >= 0:
+                    sums = change[start, cluster]
+                    for j in range(width):
+                        sums[j] += signed * point[j]
+                    sums[width] += signed
+    return moved

@@ -1,0 +1,140 @@
+"""The coordinates of the smooth Hellinger distance: roots of shares, smoothed along the ranks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.arrays import HistogramArray
+from pdsymbolic.maths import ranks
+from pdsymbolic.runtime.threads import run_tasks, spans
+from pdsymbolic.table.bases import Basis, CategoryBasis
+from pdsymbolic.table.columns import Column
+
+#: Each cell is mixed with this share of the pool. The root of a share is steepest at zero, and
+#: would make much of the bins that a small group leaves empty by chance.
+POOL_SHARE = 0.1
+#: Of the categories that rows share, only so many have a coordinate: those of most mass.
+MOST_CATEGORIES = 1024
+
+_MOST_POOLED = 20_000  # cells with bins of their own
+_MOST_SHARED_BINS = 256
+_ROWS_PER_TASK = 4096
+
+
+def smooth_basis(column: Column) -> RankBasis | SharedCategoryBasis:
+    return RankBasis(column) if column.is_numeric else SharedCategoryBasis(column)
+
+
+class RankBasis(Basis):
+    """Roots of a cell's smoothed shares of the column's `RankAxis`. Rows weigh alike in it.
+
+    They are rounded to single precision, so that equal cells have equal coordinates wherever in a
+    matrix product they fall.
+    """
+
+    is_exact = True
+
+    def __init__(self, column: Column) -> None:
+        places = pd.Series(ranks.SMOOTHED_WIDTHS).groupby(ranks.SMOOTHED_WIDTHS).cumcount()
+        self.labels = list(map("smooth{:g}_{}".format, ranks.SMOOTHED_WIDTHS, places))
+        self._axis = axis = ranks.RankAxis(*_pooled_bins(column))
+        pieces = ranks.smoothed(axis.starts, axis.stops)
+        pool = ranks.smoothed(np.zeros(1), np.ones(1))
+        # Shares sum to one, so the pool and the half under the root fit in one matrix.
+        self._floor = POOL_SHARE / 2 * pool
+        self._pieces = (1 - POOL_SHARE) / 2 * pieces + self._floor
+
+    def prepare(self, column: Column) -> Any:
+        """A function that gives the squared coordinates of some rows."""
+        if column.plain:
+            return _OfNumbers(self, *map(np.nan_to_num, column.cells.numbers()))
+        cells = column.cells.as_histograms()
+        grid = cells.only_grid()
+        if grid is None or len(grid) > min(_MOST_SHARED_BINS, len(cells)):
+            return _OfHistograms(self, cells, None, None)
+        of_bins = self._squares(HistogramArray.on_grid(grid, np.eye(len(grid) - 1)))
+        return _OfHistograms(self, cells, grid, of_bins)
+
+    def _squares(self, cells: HistogramArray) -> np.ndarray:
+        axis = self._axis
+        below = cells.cdf_at(axis.cuts)
+        if (split := axis.below_cuts < 1).any():
+            before, share = cells.cdf_at(axis.cuts[split], False), axis.below_cuts[split]
+            below[:, split] = before + share * (below[:, split] - before)
+        return below @ (self._pieces[:-1] - self._pieces[1:]) + self._pieces[-1]
+
+    def write(self, column: Any, rows: slice, unit: float, out: np.ndarray, first: int) -> None:
+        roots = column(rows).astype(np.float32)
+        np.sqrt(roots, out=roots)
+        np.multiply(roots, np.float64(1 / unit), out=out[:, first : first + self.width])
+
+    def matrix(self, column: Column, unit: float = 1.0) -> np.ndarray:
+        out, prepared = np.empty((len(column.cells), self.width)), self.prepare(column)
+        runs = [slice(*span) for span in spans(len(out), _ROWS_PER_TASK)]
+        run_tasks(lambda rows: self.write(prepared, rows, unit, out[rows], 0), runs)
+        out[~column.present] = 0
+        return out
+
+
+class _OfNumbers:
+    """Plain numbers lie at their exact ranks, so that no two of them tie."""
+
+    def __init__(self, basis: RankBasis, lower: np.ndarray, upper: np.ndarray) -> None:
+        order = np.argsort(lower)  # looking values up in order stays in the cache
+        self._cover, self._floor = np.empty((2, len(lower))), basis._floor
+        self._cover[:, order] = basis._axis.cover(lower[order], upper[order])
+
+    def __call__(self, rows: slice) -> np.ndarray:
+        return (1 - POOL_SHARE) / 2 * ranks.smoothed(*self._cover[:, rows]) + self._floor
+
+
+class _OfHistograms:
+    """Cells that share a grid take one matrix product."""
+
+    def __init__(self, basis: RankBasis, cells: HistogramArray, grid: Any, of_bins: Any) -> None:
+        self._basis, self._cells, self._grid, self._of_bins = basis, cells, grid, of_bins
+
+    def __call__(self, rows: slice) -> np.ndarray:
+        if self._grid is None:
+            return self._basis._squares(self._cells[rows])
+        return self._cells[rows].masses_on(self._grid) @ self._of_bins
+
+
+def _pooled_bins(column: Column) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The bounds and masses of the bins of all cells together, without the empty ones."""
+    present = column.present
+    if not present.any():
+        return np.zeros(1), np.zeros(1), np.ones(1)
+    if column.plain:
+        values, counts = np.unique(column.cells.numbers()[0][present], return_counts=True)
+        return values, values, counts
+    cells = column.cells.as_histograms().with_tally(None)
+    if cells.only_grid() is None and present.sum() > _MOST_POOLED:
+        rng = np.random.default_rng(0)
+        cells = cells[np.sort(rng.choice(np.flatnonzero(present), _MOST_POOLED, replace=False))]
+    pool = cells.pool(np.zeros(len(cells), np.int64), 1)
+    filled, (lower, upper) = pool.shares() > 0, pool.bin_bounds()
+    return lower[filled], upper[filled], pool.shares()[filled]
+
+
+class SharedCategoryBasis(CategoryBasis):
+    """Roots of the shares of the categories that two rows or more have."""
+
+    def __init__(self, column: Column) -> None:
+        cells = column.cells.compact()
+        pool = np.bincount(cells.codes, cells.shares()) / max(1, column.present.sum())
+        shared = np.flatnonzero(np.bincount(cells.codes) > 1)
+        self._shared, self._floors = cells.categories[shared], POOL_SHARE / 2 * pool[shared]
+        self.is_exact = len(shared) <= MOST_CATEGORIES
+        leading = np.argsort(-self._floors, kind="stable")[:MOST_CATEGORIES]
+        self.labels = self._shared[np.sort(leading)]
+
+    def values(self, cells: Any) -> np.ndarray:
+        """Measured from the root of the pool's part, so that an absent category has 0."""
+        places = pd.Index.get_indexer(self._shared, cells.categories)[cells.codes]
+        floors = np.append(self._floors, 0.0)[places]
+        roots = np.sqrt((1 - POOL_SHARE) / 2 * cells.shares() + floors) - np.sqrt(floors)
+        return np.where(places >= 0, roots, 0.0)
