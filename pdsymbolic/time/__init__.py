@@ -1,0 +1,1 @@
+"""Distributions over time: windows, change points and forecasts."""
