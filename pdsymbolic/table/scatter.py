@@ -43,22 +43,24 @@ def moments(coordinates: Coordinates) -> tuple[np.ndarray, np.ndarray]:
     covariance = sum(scatters) / weights.sum()
     if len(centres) > 1:
         covariance += weighted_covariance(centres.T, weights / weights.sum())
+    coordinates.filler = centres[0] + weights @ (centres - centres[0]) / weights.sum()
     varies = _varies(coordinates, covariance.diagonal())
     if not varies.all():
         covariance *= np.outer(varies, varies)
-    coordinates.filler = centres[0] + weights @ (centres - centres[0]) / weights.sum()
     return coordinates.filler, covariance
 
 
-def rounding(column: Column) -> float:
-    """How far rounding alone can move a cell's centre or width, in the column's units."""
+def rounding(column: Column, size: float = 1.0) -> float:
+    """In units, how far rounding can move the centre or width of cells `size` from the origin."""
     exact = column.plain or not column.span
-    return _EPSILON * (16 + (0 if exact else abs(column.origin) / column.unit / 2))
+    return _EPSILON * (16 * size + (0 if exact else abs(column.origin) / column.unit / 2))
 
 
 def _varies(coordinates: Coordinates, variances: np.ndarray) -> np.ndarray:
     """Which coordinates vary by more than rounding, as the widths of `[x, x + 0.1]` do not."""
-    noise = np.array([rounding(column) for column in coordinates.table.columns]) ** 2
+    # Not the column's extent, which an outlier in a row that was left out may have set.
+    sizes = np.sqrt(coordinates.by_column(coordinates.filler**2 + variances))
+    noise = np.square(list(map(rounding, coordinates.table.columns, sizes)))
     # A histogram shares its rounding, like its variance, among its coordinates.
     noise /= np.maximum(np.diff(coordinates.offsets) - 1, 1)
     return variances > noise[coordinates.owners]

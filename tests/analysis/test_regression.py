@@ -128,6 +128,12 @@ def test_widths_that_differ_by_rounding_alone_are_constant(shift):
     assert frame.sym.regress("x0").coefficients.loc["even", "radius"] == 0
 
 
+@pytest.mark.parametrize("method", [*METHODS, "functional"])
+def test_an_outlier_in_a_row_left_out_costs_no_digits(method):
+    frame = pd.DataFrame({"x": [1.0, 2, 4, 1e20], "y": [3, 5, 9, None]})
+    assert frame.sym.regress("y", method=method).coefficients.iloc[0, 0] == pytest.approx(2)
+
+
 def test_times_are_predicted_as_times():
     days = pd.date_range("2020-01-01", periods=4, tz="UTC")
     frame = pd.DataFrame(
