@@ -20,7 +20,7 @@ from pdsymbolic.table.coordinates import Coordinates
 import_extra("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin  # noqa: E402
-from sklearn.utils.validation import check_is_fitted  # noqa: E402
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d  # noqa: E402
 
 __all__ = ["SmoothHellingerFeatures", "SymbolicClusterer", "WassersteinFeatures"]
 
@@ -43,7 +43,7 @@ class _FrameEstimator(BaseEstimator):
         """A frame's columns are found by name, and an array's by position."""
         check_is_fitted(self)
         frame = _as_frame(X)
-        if frame is X:
+        if _has_names(X):
             return frame
         if frame.shape[1] != self.n_features_in_:
             raise ValueError(
@@ -58,15 +58,18 @@ class _FrameEstimator(BaseEstimator):
         return tags
 
 
-def _as_frame(X: Rows) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        return X
-    if np.ndim(X) != 2 or hasattr(X, "tocsr"):
-        raise TypeError(
-            f"expected a DataFrame or a dense 2D array, got {type(X).__name__}; "
-            "select columns with a list of names"
-        )
-    return pd.DataFrame(X)
+def _has_names(X: Any) -> bool:
+    """Whether it is a frame: of pandas, or one that converts to it, as those of Polars do."""
+    return isinstance(X, pd.DataFrame) or (hasattr(X, "columns") and hasattr(X, "to_pandas"))
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    if _has_names(X):
+        return X if isinstance(X, pd.DataFrame) else X.to_pandas()
+    if isinstance(X, pd.Series):
+        raise TypeError("expected a DataFrame, got Series; select columns with a list of names")
+    array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+    return pd.DataFrame(X if isinstance(X, list) else array)  # a list may mix text and numbers
 
 
 class _MeasureFeatures(TransformerMixin, _FrameEstimator):
@@ -255,7 +258,9 @@ class SymbolicClusterer(ClusterMixin, TransformerMixin, _FrameEstimator):
         settings = self.get_params(deep=False)
         k, more = settings.pop("n_clusters"), settings.pop("options") or {}
         if sample_weight is not None:
-            settings["weights"] = np.asarray(sample_weight)
+            settings["weights"] = column_or_1d(np.asarray(sample_weight))
+            if not settings["weights"].any():
+                raise ValueError("every sample_weight is zero; give some rows a positive weight")
         if isinstance(self.random_state, np.random.RandomState):
             settings["random_state"] = self.random_state.randint(2**31 - 1)
         self.clustering_ = cluster(self._training_frame(X), k, **settings, **more)

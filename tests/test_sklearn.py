@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, pdist
@@ -15,6 +16,7 @@ from sklearn.metrics import silhouette_score
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 import pdsymbolic as pds
 from pdsymbolic.sklearn import SymbolicClusterer, WassersteinFeatures
@@ -163,3 +165,40 @@ def test_bad_input(estimator):
         estimator.fit(frame).transform(frame.drop(columns="h"))
     with pytest.raises(ValueError, match="expecting 4 features"):
         estimator.transform(np.zeros((2, 3)))
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_polars_columns_are_matched_by_name(estimator):
+    frame = pd.DataFrame(plain.numbers(), columns=[*"abcd"]).assign(label=[*"xy"] * 20)
+    table, expected = pl.from_pandas(frame), clone(estimator).fit_transform(frame)
+    for train in frame, table:
+        fitted = clone(estimator).fit(train)
+        assert list(fitted.feature_names_in_) == list(frame)
+        assert_array_equal(fitted.transform(table.select(table.columns[::-1])), expected)
+        with pytest.raises(KeyError, match="'a'"):
+            fitted.transform(table.rename({"a": "z"}))
+
+
+#: The checks that cannot apply to a clusterer, and why.
+_NUMBERED_BY_ROW = {
+    "check_sample_weight_equivalence_on_dense_data": "the check shuffles the rows, and clusters "
+    "are numbered by their first row; scikit-learn's KMeans is excused from it too"
+}
+_COMPARES_PAIRS = {
+    "check_estimators_pickle": "two of its rows have no column in common that is not missing, and "
+    "so no dissimilarity; test_the_estimator_protocol covers pickling"
+}
+
+
+@pytest.mark.parametrize(
+    ("estimator", "excused"),
+    [
+        (WassersteinFeatures(), {}),
+        (SymbolicClusterer(2, method="kmeans"), _NUMBERED_BY_ROW),
+        (SymbolicClusterer(method="average"), _NUMBERED_BY_ROW | _COMPARES_PAIRS),
+    ],
+)
+def test_scikit_learns_own_checks(estimator, excused):
+    results = check_estimator(estimator, on_fail=None, on_skip=None)
+    failed = {own["check_name"]: own["exception"] for own in results if own["status"] == "failed"}
+    assert failed.keys() == excused.keys(), failed
