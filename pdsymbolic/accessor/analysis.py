@@ -65,7 +65,7 @@ class AnalysisMethods(FrameMethods):
     ) -> pd.DataFrame:
         """Compute the covariances, with divisor n, of the columns that hold numbers.
 
-        Each pair of columns uses the rows that have both.
+        Each pair uses the rows that have both. It compares rows, not records: see `corr`.
 
         Parameters
         ----------
@@ -101,6 +101,11 @@ class AnalysisMethods(FrameMethods):
         n_jobs: int | None = None,
     ) -> pd.DataFrame:
         """Compute the correlations that go with `cov`. A constant column has 0 with all others.
+
+        They compare rows, not records: two columns correlate if the rows where one lies high or
+        spreads wide are those where the other does. Cells do not keep which values came together,
+        so even if `y = -x` in every record, rows that differ only in spread give nearly +1. For
+        the correlation of records, use `DataFrame.corr` on the records.
 
         Parameters
         ----------

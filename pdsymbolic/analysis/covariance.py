@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from itertools import combinations_with_replacement
 from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.analysis.checks import NUMERIC, finite_product, require_kinds, require_rows
+from pdsymbolic.analysis.gaps import gapped_covariance
 from pdsymbolic.maths import quantile_products
 from pdsymbolic.runtime.errors import choose
 from pdsymbolic.runtime.threads import run_tasks, spans
@@ -21,6 +21,8 @@ from pdsymbolic.table.scatter import moments
 Method = Literal["wasserstein", "billard"]
 METHODS = get_args(Method)
 _ROWS_PER_TASK = 1 << 13
+#: Up to this many patterns of missing cells, each pair of them gets its own pass over the rows.
+_FEW_PATTERNS = 2
 
 
 def numeric_table(frame: pd.DataFrame, columns: Columns, weights: Weights) -> Table:
@@ -62,7 +64,12 @@ def _pairwise(table: Table, method: str) -> tuple[np.ndarray, np.ndarray]:
                 f"column {used[j].name!r}: every cell is missing; leave it out with columns="
             )
     matrix, variances = np.empty((2, len(used), len(used)))
-    for left, right in combinations_with_replacement(alike.values(), 2):
+    groups, pending = list(alike.values()), np.ones((len(alike), len(alike)), bool)
+    if len(groups) > _FEW_PATTERNS:
+        matrix, variances, doubtful = gapped_covariance(table, method == "billard")
+        members = np.array([np.bincount(group, minlength=len(used)) for group in groups], float)
+        pending = members @ doubtful @ members.T > 0
+    for left, right in ((groups[a], groups[b]) for a, b in np.argwhere(np.triu(pending))):
         both = left if left is right else left + right
         rows = present[left[0]] & present[right[0]]
         part = Table(table.index, tuple(used[j] for j in both), table.weights)

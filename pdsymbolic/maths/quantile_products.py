@@ -1,4 +1,7 @@
-"""Integrals of products of quantile functions, for covariances. No cell may be missing."""
+"""Integrals of products of quantile functions, for covariances.
+
+Only `shape_products` takes missing cells, which add nothing.
+"""
 
 from __future__ import annotations
 
@@ -91,6 +94,8 @@ def edge_products(
     masses = common_masses(cells[0])
     others: Any = map(common_masses, cells[1:])
     if masses is None or not all(np.array_equal(other, masses) for other in others):
+        return None
+    if any(len(bins.probs) < len(masses) * len(shares) for bins in cells):  # some are missing
         return None
     means = [np.zeros(len(masses) + 1) if own_centres else _mean_edges(p, shares) for p in cells]
 

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pdsymbolic as pds
+from pdsymbolic.analysis import covariance
 from tests import tables
 from tests.analysis import plain
 
@@ -59,9 +60,52 @@ def test_missing_numbers_give_pandas_correlation():
     pd.testing.assert_frame_equal(frame.sym.corr(), frame.corr())
 
 
+def deciles(rng, rows):
+    return pds.histogram_array(rng.random((rows, 11)).cumsum(axis=1), np.ones((rows, 10)))
+
+
+def faint_tails(rng, rows):
+    return pds.histogram_array(np.arange(7), rng.random((rows, 6)) * [0, 1e-13, 1, 0, 1, 1e-9])
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "make",
+    [tables.intervals, deciles, faint_tails, lambda rng, rows: tables.histograms(rng, rows, "own")],
+)
+def test_scattered_gaps_need_no_pass_for_each_pair(method, make, monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({j: make(rng, 40) for j in range(4)}).assign(n=rng.random(40), same=0.1)
+    frame, weights = frame.where(rng.random(frame.shape) > 0.15), rng.random(40)
+    calls = frame.sym.cov, frame.sym.corr
+    monkeypatch.setattr(covariance, "_FEW_PATTERNS", 99)
+    expected = [call(method, weights=weights) for call in calls]
+    monkeypatch.undo()
+    monkeypatch.delattr(covariance, "_complete")
+    assert_allclose([call(method, weights=weights) for call in calls], expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("row", [0, 5])
+def test_an_outlier_that_a_pair_does_not_share_costs_it_no_digits(row):
+    values = plain.numbers()
+    values[row, 0], values[row, 1], values[7, 2], values[8, 3] = 1e15, np.nan, np.nan, np.nan
+    expected = np.corrcoef(np.delete(values[:, :2], row, axis=0).T)[0, 1]
+    assert pd.DataFrame(values).sym.corr().iloc[0, 1] == pytest.approx(expected, rel=1e-10)
+
+
+def test_correlation_is_of_rows_and_not_of_records():
+    groups = np.arange(10).repeat(201)
+    x = (groups + 1) * np.tile(np.linspace(-1, 1, 201), 10)
+    records = pd.DataFrame({"g": groups, "x": x, "y": -x})
+    table = pds.to_symbolic(records, {"x": "interval", "y": "interval"}, by="g")
+    assert table.sym.corr().loc["x", "y"] == pytest.approx(1)
+
+
 def test_columns_that_never_meet_are_named():
     with pytest.raises(ValueError, match="'a' and 'b' are present together in no row"):
         pd.DataFrame({"a": [1, None], "b": [None, 2]}).sym.cov()
+    with pytest.raises(ValueError, match="'a' and 'b' are present together in no row"):
+        pd.DataFrame({"a": [1, None], "b": [None, 2], "c": [1, 2]}).sym.cov()
 
 
 def test_categories_are_left_out_unless_asked_for():

@@ -8,9 +8,10 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import isotonic_regression
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA, KernelPCA
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -20,6 +21,8 @@ from tests.benchmarks.harness import limit, peak_bytes, seconds, versus
 
 SIZES = (10, 1_000, 1_000_000)
 MDS_SIZES = (10, 1_000, 10_000)
+DISTRIBUTION_SIZES = (3_000, 200_000)
+GAPPED_ROWS = 2_000
 PIECES = 32
 
 
@@ -142,6 +145,54 @@ def bench_regression():
             yield compare(
                 f"regress two_component, {grids}", rows, partial(frame.sym.regress, "x0"), peers
             )
+
+
+def quantile_matrix(frame, count):
+    levels = (np.arange(count) + 0.5) / count
+    return np.hstack([frame[name].sym.quantile(levels) for name in frame])
+
+
+def fitted(frame, target):
+    return frame.sym.regress(target).fitted
+
+
+def ridge_on_quantiles(frame, target):
+    """As many quantiles and penalties as "functional" has coordinates and penalties."""
+    matrix = quantile_matrix(frame, 23)
+    return RidgeCV(np.logspace(-7, 7, 29)).fit(matrix, target).predict(matrix)
+
+
+def isotonic_least_squares(frame, predictors):
+    lines = LinearRegression().fit(predictors, quantile_matrix(frame, 100)).predict(predictors)
+    return [isotonic_regression(line).x for line in lines]
+
+
+def bench_regression_on_distributions():
+    """Here the peers start from the same frame, and take its quantiles first."""
+    for rows in DISTRIBUTION_SIZES:
+        numbers = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 5)))
+        for grids in "own deciles", "shared edges":
+            frame = histograms(rows, grids, 1)
+            target = frame["x0"].sym.std() / frame["x0"].sym.mean()
+            ours = partial(fitted, frame.assign(y=target), "y")
+            peer = {"RidgeCV on quantiles": partial(ridge_on_quantiles, frame, target)}
+            yield versus(f"regress functional, {grids}, {rows:,} rows", ours, peer, 2)
+            ours = partial(fitted, frame.join(numbers), "x0")
+            peer = {"least squares and isotonic": partial(isotonic_least_squares, frame, numbers)}
+            yield versus(f"regress frechet, {grids}, {rows:,} rows", ours, peer, 2)
+
+
+def bench_missing_cells():
+    rng = np.random.default_rng(0)
+    frames = {
+        "numbers": pd.DataFrame(rng.normal(size=(10 * GAPPED_ROWS, 100))),
+        "intervals": intervals(10 * GAPPED_ROWS, 100)[0],
+        **{grids: histograms(GAPPED_ROWS, grids, 100) for grids in ("own deciles", "shared edges")},
+    }
+    for kind, frame in frames.items():
+        gapped = frame.where(rng.random(frame.shape) > 0.05)
+        slowing = seconds(gapped.sym.corr) / seconds(frame.sym.corr)
+        yield limit(f"corr of 100 columns of {kind}, 5% missing", slowing, "x time", 5)
 
 
 def bench_estimators():
