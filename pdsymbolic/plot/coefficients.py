@@ -12,6 +12,7 @@ from pdsymbolic.plot import canvas
 from pdsymbolic.plot.canvas import MOST_LABELLED, NORMAL, mpl, typed
 from pdsymbolic.plot.labels import label_places, stack_rows
 from pdsymbolic.plot.style import MAIN, MUTED, PALETTE, words
+from pdsymbolic.plot.ticks import plain_ticks
 
 _MOST_PANELS = 5
 
@@ -47,7 +48,7 @@ def draw_functions(
         panel.set_xlim(-0.01, 1.01)
         panel.set_xlabel(typed(titles[0]), size=NORMAL)
         panel.xaxis.set_major_formatter(mpl.ticker.PercentFormatter(1))
-        canvas.plain_ticks(panel.yaxis)
+        plain_ticks(panel.yaxis)
         canvas.guides(panel, "y")
         notes = [f"the {len(drawn)} largest of {len(own):,}"] * (len(drawn) < len(own))
         if code == shown - 1 < len(names) - 1:
@@ -70,7 +71,7 @@ def draw_terms(table: pd.DataFrame, bounds: np.ndarray | None, title: str, ax: A
         panel.set_title(table.columns[k], size=NORMAL)
         panel.set_xlabel(typed(title), size=NORMAL)
         panel.set_yticks([])
-        canvas.plain_ticks(panel.xaxis)
+        plain_ticks(panel.xaxis)
         canvas.guides(panel)
         stack_rows(panel, shown)
     label_places(axes[0].yaxis, table.index[:shown])
