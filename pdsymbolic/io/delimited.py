@@ -37,10 +37,10 @@ class Sheet(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Whole rows in UTF-8, and the number of their first line in the file."""
+    """Whole rows in UTF-8, and how many such bytes of the file come before them."""
 
     data: bytearray
-    line: int
+    start: int
 
 
 class DelimitedFile:
@@ -57,15 +57,16 @@ class DelimitedFile:
         head = bytearray()
         for chunk in self._chunks(0):
             head += chunk
-            if max(head.count(_LF), head.count(_CR)) > options.skiprows + 2 * SAMPLED_LINES:
+            lines = max(head.count(_LF), head.count(_CR))
+            if lines > options.skiprows + 2 * SAMPLED_LINES or len(head) > _LONGEST_ROW:
                 del head[max(head.rfind(_LF), head.rfind(_CR)) + 1 :]
                 break
         self._line_end = _CR if head.count(_CR) > 2 * head.count(_LF) else _LF
-        text = self._decoded(Block(head, 1))
+        text = self._decoded(Block(head, 0))
         passed = re.match(rf"\ufeff?(?:[^\r\n]*+(?:\r\n?+|\n|\Z)){{,{options.skiprows}}}", text)
         skipped = passed.end() if passed else 0
         layout = find_layout(text[skipped:], options.sep, names)
-        self._preamble = text[: skipped + layout.start].encode()
+        self._start = len(text[: skipped + layout.start].encode())
         self.sep, header = layout.sep, layout.rows[0][: layout.width]
         #: The text over each column. R has none over the row labels; a spreadsheet pads the rows.
         self.header: list[str | None] = [*header]
@@ -91,24 +92,30 @@ class DelimitedFile:
         )
 
     def _line_at(self, block: Block, position: int) -> int:
-        octets = np.frombuffer(block.data, np.uint8)[:position]
-        return block.line + int(np.count_nonzero(octets == self._line_end))
+        """Lines are counted only for an error, by reading the file again."""
+        line, left = 1, block.start + position
+        for chunk in self._chunks(0):
+            line += chunk.count(self._line_end, 0, left)
+            if (left := left - len(chunk)) <= 0:
+                break
+        return line
 
     def _decoded(self, block: Block) -> str:
         try:
             if (position := block.data.find(0)) < 0:
                 return block.data.decode()
+            raise self._not_text(f"line {self._line_at(block, position):,} has NUL bytes, so it")
         except UnicodeDecodeError as error:
-            position = error.start
-        raise self._not_text(f"line {self._line_at(block, position):,}")
+            raise self._not_text(f"line {self._line_at(block, error.start):,}") from None
 
     def blocks(self) -> Iterator[Block]:
         """The records, cut between rows. The first block is small, to serve as a sample."""
-        block = Block(bytearray(), 1 + self._preamble.count(self._line_end))
-        chunks, ended = self._chunks(len(self._preamble)), False
+        block, chunks, ended = Block(bytearray(), self._start), self._chunks(self._start), False
         while not ended:
             data, chunk = block.data, next(chunks, None)
-            data += bytes([self._line_end]) if (ended := chunk is None) else chunk
+            if (ended := chunk is None) and not data and block.start > self._start:
+                return
+            data += bytes([self._line_end]) if chunk is None else chunk
             end, opened, stray = max(data.rfind(_LF), data.rfind(_CR)) + 1, -1, False
             if _QUOTE in data:
                 marks = ord(self.sep), len(self.header), self._line_end
@@ -119,8 +126,10 @@ class DelimitedFile:
                     f"the quote in {text!r} on line {self._line_at(block, opened):,} is left open; "
                     'close it, or write a quote that is part of the text as "12"" pipe"'
                 )
+            if len(data) - end > _LONGEST_ROW:
+                raise self._not_text(f"line {self._line_at(block, end):,} is over 256 MB, so it")
             if end:
-                following = Block(data[end:], self._line_at(block, end))
+                following = Block(data[end:], block.start + end)
                 del data[end:]
                 yield block
                 block = following

@@ -22,7 +22,7 @@ from pdsymbolic.arrays import SymbolicArray, SymbolicDtype
 from pdsymbolic.arrays.dtypes import KINDS
 from pdsymbolic.arrays.elements import as_index
 from pdsymbolic.arrays.notation import format_column, guess_kind, parse_column
-from pdsymbolic.arrays.notation.blame import blaming
+from pdsymbolic.arrays.notation.bad_rows import build_or_name_row
 from pdsymbolic.arrays.notation.formatting import format_categories
 from pdsymbolic.arrays.notation.scalars import (
     MISSING,
@@ -155,7 +155,7 @@ def read_fields(fields: pa.Array, type: str, spelling: Spelling, rows: Any = Non
     elif type.lower().startswith(("float", "double")):
         style = spelling.number_style(texts)
         read = lambda part: pd.Series(read_styled_numbers(part, style)).astype(type).array  # noqa: E731
-    return blaming(
+    return build_or_name_row(
         lambda part: read(texts[part]), len(texts), lambda row: fields[row].as_py() or "", rows
     )
 

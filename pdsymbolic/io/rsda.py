@@ -25,7 +25,7 @@ from pdsymbolic.arrays import (
     interval_array,
 )
 from pdsymbolic.arrays.convert import infer_frame
-from pdsymbolic.arrays.notation.blame import blaming
+from pdsymbolic.arrays.notation.bad_rows import build_or_name_row
 from pdsymbolic.arrays.notation.formatting import format_categories
 from pdsymbolic.arrays.notation.parsing import histograms_from_bins
 from pdsymbolic.arrays.notation.scalars import (
@@ -128,7 +128,7 @@ def _require(texts: pa.Array, pattern: str, cause: str, rows: pd.Index) -> None:
         if not matches(pc.unique(texts[part]), pattern).all():
             raise ValueError(cause)
 
-    blaming(check, len(texts), lambda row: texts[row].as_py(), rows)
+    build_or_name_row(check, len(texts), lambda row: texts[row].as_py(), rows)
 
 
 def _count(texts: pa.Array, rows: pd.Index) -> int:
@@ -140,7 +140,7 @@ def _count(texts: pa.Array, rows: pd.Index) -> int:
             raise ValueError("every row needs the same count of categories or bins; correct it")
         return int(first)
 
-    return blaming(read, len(texts), lambda row: texts[row].as_py(), rows)
+    return build_or_name_row(read, len(texts), lambda row: texts[row].as_py(), rows)
 
 
 def _block_at(
@@ -198,7 +198,7 @@ def _read_block(
         numbers = read_styled_numbers(texts[part.start * width : part.stop * width], style)
         return _cells(marker, names, numbers.reshape(part.stop - part.start, width))
 
-    array = blaming(build, len(rows), lambda row: " ".join(f[row].as_py() for f in fields), rows)
+    array = build_or_name_row(build, len(rows), lambda row: " ".join(f[row].as_py() for f in fields), rows)
     return array.with_element(dtype.element) if typed else array
 
 

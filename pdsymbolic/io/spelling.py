@@ -32,8 +32,9 @@ _NUMBER = {
     r"(?:[eE][-+]?[0-9]+)?"
     for mark, other in [(".", ","), (",", r"\.")]
 }
+_INFINITY = "(?i:[-+]?inf(?:inity)?)"
 _UNIT = r"\pZ*(?P<unit>[\p{Sc}%])\pZ*"
-_DAY, _MONTH = "[0-9]{1,2}", r"\pL{3,9}"
+_DAY, _MONTH = "[0-9]{1,2}", r"[^\x00-@]{3,9}"  # letters, but far quicker to compile
 #: What looks like a date, with or without a time.
 DATE_LIKE = (
     rf"(?:[0-9]{{1,4}}[-./]{_DAY}[-./][0-9]{{1,4}}|{_DAY}[- ]{_MONTH}[- ][0-9]{{2,4}}"
@@ -104,24 +105,19 @@ class Spelling:
         unclear = marked.filter(matches(marked, _NUMBER["."]))  # such as 1,250 or 1.250
         if not len(unclear):
             return NumberStyle(given or ".", unit) if unit else None
-        if self.decimal or self._has_plain_points(unclear, len(marked) < len(texts)):
-            return NumberStyle(self.decimal or ".", unit)
-        example = unclear[0].as_py()
+        example = unclear[mask_of(pc.match_substring(unclear, ",")).argmax()].as_py()
         mark = "," if "," in example else "."
+        # Programs write 1.25 beside 950, or 1.250 beside 950.000, but not 1.250 beside 950.
+        oddities = (len(marked) < len(texts)) + pc.any(pc.ends_with(unclear, "0")).as_py()
+        if given or (self.decimal and (self.decimal == "," or mark == "," or oddities < 2)):
+            return NumberStyle(given or self.decimal or ".", unit)
+        # Where fields are not separated by commas, one oddity is doubt enough.
+        if mark == "." and oddities < (2 if self.sep in (",", None) else 1):
+            return NumberStyle(".", unit)
         raise ValueError(
             f"the {mark!r} in {example!r} may mark decimals or thousands; "
             f"give decimal={mark!r} or thousands={mark!r}"
         )
-
-    def _has_plain_points(self, unclear: pa.Array, some_are_whole: bool) -> bool:
-        """Programs write 1.25 beside 950, or 1.250 beside 950.000, but not 1.250 beside 950.
-
-        Where fields are not separated by commas, half of that sign is doubt enough.
-        """
-        if pc.any(pc.match_substring(unclear, ",")).as_py():
-            return False
-        signs = some_are_whole + pc.any(pc.ends_with(unclear, "0")).as_py()
-        return signs < (2 if self.sep in (",", None) else 1)
 
     def date_format(self, texts: pa.Array) -> str | None:
         """The format of a column's dates; None for ISO 8601."""
@@ -166,7 +162,8 @@ def _split_unit(texts: pa.Array) -> tuple[pa.Array, str]:
 def looks_like_number(texts: pa.Array) -> np.ndarray:
     """Which texts are numbers in any display format, read by `read_styled_numbers` or not."""
     bare = pc.utf8_trim(_split_unit(texts)[0], "()")
-    return matches(bare, rf"(?:{'|'.join(_NUMBER.values())})-?|(?i:[-+]?inf(?:inity)?)")
+    wide = r"－?\p{Nd}+(?:[.．]\p{Nd}+)?"
+    return matches(bare, rf"(?:{'|'.join(_NUMBER.values())})-?|{_INFINITY}|{wide}")
 
 
 def read_styled_numbers(texts: pa.Array, style: NumberStyle | None) -> np.ndarray:
@@ -179,7 +176,7 @@ def read_styled_numbers(texts: pa.Array, style: NumberStyle | None) -> np.ndarra
     bare = texts
     if unit:
         bare = pc.replace_substring_regex(texts, rf"^([-+−]?)[{unit}]\pZ*|\pZ*[{unit}]$", r"\1")
-    fits = matches(bare, rf"{_NUMBER[decimal]}|(?i:[-+]?inf(?:inity)?)")
+    fits = matches(bare, rf"{_NUMBER[decimal]}|{_INFINITY}")
     if unit == "%":
         fits = fits & matches(texts, "[^a-zA-Z]*%")
     if len(wrong := texts.filter(~fits).drop_null()):

@@ -201,6 +201,9 @@ def test_dates(summarise, values, options, bounds):
         (column("1,571", "950"), "column 'x'.*give decimal=',' or thousands=','"),
         (column("1.250", "950", sep=";"), "column 'x'.*give decimal='.' or thousands='.'"),
         (column("4.000", "12.000", "900"), "column 'x'.*thousands='.'"),
+        ("g,x,y\na,1.200,2.5\na,3,1\n", "column 'x'.*thousands='.'"),
+        (column("１２", "３.５"), "'１２' is not a number"),
+        (column("1.5", "2", "about 3"), "'about 3' is not a number"),
         (column("1,5"), "column 'x'.*give decimal=','"),
         (column("1.5", "2,5", sep=";", repeat=2000), "'2,5' is not a number"),
         (column("$1", "€2"), "'€2' is not a number"),
@@ -236,14 +239,13 @@ def test_a_folder_as_it_is_left(tmp_path):
     }.items():
         (tmp_path / name).write_text(content)
     for data in tmp_path, tmp_path / "*":
-        assert to_symbolic(data, "sum", by="g")["x"].to_dict() == {"01": 2.25, "1": 1.5}
+        assert to_symbolic(data, {"x": "sum"}, by="g")["x"].to_dict() == {"01": 2.25, "1": 1.5}
     with zipfile.ZipFile(tmp_path / "d.csv.zip", "w") as archive:
         archive.writestr("d.csv", "g,x\n1,1\n")
     with pytest.raises(ValueError, match=r"'d\.csv\.zip'.*archive.*unpack"):
         to_symbolic(tmp_path, by="g")
     (tmp_path / "d.csv.zip").unlink()
-    (tmp_path / "e.csv").write_text("g,y\n1,1\n")
-    with pytest.raises(ValueError, match=r"'e\.csv' lacks 'x'"):
+    with pytest.raises(ValueError, match=r"'a\.csv' lacks 'other'"):
         to_symbolic(tmp_path, by="g")
 
 

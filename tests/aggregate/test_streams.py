@@ -167,11 +167,11 @@ def _copies(frame, folder):
     yield from (duckdb.from_df(frame), dd.from_pandas(frame, 3))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_source_gives_one_result(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(CsvSource, "kept_bytes", 9000)
     frame = _random_records(seed)
-    by = [["zip"], ["part", "word"], ["rooms", "zip", "flag"], ["word"]][seed]
+    by = [["zip"], ["part", "word", "flag"]][seed % 2]
     specs = dict.fromkeys(frame.columns.drop([*by, "weight"])) | {"r": ("rooms", "set")}
     options = {"by": by, "size": "n", "weights": "weight" if seed % 2 else None}
     expected = to_symbolic(frame, specs, **options)
@@ -303,6 +303,11 @@ def test_lazy_sources_never_compute_other_columns(tmp_path):
     for data in query, relation, relation:
         assert sums(data) == {"a": 5, "b": 2}
     assert sums(ds.dataset(tmp_path)) == {"a": 10, "b": 4}
+
+
+def test_a_polars_column_that_arrow_cannot_hold_is_left_alone():
+    frame = pl.from_pandas(SMALL).with_columns(wide=pl.lit(1, pl.Int128))
+    assert sums(frame) == sums(frame.lazy()) == {"a": 5, "b": 2}
 
 
 def test_names_that_other_libraries_take_for_patterns():

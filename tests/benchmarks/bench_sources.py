@@ -29,7 +29,9 @@ def bench_linear():
             for rows in 4 * MILLION, 16 * MILLION:
                 a, b = rng.integers(0, 20_000, rows), rng.integers(0, 3_000, rows)
                 text = pa.array(rng.integers(0, rows // 4, rows)).cast(pa.string())
-                pq.write_table(pa.table({"a": a, "b": b, "text": text, "x": rng.random(rows)}), path)
+                pq.write_table(
+                    pa.table({"a": a, "b": b, "text": text, "x": rng.random(rows)}), path
+                )
                 options = {"by": by, "progress": False}
                 times.append(seconds(lambda o=options: pds.to_symbolic(path, {"x": "mean"}, **o)))
             detail = f"{show(times[1])}; 4M records {show(times[0])}"

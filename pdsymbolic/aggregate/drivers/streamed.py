@@ -50,14 +50,14 @@ def _aggregate(
             f"each group's own quantiles ({listed(plan.whole_group_outputs)}) cannot be computed "
             "batch by batch; use shared bins, or load the data with pandas, Polars or Dask"
         )
-    whole = plan.whole_group_outputs and source.rows
+    least = 2 * (source.rows or 0) if plan.whole_group_outputs else 0  # all in one batch
     read: Reader = source.tables
 
     def scan(new_accumulator: Callable[[], Any], label: str) -> Partial:
         state = Partial(new_accumulator(), sample[keys], plan.weights).add(sample)
         usual = min(_MOST_ROWS, max(_MOST_ROWS // 16, _VALUES_PER_BATCH // len(state.columns)))
         # A batch is matched against all known groups; one as large as they are keeps that linear.
-        tables = _gathered(read(state.columns), lambda: whole or max(usual, state.group_count))
+        tables = _gathered(read(state.columns), lambda: max(least, usual, state.group_count))
         frames = map(as_frame, tables)
         with contextlib.closing(map_ahead(lambda _: next(frames, None), repeat(None), 1)) as ahead:
             for frame in with_progress(_until_none(ahead), progress, label, source.rows, size=len):
@@ -78,14 +78,15 @@ def _until_none(frames: Iterator[pd.DataFrame | None]) -> Iterator[pd.DataFrame]
 
 
 def _gathered(tables: Iterable[pa.Table], rows: Callable[[], int]) -> Iterator[pa.Table]:
-    """Tables of `rows()` rows, however large or small they come. Only the last has fewer."""
-    waiting, room = [], rows()
+    """Tables of about `rows()` rows, however large or small they come."""
+    waiting, held = [], 0
     for table in tables:
-        while len(table) >= room:
-            yield pa.concat_tables([*waiting, table.slice(0, room)])
-            waiting, table, room = [], table.slice(room), rows()
-        if len(table):
-            waiting.append(table)
-            room -= len(table)
+        while len(table):
+            size = rows()
+            waiting.append(table.slice(0, size))
+            table, held = table.slice(len(waiting[-1])), held + len(waiting[-1])
+            if held > size * 3 // 4:
+                yield pa.concat_tables(waiting)
+                waiting, held = [], 0
     if waiting:
         yield pa.concat_tables(waiting)

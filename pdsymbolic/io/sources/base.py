@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import tempfile
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import pyarrow as pa
@@ -43,6 +44,14 @@ class RecordSource(ABC):
     @abstractmethod
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         """One pass over some of those columns."""
+
+
+def joint_names(files: Sequence[Sequence[str]]) -> list[str]:
+    """The columns of all files. A name that one file repeats is repeated, so as to be refused."""
+    names: Counter[str] = Counter()
+    for own in files:
+        names |= Counter(own)
+    return list(names.elements())
 
 
 @contextlib.contextmanager

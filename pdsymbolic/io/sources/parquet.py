@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pdsymbolic.arrays.arrow import arrow_type, symbolic_dtype
 from pdsymbolic.io.seal import check_seal
-from pdsymbolic.io.sources.base import TEXT_CODES, RecordSource, Uses
+from pdsymbolic.io.sources.base import TEXT_CODES, RecordSource, Uses, joint_names
 from pdsymbolic.io.sources.columns import cast, register_pandas_types, schema_type
 from pdsymbolic.io.sources.files import File
 from pdsymbolic.runtime.threads import thread_count
@@ -32,11 +32,7 @@ class ParquetSource(RecordSource):
             with _about(file), pq.ParquetFile(file.path) as opened:
                 self._stored.append(opened.schema_arrow)
                 self.rows += opened.metadata.num_rows
-        others = [name for schema in self._stored for name in schema.names]
-        first = self._stored[0].names  # a name that it repeats stays so, to be refused
-        self.names = first + [
-            name for name in dict.fromkeys([*others, *files[0].constants]) if name not in first
-        ]
+        self.names = joint_names([*(s.names for s in self._stored), list(files[0].constants)])
         described = (schema.pandas_metadata or {} for schema in self._stored)
         self.hidden = [name for each in described for name in each.get("index_columns", [])]
 

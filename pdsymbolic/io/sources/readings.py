@@ -27,7 +27,7 @@ from pdsymbolic.io.spelling import (
 MISSING_LABELS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "<NA>", "NULL", "null")
 _FLAG = "(?i:true|false)"
 #: What tables have in place of a number. Only the caller knows whether it means missing or zero.
-_PLACEHOLDER = r"[^\pL\pN]+|(?i:n\.?[ad]\.?|none|nil|missing|unknown|\(?x\)?)|#.+|\\N"
+_PLACEHOLDER = r"[[:punct:] …–—−·•]+|(?i:n\.?[ad]\.?|none|nil|missing|unknown|\(?x\)?)|#.+|\\N"
 _MOST = 0.8
 
 
@@ -125,8 +125,10 @@ def _readings_for(texts: pa.Array, use: str | None) -> tuple[Reading, ...]:
         return _FLAGS, TEXT
     if matches(known, DATE_LIKE).sum() > _MOST * len(known):
         return TIMES
+    # Whole numbers may well be labels, as in 1, 2, 3+; numbers with decimals seldom are.
+    share = 0.5 if matches(known, "-?[0-9]+[.,][0-9]+").any() else _MOST
     mostly_numbers = any(
-        looks_like_number(some).sum() > _MOST * len(some) for some in (known, pc.unique(known))
+        looks_like_number(some).sum() > share * len(some) for some in (known, pc.unique(known))
     )
     if use == "values" or (mostly_numbers and not matches(known, CODE).any()):
         return INTEGERS, FLOATS
@@ -137,9 +139,9 @@ def read_column(
     fields: pa.Array, readings: tuple[Reading, ...], use: str | None, style: Style
 ) -> tuple[pa.Array, tuple[Reading, ...]]:
     """The fields under the first reading that fits, and the readings from that one on."""
-    if readings[0] is INTEGER_LABELS and not pa.types.is_dictionary(fields.type):
-        with contextlib.suppress(ValueError):
-            return exact_integers(fields), readings
+    with contextlib.suppress(ValueError):
+        if (values := _as_written(fields, readings[0], style)) is not None:
+            return values, readings
     coded = fields.dictionary_encode()
     texts = _labels(style.spelling.blanked(as_texts(coded.dictionary)))
     while True:
@@ -157,6 +159,17 @@ def read_column(
     recoded = values.dictionary_encode()
     codes = coded.indices if recoded.dictionary == values else recoded.indices.take(coded.indices)
     return pa.DictionaryArray.from_arrays(codes, recoded.dictionary, safe=False), readings
+
+
+def _as_written(fields: pa.Array, reading: Reading, style: Style) -> pa.Array | None:
+    """The usual columns, which need no cleaning."""
+    if pa.types.is_dictionary(fields.type):
+        texts = fields.dictionary
+        clean = reading is TEXT and pc.utf8_ltrim(pc.utf8_trim_whitespace(texts), "'") == texts
+        return fields if clean else None
+    if reading is INTEGER_LABELS:
+        return exact_integers(fields)
+    return fields.cast(reading.type) if reading in TIMES and style.dates is None else None
 
 
 def _labels(fields: pa.Array) -> pa.Array:

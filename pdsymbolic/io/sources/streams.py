@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -11,29 +13,32 @@ from pdsymbolic.io.sources.base import BATCH_ROWS, RecordSource, Uses
 from pdsymbolic.io.sources.columns import cast, plain_type, register_pandas_types, schema_type
 from pdsymbolic.runtime.threads import thread_count
 
-#: Gives the batches of some columns; it may give others too.
-_Select = Callable[[list[str]], Iterable[pa.RecordBatch]]
 
-
+@dataclass
 class StreamSource(RecordSource):
     """A query is run only once, as it may be slow, or give other records the next time."""
 
-    def __init__(
-        self, schema: pa.Schema, select: _Select, rows: int | None = None, rereadable: bool = False
-    ) -> None:
-        """`rows` is given for records that are all in memory."""
-        self._schema, self._select, self.rows = schema, select, rows
-        self.names, self.in_memory = schema.names, rows is not None
-        self.rereadable = rereadable or self.in_memory
-        self.hidden = (schema.pandas_metadata or {}).get("index_columns", [])
+    names: list[str]
+    #: The schema and the batches of some columns. Both may have other columns too.
+    describe: Callable[[list[str]], pa.Schema]
+    select: Callable[[list[str]], Iterable[pa.RecordBatch]]
+    rows: int | None = None
+    in_memory: bool = False
+    rereadable: bool = False
+    hidden: Sequence[object] = ()
 
     def schema(self, uses: Uses) -> pa.Schema:
-        return pa.schema({name: schema_type(self._schema.field(name)) for name in uses})
+        schema = self.describe(list(uses))
+        return pa.schema({name: schema_type(schema.field(name)) for name in uses})
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        for batch in self._select(list(columns)):
-            types = {name: plain_type(batch.schema.field(name)) for name in columns}
-            yield pa.table({name: cast(batch[name], type) for name, type in types.items()})
+        plain = None
+        for batch in (whole.select(columns) for whole in self.select(list(columns))):
+            plain = plain or pa.schema({field.name: plain_type(field) for field in batch.schema})
+            if batch.schema == plain:
+                yield pa.Table.from_batches([batch])
+            else:
+                yield pa.table(list(map(cast, batch.columns, plain.types)), schema=plain)
 
 
 def open_stream(data: Any) -> StreamSource:
@@ -42,34 +47,53 @@ def open_stream(data: Any) -> StreamSource:
     library, offers = type(data).__module__.lstrip("_").partition(".")[0], dir(type(data))
     stream = pa.RecordBatchReader.from_stream
     if library == "polars" and "collect" in offers:
-        schema = stream(data.clear().collect()).schema
-        return StreamSource(schema, lambda columns: _collect(data.select(_named(data, columns))))
+        return StreamSource(
+            data.collect_schema().names(),
+            lambda columns: stream(_selected(data, columns).clear().collect()).schema,
+            lambda columns: _collect(_selected(data, columns)),
+        )
     if library == "polars" and "height" in offers:
-        schema = stream(data.clear()).schema
-        return StreamSource(schema, lambda columns: stream(data[:, columns]), data.height)
+        return StreamSource(
+            data.columns,
+            lambda columns: stream(_selected(data, columns).clear()).schema,
+            lambda columns: stream(_selected(data, columns)),
+            rows=data.height,
+            in_memory=True,
+            rereadable=True,
+        )
     if library == "duckdb" and "project" in offers:
-        schema = stream(data.limit(0)).read_all().schema
-        return StreamSource(schema, lambda columns: stream(data.project(_quoted(columns))))
+        return StreamSource(
+            data.columns,
+            lambda columns: stream(data.project(_quoted(columns)).limit(0)).read_all().schema,
+            lambda columns: stream(data.project(_quoted(columns))),
+        )
     if isinstance(data, pa.Table | pa.RecordBatch):
-        return StreamSource(data.schema, lambda _: pa.table(data).to_batches(), len(data))
+        batches = pa.table(data).to_batches()
+        source = _of_schema(data.schema, lambda _: batches)
+        return replace(source, rows=len(data), in_memory=True, rereadable=True)
     if "scanner" in offers:
-        return StreamSource(data.schema, lambda columns: _scan(data, columns), rereadable=True)
+        return replace(_of_schema(data.schema, functools.partial(_scan, data)), rereadable=True)
     if "to_reader" in offers:  # a dataset's scanner
         data = data.to_reader()
     if hasattr(data, "__arrow_c_stream__"):
         reader = stream(data)
-        return StreamSource(reader.schema, lambda _: reader)
+        return _of_schema(reader.schema, lambda _: reader)
     raise TypeError(
         f"cannot read records from {type(data).__name__}; pass a groupby, a pandas or Dask frame, "
         "a path, or an Arrow stream"
     )
 
 
-def _named(query: Any, columns: list[str]) -> Any:
+def _of_schema(schema: pa.Schema, select: Callable[[list[str]], Any]) -> StreamSource:
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return StreamSource(schema.names, lambda _: schema, select, hidden=index)
+
+
+def _selected(frame: Any, columns: list[str]) -> Any:
     """By position, as Polars takes some names for patterns."""
     import polars as pl
 
-    return pl.nth(list(map(query.collect_schema().names().index, columns)))
+    return frame.select(pl.nth(list(map(frame.collect_schema().names().index, columns))))
 
 
 def _collect(query: Any) -> Iterator[pa.RecordBatch]:
