@@ -76,7 +76,7 @@ def encode(column: pd.Series) -> Coded:
     if isinstance(values, pd.Categorical):
         return _coded(values.codes, -1, len(values.categories) + 1, values.categories)
     if pa.types.is_dictionary(stored):
-        whole = values.__arrow_array__().combine_chunks()
+        whole = values.__arrow_array__().combine_chunks() if len(column) else pa.nulls(0, stored)
         codes = whole.indices.cast(pa.int32())
         codes = (codes.fill_null(-1) if codes.null_count else codes).to_numpy()
         return _coded(codes, -1, len(whole.dictionary) + 1, as_index(whole.dictionary.to_pandas()))

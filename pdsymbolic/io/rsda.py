@@ -198,7 +198,9 @@ def _read_block(
         numbers = read_styled_numbers(texts[part.start * width : part.stop * width], style)
         return _cells(marker, names, numbers.reshape(part.stop - part.start, width))
 
-    array = build_or_name_row(build, len(rows), lambda row: " ".join(f[row].as_py() for f in fields), rows)
+    array = build_or_name_row(
+        build, len(rows), lambda row: " ".join(f[row].as_py() for f in fields), rows
+    )
     return array.with_element(dtype.element) if typed else array
 
 

@@ -48,10 +48,10 @@ class ParquetSource(RecordSource):
             elif name in file.constants:
                 found.setdefault(file.constants[name].type, file.path.parent.name)
         types = [type for type in found if not pa.types.is_null(type)] or [pa.null()]
-        dtypes = [symbolic_dtype(type) for type in types]
-        if len(types) > 1 and all(dtypes):  # such as files of two layout versions
-            typed = {dtype for dtype in dtypes if dtype and not dtype.has_default_element}
-            if len(typed) <= 1 and len({dtype.cell_kind for dtype in dtypes if dtype}) == 1:
+        dtypes = [dtype for type in types if (dtype := symbolic_dtype(type))]
+        if len(dtypes) == len(types) > 1:  # such as files of two layout versions
+            typed = {dtype for dtype in dtypes if not dtype.has_default_element}
+            if len(typed) <= 1 and len({dtype.cell_kind for dtype in dtypes}) == 1:
                 return arrow_type([*typed, *dtypes][0])
         coded = [type for type in types if pa.types.is_dictionary(type)]
         values = [pa.schema({name: type.value_type if type in coded else type}) for type in types]
