@@ -1,41 +1,79 @@
-"""Choose shared bins that keep a column's distribution.
+"""Choose shared bins that serve each group of a column on its own scale.
 
-Dynamic programming picks, from candidate edges, those that put values closest to the centres of
-their bins. A second run around the first answer trades a little of that for round numbers.
+The choice looks only at the pooled values, so that any grouping of them gets the same edges.
+Dynamic programming picks, from candidate edges, the bins of least total `BinCosts`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from pdsymbolic.aggregate.survey import MAX_BINS, Buckets
+from pdsymbolic.aggregate.bin_costs import SPAN, BinCosts
+from pdsymbolic.aggregate.survey import MOST_POINTS, Buckets
+from pdsymbolic.maths.round_numbers import roundest
 
-_MOST_SPIKES = 6
-_CANDIDATES = 96
-#: A bin whose mean is off its centre shifts every group's mean, so that error counts extra.
-_BIAS_PENALTY = 4.0
-_THIN, _THIN_BOOST = 0.01, 10
-#: One digit fewer in an edge is worth this share of an average bin's error.
-_DIGIT_PENALTY = 0.08
+MOST_BINS = 64
+
+_MOST_SPIKES = 12
+_SPIKE = 0.03  # of the weight beside the commonest value's
+#: Strays are a few buckets at an end, farther off than so many times the range of the others.
+_MOST_STRAYS, _STRAY_DISTANCE = 3, 1e3
+#: How many candidate edges are spread by each measure, and how many gaps of each sort get two.
+_BY_MASS, _BY_CLUSTER, _BY_WIDTH, _BY_MAGNITUDE, _GAPS = 64, 64, 72, 128, 16
+_STEP_SHARE = 3e-4
 
 
-MOST_POINTS = 32
-
-
-def automatic_edges(buckets: Buckets, most_points: int = MOST_POINTS) -> np.ndarray:
-    """At most `MAX_BINS` bins; or, for that few distinct values, a point mass on each."""
-    if len(buckets.low) <= MAX_BINS:
+def automatic_edges(buckets: Buckets) -> np.ndarray:
+    """At most `MOST_BINS` bins; or, for up to `MOST_POINTS` values, a point mass on each."""
+    if len(buckets.low) <= MOST_POINTS:
         return np.repeat(buckets.low, 2)
+    below = _strays(-buckets.high[::-1], -buckets.low[::-1], buckets.weight[::-1])[::-1]
+    above = _strays(buckets.low, buckets.high, buckets.weight)
+    rest = buckets.select(~(below | above))
+    around = [_around(buckets.select(side), rest) for side in (below, above)]
+    edges = _edges(rest, MOST_BINS - sum(map(len, around)))
+    return np.concatenate([around[0], edges, around[1]])
+
+
+def _strays(low: np.ndarray, high: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The few highest buckets, if they are light and so far off that they would set the scale."""
+    strays = np.zeros(len(low), bool)
+    for first in range(len(low) - _MOST_STRAYS, len(low)):
+        reach = high[first - 1] / 2 - low[_MOST_STRAYS] / 2
+        far = (low[first] / 2 - high[first - 1] / 2) / _STRAY_DISTANCE > reach
+        strays[first:] |= far and weight[first:].sum() < 0.02 * weight.sum()
+    return strays
+
+
+def _around(strays: Buckets, rest: Buckets) -> np.ndarray:
+    """Round edges close to each stray on both sides."""
+    room = np.abs(strays.low / 200 - rest.low[0] / 200)
+    with np.errstate(over="ignore"):
+        lower = roundest(strays.low - room, strays.low).clip(-np.finfo(float).max)
+        upper = roundest(strays.high + room / 2, strays.high + room).clip(max=np.finfo(float).max)
+    return np.unique([lower, upper])
+
+
+def _edges(buckets: Buckets, most: int) -> np.ndarray:
     spiked = _spikes(buckets)
-    spikes = buckets.low[spiked]
+    spikes, body = buckets.low[spiked], buckets.select(~spiked)
     required = np.unique([buckets.low[0], *spikes, buckets.high[-1]])
-    body = buckets.select(~spiked)
-    chooser = _Chooser(body, required, MAX_BINS - len(spikes))
-    rough, error = chooser.best(_spread_candidates(body), np.zeros_like)
-    price = _DIGIT_PENALTY * error / MAX_BINS
-    edges, _ = chooser.best(_nearby_candidates(rough), lambda e: price * _digits(e, rough))
+    with np.errstate(all="ignore"):  # empty bins divide by zero, and extreme values overflow
+        candidates = _candidates(body)
+        inside = (candidates > required[0]) & (candidates < required[-1])
+        candidates = np.unique(np.append(candidates[inside], required)) + 0.0
+        costs = BinCosts(body, buckets.shares()[~spiked], candidates).total()
+        stops, starts = np.searchsorted(candidates, required), np.arange(len(costs))
+        reach = stops[np.searchsorted(stops, starts, side="right")] - starts
+        costs[np.arange(SPAN) >= reach[:, None]] = np.inf  # no bin crosses a required edge
+        edges = candidates[_cheapest_path(costs, most - len(spikes) - (not spiked[-1]))]
+        if not spiked[0]:
+            edges[0] = roundest(edges[0] - (edges[1] / 10 - edges[0] / 10), edges[0])[0]
+        if not spiked[-1]:
+            # No value is left on a closed last edge, where further bins would take it over.
+            top = roundest(edges[-1], edges[-1] + (edges[-1] / 10 - edges[-2] / 10))[0]
+            edges = np.append(edges[:-1], [top] * (1 + (top == edges[-1])))
     return np.sort(np.append(edges, spikes))
 
 
@@ -44,95 +82,78 @@ def _spikes(buckets: Buckets) -> np.ndarray:
     shares = np.where(buckets.low == buckets.high, buckets.shares(), 0)
     least = np.full(len(shares), 0.02)
     least[[0, -1]] = 0.005  # top and bottom codes
-    spiked = (shares >= 0.1) | ((shares >= least) & (buckets.prominence() >= 4))
+    spiked = (shares >= _SPIKE * (1 - shares.max())) | (
+        (shares >= least) & (buckets.prominence() >= 4)
+    )
     ranked = np.argsort(-shares * spiked, kind="stable")
     spiked[ranked[_MOST_SPIKES:]] = False
     return spiked
 
 
-def _spread_candidates(body: Buckets) -> np.ndarray:
-    """Edges spread by mass, by the ideal density of a quantiser, and around the widest gaps."""
+def _candidates(body: Buckets) -> np.ndarray:
+    """Round numbers spread over the values in several ways, and on both sides of wide gaps."""
     low, high, shares = body.low, body.high, body.shares()
     between = high[:-1] / 2 + low[1:] / 2
-    widths = np.diff(between, prepend=low[0], append=high[-1])
+    widths = np.diff(between / 2, prepend=low[0] / 2, append=high[-1] / 2)
+    relative = np.minimum(widths / np.abs(low), 0.1)
+    gaps, beside_gaps = _wide_gaps(body)
+    clusters = np.searchsorted(gaps, np.arange(len(low)))
+    boosts = np.minimum(np.bincount(clusters) / 30, 1) / np.bincount(clusters, shares) ** 0.85
     picks = []
-    for measure in shares, np.cbrt(shares) * np.cbrt(widths) ** 2:
+    for measure, count in [
+        (shares, _BY_MASS),
+        (shares * boosts[clusters], _BY_CLUSTER),
+        (np.cbrt(shares) * np.cbrt(widths) ** 2, _BY_WIDTH),
+        (shares**0.15 * np.nan_to_num(relative) ** 0.5, _BY_MAGNITUDE),
+    ]:
         total = np.cumsum(measure)[:-1]
-        levels = np.linspace(0, total[-1], _CANDIDATES)
-        picks.append(between[np.searchsorted(total, levels).clip(max=len(between) - 1)])
-    gaps = np.argsort(high[:-1] - low[1:], kind="stable")[: _CANDIDATES // 3]
-    margin = np.minimum(low[gaps + 1] - high[gaps], np.median(widths)) / 2
-    above = np.maximum(high[gaps] + margin, np.nextafter(high[gaps], np.inf))
-    return np.concatenate([*picks, above, low[gaps + 1] - margin])
+        picks.append(np.searchsorted(total, np.linspace(0, total[-1], count)))
+    picked = np.unique(np.concatenate(picks).clip(max=len(between) - 1))
+    spread = between[picked]
+    apart = np.diff(spread / 2, prepend=low[0] / 2, append=high[-1] / 2)
+    room = np.minimum(apart[:-1], apart[1:])
+    rounded = roundest(spread - room, spread + room)
+    # An edge on a whole number would shift all such values by half a step, so it goes between two.
+    at = np.searchsorted(low, rounded).clip(1, len(low) - 1)
+    stepped = (high[at] == rounded) & (low[at - 1] == high[at - 1])
+    stepped &= (shares[at] > _STEP_SHARE) & (shares[at - 1] > shares[at] / 3)
+    at, steps = at[stepped], (low[at] - high[at - 1])[stepped]
+    rounded[stepped] = roundest(low[at] - 0.6 * steps, low[at] - 0.4 * steps)
+    return np.concatenate([rounded, beside_gaps])
 
 
-def _nearby_candidates(edges: np.ndarray) -> np.ndarray:
-    """The edges, and round numbers of several sizes on both sides of each."""
-    widths = np.diff(edges)
-    room = np.minimum(widths[:-1], widths[1:])[:, None]
-    scale = 10.0 ** np.floor(np.log10(room))
-    steps = scale * np.array([10, 5, 1, 0.5, 0.1])
-    inner = edges[1:-1, None]
-    rounded = [np.floor(inner / steps) * steps, np.ceil(inner / steps) * steps]
-    tidy = [float(f"{edge:.15g}") for edge in np.concatenate(rounded, axis=None)]
-    return np.concatenate([edges, tidy])
+def _wide_gaps(body: Buckets) -> tuple[np.ndarray, np.ndarray]:
+    """The gaps that are widest outright or for the values around them, and edges inside them."""
+    low, high = body.low, body.high
+    gaps, nearby = low[1:] - high[:-1], np.pad(high, (3, 4), "edge")
+    left, right = high[:-1] - nearby[:-8], nearby[8:] - low[1:]
+    spacing = np.fmin(*(np.where(side > 0, side, np.nan) for side in (left, right))) / 3
+    around = np.convolve(body.shares(), np.ones(8))[4:-4]
+    scores = gaps, np.nan_to_num(np.log(gaps / spacing) * around**0.1, posinf=0, neginf=0)
+    widest = np.unique([np.argsort(-score, kind="stable")[:_GAPS] for score in scores])
+    edges = []
+    for start, side, sign in (high[:-1], left, 1), (low[1:], right, -1):
+        margin = np.minimum(gaps / 2, np.where(side > 0, side / 6, gaps / 50))[widest]
+        ends = np.sort([start[widest] + sign * margin / 4, start[widest] + sign * margin], axis=0)
+        edges.append(roundest(*ends))
+    return widest, np.concatenate(edges)
 
 
-def _last_digit(edge: float) -> float:
-    """The place of an edge's last significant digit; a final 5 counts as half a digit."""
-    digits, _, power = f"{abs(edge):.14e}".partition("e")
-    digits = digits.replace(".", "").rstrip("0")
-    return int(power) - len(digits) + 1 + 0.6 * digits.endswith("5") if digits else np.inf
-
-
-def _digits(edges: np.ndarray, rough: np.ndarray) -> np.ndarray:
-    """How many digits each edge has beyond those that the width of nearby bins calls for."""
-    widths = np.diff(rough)[np.searchsorted(rough[1:-1], edges)]
-    return (np.log10(widths) + 0.5 - [_last_digit(edge) for edge in edges]).clip(0, 4)
-
-
-class _Chooser:
-    def __init__(self, body: Buckets, required: np.ndarray, bins: int) -> None:
-        self._required, self._bins = required, bins
-        self._values, shares = body.low / 2 + body.high / 2, body.shares()
-        middle = int(np.searchsorted(np.cumsum(shares), 0.5))
-        self._origin, self._unit = self._values[middle], required[-1] / 2 - required[0] / 2
-        x = (self._values - self._origin) / self._unit
-        # Summed outwards from the median, so that a far outlier does not drown the body.
-        terms = np.array([shares, shares * x, shares * x * x])
-        left = -np.cumsum(terms[:, :middle][:, ::-1], axis=1)[:, ::-1]
-        self._sums = np.hstack([left, np.zeros((3, 1)), np.cumsum(terms[:, middle:], axis=1)])
-
-    def _errors(self, edges: np.ndarray) -> np.ndarray:
-        """The error of a bin that ends at edge `i` and starts at edge `j`."""
-        below = np.searchsorted(self._values, edges)
-        below[-1] = len(self._values)
-        mass, first, second = (sums[:, None] - sums for sums in self._sums[:, below])
-        x = (edges - self._origin) / self._unit
-        centre = (x[:, None] + x) / 2
-        mean = first / np.where(mass > 0, mass, 1)
-        spread = second - mean * first
-        spread[spread < 1e-14 * second] = 0
-        # A thin bin may be all that a small group has, so its bias counts as if it held more.
-        counted = np.clip(_THIN, mass, _THIN_BOOST * mass)
-        errors = spread + (mass + _BIAS_PENALTY * counted) * (mean - centre) ** 2
-        previous_required = self._required[np.searchsorted(self._required, edges) - 1]
-        errors[(edges >= edges[:, None]) | (edges < previous_required[:, None])] = np.inf
-        return errors
-
-    def best(
-        self, candidates: np.ndarray, penalty: Callable[[np.ndarray], np.ndarray]
-    ) -> tuple[np.ndarray, float]:
-        inside = (candidates > self._required[0]) & (candidates < self._required[-1])
-        edges = np.unique(np.append(candidates[inside], self._required)) + 0.0
-        errors = self._errors(edges) + penalty(edges)[:, None]
-        errors[-1, -1] = 0  # arriving early uses fewer bins
-        totals, choices = errors[:, 0], []
-        for _ in range(self._bins - 1):
-            options = errors + totals
-            choices.append(options.argmin(axis=1))
-            totals = options[np.arange(len(edges)), choices[-1]]
-        path = [len(edges) - 1]
-        for choice in reversed(choices):
-            path.append(choice[path[-1]])
-        return np.unique(edges[[0, *path]]), totals[-1]
+def _cheapest_path(costs: np.ndarray, most: int) -> list[int]:
+    """The candidates that bound the `most` or fewer bins of least total cost."""
+    count, span = costs.shape
+    remaining = np.full(count + span, np.inf)
+    remaining[count] = 0
+    onward, rows, choices = sliding_window_view(remaining[1:], span), np.arange(count), []
+    for _ in range(most):
+        options = costs + onward
+        choices.append(options.argmin(axis=1))
+        best = options[rows, choices[-1]]
+        if (best == remaining[:count]).all():
+            break
+        remaining[:count] = best
+    path = [0]
+    for choice in reversed(choices):
+        if path[-1] < count:
+            path.append(path[-1] + choice[path[-1]] + 1)
+    return path

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.aggregate.automatic import MOST_POINTS, automatic_edges
+from pdsymbolic.aggregate.automatic import MOST_BINS, automatic_edges
 from pdsymbolic.aggregate.recipes import Recipe, recipes_of
 from pdsymbolic.aggregate.specs import NAMED, OwnQuantiles, SharedBins, Spec
-from pdsymbolic.aggregate.survey import Buckets
+from pdsymbolic.aggregate.survey import MOST_POINTS, Buckets
 from pdsymbolic.arrays import HistogramArray, SymbolicArray
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.maths.outward import edges_above, edges_below
@@ -39,7 +39,11 @@ class StoredBins(SharedBins):
         if not len(buckets.low) or self.outside != "extend":
             return super().edges_for(buckets)
         if self.follows_values:
-            return _with_points(self.edges, buckets)
+            own, points = automatic_edges(buckets), _points(self.edges)
+            joint = np.union1d(points, _points(own))
+            # Past so many points, the gaps between them serve as bins.
+            if len(joint) <= MOST_BINS or len(buckets.low) > MOST_POINTS:
+                return np.sort(np.append(np.union1d(self.edges, own), joint))
         return np.sort(np.append(super().edges_for(buckets), self._cuts_of_gaps(buckets)))
 
     def _cuts_of_gaps(self, buckets: Buckets) -> np.ndarray:
@@ -59,14 +63,8 @@ class StoredBins(SharedBins):
         return np.concatenate(cuts)
 
 
-def _with_points(edges: np.ndarray, buckets: Buckets) -> np.ndarray:
-    """Stored point masses beside a batch's own bins, which are points while those stay few."""
-    points = edges[1:][np.diff(edges) == 0]
-    few = len(np.union1d(points, buckets.low)) <= 2 * MOST_POINTS
-    own = automatic_edges(buckets, most_points=2 * MOST_POINTS if few else 0)
-    return np.sort(
-        np.append(np.union1d(edges, own), np.union1d(points, own[1:][np.diff(own) == 0]))
-    )
+def _points(edges: np.ndarray) -> np.ndarray:
+    return edges[1:][np.diff(edges) == 0]
 
 
 def specs_like(stored: pd.DataFrame, given: Sourced) -> Sourced:

@@ -15,9 +15,8 @@ from pdsymbolic.aggregate.automatic import automatic_edges
 from pdsymbolic.aggregate.records import Content
 from pdsymbolic.aggregate.survey import Buckets
 from pdsymbolic.arrays import HistogramArray, SymbolicArray
-from pdsymbolic.arrays.edges import check_edges, edges_over
+from pdsymbolic.arrays.edges import check_edges, edges_covering, edges_over
 from pdsymbolic.arrays.numeric import check_levels
-from pdsymbolic.maths.outward import extended
 from pdsymbolic.runtime.errors import choose
 
 
@@ -60,10 +59,7 @@ class SharedBins(Spec):
         """The finite edges for a column with these values."""
         low, high = buckets.low, buckets.high
         if isinstance(self.bins, tuple):
-            # Only an end that may grow sees the values beyond it.
-            grows = np.isinf(self.edges[[0, -1]]) | (self.outside == "extend")
-            least, most = np.where(grows, [-np.inf, np.inf], self.edges[[0, -1]])
-            return extended(self.edges, low.clip(least, most), high.clip(least, most))
+            return edges_covering(self.edges, low, high, self.outside)
         if not len(low):
             return np.zeros(2)
         return (
@@ -125,7 +121,7 @@ NAMED = {spec.kind: spec for spec in (*_SYMBOLIC, *_PLAIN)}
 
 _OUTSIDE = ("raise", "clip", "drop", "extend")
 #: Deciles, and ever finer steps into the tails, where one wide bin would shift the mean.
-_TAIL = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05)
+_TAIL = (0, 0.0001, 0.0003, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05)
 _AUTOMATIC_LEVELS = (*_TAIL, *(np.arange(1, 10) / 10), *(1 - level for level in _TAIL[::-1]))
 
 

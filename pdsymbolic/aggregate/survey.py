@@ -17,7 +17,8 @@ from pdsymbolic.runtime.errors import about_column
 from pdsymbolic.runtime.kernels import inlined, kernel
 from pdsymbolic.runtime.threads import run_tasks
 
-MAX_BINS = 32
+#: A column of at most this many distinct values is kept exactly.
+MOST_POINTS = 32
 
 _PAGES, _PAGE_SIZE = 1 << 12, 1 << 8  # sign and exponent; leading bits of the fraction
 _PARTS = 1 << 11
@@ -48,10 +49,17 @@ class Buckets(NamedTuple):
     def crowded(self) -> np.ndarray:
         """Which buckets need splitting."""
         several = self.low < self.high
-        if len(several) <= MAX_BINS:
+        if len(several) <= MOST_POINTS:
             return several
         shares = self.shares()
-        return several & ((shares >= 0.04) | ((shares >= 0.005) & (self.prominence() >= 3)))
+        prominent = (shares >= 0.005) & (self.prominence() >= 3)
+        return several & ((shares >= 0.04) | prominent | ((shares >= 3e-4) & self._isolated()))
+
+    def _isolated(self) -> np.ndarray:
+        """Which whole buckets have so few near them that they may be all of a narrow group."""
+        width, around = self.high - self.low, np.pad(self.low, 5, constant_values=(-np.inf, np.inf))
+        distance = np.minimum(self.low - around[:-10], around[10:] - self.low)
+        return (width > np.abs(self.low) / 1000) & (distance / 30 > width)
 
     def with_parts(self, split: np.ndarray, parts: Buckets) -> Buckets:
         """These buckets, with `parts` in place of those that were `split`."""

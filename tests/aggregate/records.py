@@ -4,6 +4,23 @@ import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
 
+import pdsymbolic as pds
+
+#: Every spec whose result can be pooled without loss.
+MERGEABLE = {
+    "income": "histogram",
+    "given": ("age", pds.as_histogram([0, 18, 65, np.inf])),
+    "equal": ("income", pds.as_histogram(7)),
+    "range": ("age", "interval"),
+    "moved": "interval",
+    "region": "modal",
+    "bands": ("band", "set"),
+    "mean": ("income", "mean"),
+    "sum": ("age", "sum"),
+    "n": ("income", "count"),
+    "gaps": ("income", "missing_share"),
+}
+
 
 def people(rows=3000, seed=0):
     rng = np.random.default_rng(seed)
@@ -24,12 +41,14 @@ def people(rows=3000, seed=0):
     return frame
 
 
-def assert_same(ours, expected):
-    """Equal labels, types and edges, and masses equal to rounding."""
+def assert_same(ours, expected, counts=True):
+    """Equal labels, types and edges, and masses and counts equal to rounding."""
     assert ours.index.tolist() == expected.index.tolist()
     assert ours.dtypes.to_dict() == expected.dtypes.to_dict()
     assert ours.isna().to_numpy().tolist() == expected.isna().to_numpy().tolist()
     for name in expected:
+        if counts and (tally := getattr(expected[name].array, "tally", None)):
+            assert_allclose(ours[name].array.tally, tally, rtol=1e-11)
         for a, b in zip(ours[name].dropna(), expected[name].dropna(), strict=True):
             if hasattr(b, "probs"):
                 labels = "edges" if hasattr(b, "edges") else "categories"

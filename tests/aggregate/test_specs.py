@@ -61,7 +61,10 @@ def test_edges(repeats):
     assert_allclose(counts([0, 0, 5, 5, 10, 10], "drop") * 5, [1, 1, 1, 1, 1])
     with pytest.raises(ValueError, match=f"column 'x': {3 * repeats} values lie outside.*outside="):
         counts([0, 5, 10], "raise")
-    assert one_cell(values, pds.as_histogram([-np.inf, 5, np.inf])).edges[[0, -1]].tolist() == [-1, 13]
+    assert one_cell(values, pds.as_histogram([-np.inf, 5, np.inf])).edges[[0, -1]].tolist() == [
+        -1,
+        13,
+    ]
 
 
 @given(seed=st.integers(0, 999), bins=st.sampled_from([1, 12, 200]))
@@ -93,7 +96,7 @@ def test_whole_weights_equal_repeated_rows(seed):
     specs = {name: spec for name, spec in EVERY_SPEC.items() if name not in ("deciles", "middle")}
     ours = to_symbolic(frame, EVERY_SPEC, by="town", weights="weight", size="n")
     expected = to_symbolic(repeated, EVERY_SPEC, by="town", size="n")
-    assert_same(ours[[*specs, "n"]], expected[[*specs, "n"]])
+    assert_same(ours[[*specs, "n"]], expected[[*specs, "n"]], counts=False)
     for name in "deciles", "middle":
         levels = np.linspace(0, 1, 21)
         assert_allclose(
@@ -260,3 +263,23 @@ def test_too_many_bins_and_groups_are_refused():
     frame = pd.DataFrame({"g": np.arange(500_000), "x": np.arange(500_000)})
     with pytest.raises(MemoryError, match=r"column 'x'.*500,000 groups by 1,000,000 bins"):
         to_symbolic(frame, {"x": pds.as_histogram(1_000_000)}, by="g")
+
+
+@pytest.mark.parametrize("shape", ["even", "both signs", "offset", "points"])
+def test_many_edges_place_values_as_a_search_does(shape):
+    rng = np.random.default_rng(0)
+    edges = np.sort(
+        {
+            "even": np.arange(3000.0),
+            "both signs": np.append(rng.standard_cauchy(60) ** 5, 0),
+            "offset": np.append(1e9 + rng.random(60), -1e20),
+            "points": np.arange(-15.0, 15).repeat(2),
+        }[shape]
+    )
+    beside = (np.nextafter(edges, side) for side in (-np.inf, np.inf))
+    values = np.concatenate([edges, *beside, [-0.0, np.inf, -np.inf]])
+    bins = np.searchsorted(edges, values, side="right") - 1
+    bins -= np.isin(values, edges[1:][np.diff(edges) == 0])
+    counts = np.bincount(bins.clip(0, len(edges) - 2))
+    cell = one_cell(np.append(values, np.nan), pds.as_histogram(edges, outside="clip"))
+    assert_allclose(cell.probs, counts / len(values))

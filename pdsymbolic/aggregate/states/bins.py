@@ -10,13 +10,10 @@ import pandas as pd
 from pdsymbolic.aggregate.records import CHUNK, Records, numbers
 from pdsymbolic.aggregate.states.base import TableState
 from pdsymbolic.aggregate.states.counting import count_slots
+from pdsymbolic.aggregate.states.slots import Guide, find_slots
 from pdsymbolic.arrays import HistogramArray
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths.ragged import read_only
-from pdsymbolic.runtime.kernels import kernel
-from pdsymbolic.runtime.lanes import LANES, load, splat, store, where
-
-_MOST_COMPARED = 80
 
 
 class BinCounts(TableState):
@@ -30,7 +27,8 @@ class BinCounts(TableState):
         # are closed, so the threshold after each of them lies just past its edge.
         closed = np.append(False, edges[1:] == edges[:-1])
         closed[-1] = True
-        self._thresholds = np.where(closed, np.nextafter(edges, np.inf), edges)
+        with np.errstate(over="ignore"):
+            self._guide = Guide.to(np.where(closed, np.nextafter(edges, np.inf), edges))
         below, above = {"raise": (-2, -2), "drop": (-1, -1), "clip": (0, bins - 1)}[outside]
         self._columns = np.concatenate([[-1, below], np.arange(bins), [above]]).astype(np.int32)
 
@@ -39,7 +37,7 @@ class BinCounts(TableState):
         buffer = np.empty(min(len(column), CHUNK), np.int32)
         for rows, groups, weights in records.chunks():
             slots = buffer[: len(groups)]
-            _find_slots(numbers(column, rows), self._thresholds, slots)
+            find_slots(numbers(column, rows), self._guide, slots)
             self._refused += count_slots(
                 read_only(slots), -1, self._columns, groups, weights, table, gaps
             )
@@ -59,22 +57,3 @@ class BinCounts(TableState):
                 'outside="extend", "clip" or "drop" to as_histogram'
             )
         return HistogramArray.on_grid(self._edges, self.rows(len(tally.count)))
-
-
-@kernel
-def _find_slots(values: np.ndarray, thresholds: np.ndarray, slots: np.ndarray) -> None:
-    """Count the thresholds at or below each value; NaN gets -1."""
-    # Comparing lanes with every threshold beats a search until there are many.
-    compared = len(values) // LANES * LANES if len(thresholds) <= _MOST_COMPARED else 0
-    for row in range(0, compared, LANES):
-        x, below = load(values, row), splat(0.0)
-        for k in range(len(thresholds)):
-            below = where(x >= thresholds[k], below + 1.0, below)
-        store(slots, row, where(x == x, below, -1.0))
-    for row in range(compared, len(values)):
-        value, first, size = values[row], 0, len(thresholds)
-        while size > 1:
-            half = size >> 1
-            first += half * (thresholds[np.uint64(first + half - 1)] <= value)
-            size -= half
-        slots[row] = first + (thresholds[np.uint64(first)] <= value) if value == value else -1

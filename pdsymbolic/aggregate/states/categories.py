@@ -68,7 +68,7 @@ class CategoryCounts(State):
                     coded.codes[rows], coded.low, columns, groups, weights, self._table, gaps
                 )
         else:
-            found = coded.translate(columns, 1)
+            found = coded.translate(columns)
             count_records(records.select(found < 0), gaps)
             counted = (records.groups | found) >= 0
             self._add_entries(

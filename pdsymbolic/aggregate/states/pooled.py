@@ -21,8 +21,7 @@ from pdsymbolic.table.plain import cells_of
 def _weigh(cells: Any, records: Records) -> tuple[np.ndarray, Tally]:
     """What each cell weighs in its group's pool, and the tally of each group."""
     absent, given = cells.isna(), records.weights if len(records.weights) else None
-    own = cells.tally or Tally.unknown(len(cells))
-    weights, tally = own.pool(absent, records.groups, records.group_count, given)
+    weights, tally = cells.known_tally().pool(absent, records.groups, records.group_count, given)
     return np.where(absent, 0.0, weights), tally
 
 
