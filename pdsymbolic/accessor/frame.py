@@ -10,6 +10,7 @@ from pdsymbolic.accessor.formats import FormatMethods
 from pdsymbolic.accessor.groups import GroupMethods
 from pdsymbolic.accessor.inference import InferenceMethods
 from pdsymbolic.accessor.plotting import PlottingMethods
+from pdsymbolic.accessor.pooling import PoolingMethods
 from pdsymbolic.accessor.tables import TableMethods
 from pdsymbolic.accessor.time import TimeMethods
 
@@ -21,8 +22,9 @@ class FrameAccessor(
     GroupMethods,
     TimeMethods,
     AnalysisMethods,
+    PoolingMethods,
     PlottingMethods,
     TableMethods,
     FormatMethods,
 ):
-    """Compare, cluster, summarise, plot and store the rows of a frame."""
+    """Compare, cluster, summarise, pool, plot and store the rows of a frame."""

@@ -47,12 +47,12 @@ class Output:
             spec if isinstance(spec, SharedBins) and spec.needs_survey and not self.pools else None
         )
 
-    def recipe(self, complete: bool) -> Recipe | None:
+    def recipe(self) -> Recipe | None:
         """How it was made, unless its name and dtype tell."""
         levels = list(self.spec.levels) if isinstance(self.spec, OwnQuantiles) else None
         if self.spec.kind in ARRAY_TYPES and self.name == self.source and not levels:
             return None
-        return Recipe(self.spec.kind, self.source, levels, complete and self.spec.kind == "mean")
+        return Recipe(self.spec.kind, self.source, levels, self.spec.kind == "missing_share")
 
     def new_state(self) -> states.State:
         return (self.spec.new_pooling_state if self.pools else self.spec.new_state)(self.content)

@@ -7,7 +7,7 @@ in the frame's `attrs`, which pandas keeps through most operations and in Parque
 from __future__ import annotations
 
 import json
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -16,12 +16,15 @@ _KEY = "pdsymbolic"
 
 
 class Recipe(NamedTuple):
-    """`kind` is a spec's, or "size". A mean is `complete` if no record lacked a value."""
+    """`kind` is a spec's, or "size". A mean weighs what its row weighs if it is `complete`, and
+    what the values in any of the columns `weighed_by` weigh.
+    """
 
     kind: str
     source: Hashable
     levels: list[float] | None = None
     complete: bool = False
+    weighed_by: Sequence[Hashable] = ()
 
 
 def recipes_of(frame: pd.DataFrame) -> dict[Hashable, Recipe]:
@@ -29,12 +32,16 @@ def recipes_of(frame: pd.DataFrame) -> dict[Hashable, Recipe]:
     return {name: Recipe(*fields) for name, *fields in entries if name in frame.columns}
 
 
+def _storable(label: Hashable) -> bool:
+    return isinstance(label, str | int)
+
+
 def with_recipes(frame: pd.DataFrame, recipes: Mapping[Hashable, Recipe]) -> pd.DataFrame:
     """Note on a new frame the recipes whose labels JSON can hold."""
     entries = [
-        [name, *recipe]
+        [name, *recipe[:-1], list(filter(_storable, recipe.weighed_by))]
         for name, recipe in recipes.items()
-        if isinstance(name, str | int) and isinstance(recipe.source, str | int)
+        if name in frame.columns and _storable(name) and _storable(recipe.source)
     ]
     if entries:
         frame.attrs[_KEY] = json.dumps(entries)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from pdsymbolic.aggregate.recipes import Recipe, with_recipes
 from pdsymbolic.aggregate.records import Records
 from pdsymbolic.aggregate.states.tallies import RecordCounts, tally_of
 from pdsymbolic.arrays import SymbolicArray
+from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.runtime.errors import about_column
 from pdsymbolic.runtime.threads import run_tasks
@@ -63,7 +64,7 @@ class Summary:
 
     def finish(self, index: pd.Index) -> pd.DataFrame:
         plan, count = self._plan, len(index)
-        totals, recipes = self._group_totals(count), {}
+        totals, tallies = self._group_totals(count), {}
 
         def finish_column(k: int) -> Any:
             output, state = plan.outputs[k], self._states[k]
@@ -76,7 +77,7 @@ class Summary:
                 column = column.with_tally(tally)
             if plan.min_count and output.spec.kind not in ("count", "missing_share"):
                 column = _without_small(column, tally, plan.min_count)
-            recipes[output.name] = output.recipe(complete=bool(tally and not tally.missing.any()))
+            tallies[output.name] = tally
             return column
 
         threads = None if count > _GROUPS_WORTH_THREADS else 1
@@ -87,9 +88,26 @@ class Summary:
         if plan.size is not None:
             weight = totals[plan.weights is not None]
             columns[plan.size] = weight.astype(np.int64 if plan.whole_sizes else np.float64)
-            recipes[plan.size] = Recipe("size", plan.size)
-        noted = {name: recipe for name in columns if (recipe := recipes[name])}
-        return with_recipes(pd.DataFrame(columns, index=index, copy=False), noted)
+        frame = pd.DataFrame(columns, index=index, copy=False)
+        return with_recipes(frame, _recipes(plan, tallies))
+
+
+def _recipes(plan: Plan, tallies: dict[Hashable, Any]) -> dict[Hashable, Recipe]:
+    recipes = {output.name: recipe for output in plan.outputs if (recipe := output.recipe())}
+    # What each output tells of the weight of its values.
+    told = {
+        output.name: tally.count if output.spec.kind == "count" else tally.weight
+        for output in plan.outputs
+        if (tally := tallies[output.name]) and output.spec.kind in (*ARRAY_TYPES, "count")
+    }
+    for output in plan.outputs:
+        if output.spec.kind == "mean":
+            own = tallies[output.name]
+            recipes[output.name] = recipes[output.name]._replace(
+                complete=not output.pools and not own.missing.any(),
+                weighed_by=[name for name in told if np.array_equal(told[name], own.weight)],
+            )
+    return recipes if plan.size is None else {**recipes, plan.size: Recipe("size", plan.size)}
 
 
 def _without_small(column: Any, tally: Tally | None, least: int) -> Any:

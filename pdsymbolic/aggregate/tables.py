@@ -1,0 +1,187 @@
+"""Pool the rows of symbolic tables: by group, or a stored table with a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.aggregate.drivers.grouped import _pandas_groups as pandas_groups
+from pdsymbolic.aggregate.plain_columns import mean_weights, pool_plain, rules_of
+from pdsymbolic.aggregate.recipes import Recipe, recipes_of, with_recipes
+from pdsymbolic.arrays import SymbolicArray
+from pdsymbolic.arrays.convert import infer_frame
+from pdsymbolic.arrays.pairwise import places_of, pool_pairs
+from pdsymbolic.runtime.errors import about_column, listed, require_columns
+from pdsymbolic.runtime.frames import one_column
+from pdsymbolic.runtime.threads import run_tasks
+from pdsymbolic.table.plain import meaning_of
+from pdsymbolic.table.weights import Weights, names_a_column, read_weights
+
+_ROWS_WORTH_THREADS = 20_000
+_POSITION = "__position__"
+
+
+def pool_rows(
+    frame: pd.DataFrame, by: Any, weights: Weights, plain: Mapping[Any, str] | None
+) -> pd.DataFrame:
+    """See `DataFrame.sym.pool`."""
+    frame, plain = infer_frame(frame), dict(plain or {})
+    require_columns(plain, frame.columns, "plain=")
+    row_weights = read_weights(weights, frame.index, frame)
+    groups, index, keys = _groups(frame, by)
+    if row_weights is not None:
+        groups = np.where(row_weights > 0, groups, -1)
+    rules = rules_of(frame, {weights: "sum", **plain} if names_a_column(weights, frame) else plain)
+
+    def pool_column(name: Hashable) -> Any:
+        column = one_column(frame, name)
+        if isinstance(column.array, SymbolicArray):
+            return column.array.pool(groups, len(index), row_weights)
+        rule = rules[name]
+        own = mean_weights(frame, name, row_weights, name in plain) if rule == "mean" else None
+        return pool_plain(column, rule, groups, len(index), own)
+
+    names = [
+        name
+        for name, column in frame.items()
+        if name not in keys and (name in rules or isinstance(column.array, SymbolicArray))
+    ]
+    if not names:
+        raise ValueError("there is no symbolic column to pool; summarise records with to_symbolic")
+    recipes = recipes_of(frame)
+    if row_weights is not None:  # plain sizes and counts no longer match the cells' weights
+        symbolic = [name for name in names if name not in rules]
+        recipes = {name: _weighed_by(recipe, symbolic) for name, recipe in recipes.items()}
+    return with_recipes(_built(pool_column, names, index, len(frame)), recipes)
+
+
+def _groups(frame: pd.DataFrame, by: Any) -> tuple[np.ndarray, pd.Index, Any]:
+    """Each row's group or -1, the groups' labels, and the columns that are keys."""
+    if by is None:
+        return np.zeros(len(frame), np.int64), pd.Index(["all"]), ()
+    grouped = frame.assign(**{_POSITION: np.arange(len(frame))}).groupby(by, observed=True)
+    groups = np.empty(len(frame), np.int64)
+    groups[grouped.obj[_POSITION].to_numpy()], index = pandas_groups(grouped)  # it may sort rows
+    return groups, index, grouped.exclusions
+
+
+def _weighed_by(recipe: Recipe, names: Any) -> Recipe:
+    return recipe._replace(weighed_by=[name for name in recipe.weighed_by if name in names])
+
+
+def _built(make: Any, names: list[Hashable], index: pd.Index, rows: int) -> pd.DataFrame:
+    def named(name: Hashable) -> Any:
+        with about_column(name):
+            return make(name)
+
+    columns = run_tasks(named, names, None if rows > _ROWS_WORTH_THREADS else 1)
+    return pd.DataFrame(dict(zip(names, columns, strict=True)), index=index, copy=False)
+
+
+def pool_tables(
+    stored: pd.DataFrame, batch: pd.DataFrame, plain: Mapping[Any, str] | None
+) -> pd.DataFrame:
+    """See `DataFrame.sym.pool_with`."""
+    if not isinstance(batch, pd.DataFrame):
+        raise TypeError(f"pool_with takes a DataFrame; got {type(batch).__name__}")
+    frames, plain = (infer_frame(stored), infer_frame(batch)), dict(plain or {})
+    names = list(dict.fromkeys([*stored.columns, *batch.columns]))
+    require_columns(plain, names, "plain=")
+    index, *rows = _aligned(stored.index, batch.index)
+    rules = rules_of(batch, None) | rules_of(stored, plain)
+
+    def pool_column(name: Hashable) -> Any:
+        sides = [(f, r) for f, r in zip(frames, rows, strict=True) if name in f.columns]
+        columns = [one_column(frame, name) for frame, _ in sides]
+        symbolic = [isinstance(column.array, SymbolicArray) for column in columns]
+        if symbolic == [True]:
+            return columns[0].array.take(sides[0][1], allow_fill=True)
+        if all(symbolic):
+            return pool_pairs(columns[0].array, columns[1].array, *rows)
+        if any(symbolic):
+            raise TypeError("one table has plain values; summarise them with to_symbolic first")
+        rule = rules.get(name)
+        if len(sides) == 1 and rule and name not in plain:
+            raise ValueError(
+                "only one table has it, so it would leave out records; make the batch with like=, "
+                f"or keep it as it is with plain={{{name!r}: 'first'}}"
+            )
+        groups = np.concatenate([places_of(own, len(frame)) for frame, own in sides])
+        values, weights = pd.concat(columns, ignore_index=True), None
+        if rule == "mean":
+            weights = np.concatenate([mean_weights(f, name, None, name in plain) for f, _ in sides])
+        return pool_plain(
+            values, rule or _label_rule(values, groups, name), groups, len(index), weights
+        )
+
+    pooled = _built(pool_column, names, index, len(index))
+    pooled.attrs = {**batch.attrs, **stored.attrs}
+    return with_recipes(pooled, _joint_recipes(recipes_of(stored), recipes_of(batch)))
+
+
+def _label_rule(values: pd.Series, groups: np.ndarray, name: Hashable) -> str:
+    """A plain column of unknown making is kept if it holds labels on which the tables agree."""
+    if meaning_of(values) in ("number", "time"):
+        raise ValueError(
+            f"it is not known how its values add up; say so, as in plain={{{name!r}: 'sum'}}, "
+            "or with 'mean', 'min', 'max', 'first' or 'last'"
+        )
+    if (values.groupby(groups).nunique() > 1).any():
+        raise ValueError(
+            "the tables disagree on it; if it is their key, make it the index with set_index, "
+            f"or else choose with plain={{{name!r}: 'first'}} or 'last'"
+        )
+    return "first"
+
+
+def _joint_recipes(stored: dict[Any, Recipe], batch: dict[Any, Recipe]) -> dict[Any, Recipe]:
+    joint = batch | stored
+    for name in stored.keys() & batch.keys():
+        complete = stored[name].complete and batch[name].complete
+        joint[name] = _weighed_by(stored[name], batch[name].weighed_by)._replace(complete=complete)
+    return joint
+
+
+def _aligned(stored: pd.Index, batch: pd.Index) -> tuple[pd.Index, np.ndarray, np.ndarray]:
+    """The labels of both, sorted if the stored ones were, and the row of each in either, or -1."""
+    for index in stored, batch:
+        if not index.is_unique:
+            raise ValueError(
+                f"the row labels {listed(index[index.duplicated()].unique())} repeat; "
+                "pool those rows first, with sym.pool(by=...)"
+            )
+    if len(stored) and len(batch):
+        _require_like_labels(stored, batch)
+    index, own = stored, np.arange(len(stored))
+    if stored.equals(batch):
+        return index, own, own
+    places = stored.get_indexer(batch)
+    if (new := places < 0).any():
+        places[new] = len(stored) + np.arange(np.count_nonzero(new))
+        index = stored.append(batch[new]) if len(stored) else batch
+    rows = np.full((2, len(index)), -1)
+    rows[0, own], rows[1, places] = own, np.arange(len(batch))
+    if new.any() and stored.is_monotonic_increasing and not index.is_monotonic_increasing:
+        order = index.argsort()
+        index, rows = index[order], rows.take(order, axis=1)
+    return index, rows[0], rows[1]
+
+
+def _require_like_labels(stored: pd.Index, batch: pd.Index) -> None:
+    """Labels of other keys, or of another type, would match nothing or the wrong rows."""
+    keys = []
+    for index in stored, batch:
+        levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
+        values = [getattr(level, "categories", level)[:100] for level in levels]
+        types = [meaning_of(pd.Series(level)) for level in values]
+        zones = [" with a zone" * bool(getattr(level, "tz", None)) for level in values]
+        keys.append([kind + zone for kind, zone in zip(types, zones, strict=True)])
+    named = None not in [*stored.names, *batch.names]
+    if keys[0] != keys[1] or (named and stored.names != batch.names):
+        raise ValueError(
+            f"the table's rows are labelled by {listed(stored.names)} ({', '.join(keys[0])}) but "
+            f"the batch's by {listed(batch.names)} ({', '.join(keys[1])}); give both the same keys"
+        )
