@@ -15,6 +15,7 @@ from pdsymbolic.dissimilarity import Model
 from pdsymbolic.dissimilarity.contributions import contribution_table
 from pdsymbolic.dissimilarity.matrix import left_out_note
 from pdsymbolic.dissimilarity.measures.base import Measures
+from pdsymbolic.dissimilarity.neighbours import nearest
 from pdsymbolic.dissimilarity.terms import ColumnWeights
 from pdsymbolic.runtime.errors import check_count, listed
 from pdsymbolic.runtime.panels import Panel
@@ -191,8 +192,7 @@ class Dissimilarity(Panel):
                 left = right
             most = len(right) - (left is right)
             k = check_count("k", k, most, "the rows there are to choose from")
-            engine, rows = left.against(right)
-            positions, distances = engine.nearest(rows, len(right), k)
+            positions, distances = nearest(left, right, k)
         found = {
             "rank": np.tile(np.arange(1, k + 1), len(left)),
             "neighbor": right.index.to_flat_index().take(positions.ravel()).array,

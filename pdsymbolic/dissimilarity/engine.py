@@ -30,7 +30,6 @@ from pdsymbolic.runtime.lanes import (
     maximum,
     minimum,
     padded,
-    smallest,
     sqrt,
     store,
 )
@@ -196,18 +195,6 @@ class Engine:
         self.each_tile(rows, count, consume)
         return out
 
-    def nearest(self, rows: np.ndarray, count: int, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's `k` nearest, itself aside: positions and distances. Ties go to the earlier."""
-        require_memory(16 * len(rows) * k, f"a list of {k:,} neighbours a row", "ask for fewer")
-        positions, distances = np.zeros((len(rows), k), np.int64), np.full((len(rows), k), np.inf)
-
-        def consume(part: slice, start: int, stop: int, tile: np.ndarray) -> None:
-            _keep_nearest(tile, rows[part], start, stop, positions[part], distances[part])
-
-        self.each_tile(rows, count, consume, whole_rows=True)
-        order = np.lexsort((positions, distances))
-        return np.take_along_axis(positions, order, 1), np.take_along_axis(distances, order, 1)
-
 
 @kernel
 def _combine(tile: np.ndarray, term: np.ndarray, q: float) -> None:
@@ -249,33 +236,3 @@ def _store_condensed(
         while other < stop:
             out[base + other] = tile[k, other - start]
             other += 1
-
-
-@kernel
-def _keep_nearest(
-    tile: np.ndarray,
-    rows: np.ndarray,
-    start: int,
-    stop: int,
-    positions: np.ndarray,
-    distances: np.ndarray,
-) -> None:
-    """Each row of `positions` and `distances` is a heap with the worst neighbour on top."""
-    for k in range(len(rows)):
-        heap, owners = distances[k], positions[k]
-        for first in range(start, stop, LANES):
-            if smallest(load(tile, k * tile.shape[1] + first - start)) >= heap[0]:
-                continue
-            for other in range(first, min(first + LANES, stop)):
-                value = tile[k, other - start]
-                if value >= heap[0] or other == rows[k]:
-                    continue
-                place = 0
-                while 2 * place + 1 < len(heap):
-                    child, sibling = 2 * place + 1, min(2 * place + 2, len(heap) - 1)
-                    if (heap[sibling], owners[sibling]) > (heap[child], owners[child]):
-                        child = sibling
-                    if heap[child] <= value:
-                        break
-                    heap[place], owners[place], place = heap[child], owners[child], child
-                heap[place], owners[place] = value, other

@@ -24,6 +24,8 @@ class Basis:
     labels: Sequence[Any]
     #: Whether it writes a row at a time. If no basis does, blocks are laid out by coordinate.
     by_row: ClassVar[bool] = True
+    #: Whether distances between its coordinates are the measure's own, for the training cells.
+    is_exact = True
 
     @property
     def width(self) -> int:

@@ -35,8 +35,6 @@ class RankBasis(Basis):
     matrix product they fall.
     """
 
-    is_exact = True
-
     def __init__(self, column: Column) -> None:
         places = pd.Series(ranks.SMOOTHED_WIDTHS).groupby(ranks.SMOOTHED_WIDTHS).cumcount()
         self.labels = list(map("smooth{:g}_{}".format, ranks.SMOOTHED_WIDTHS, places))

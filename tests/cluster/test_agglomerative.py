@@ -85,7 +85,7 @@ def test_cut_by_height_and_cophenetic_correlation():
     tree = pd.DataFrame({"x": [0, 1, 2, 10]}).sym.hierarchy("single")
     assert [tree.cut(height=height).nunique() for height in (0, 0.5, 0.8)] == [4, 2, 1]
     frame = mixed()
-    tree = frame.sym.hierarchy()
+    tree = frame.sym.hierarchy("average")
     assert_allclose(
         tree.cophenetic_correlation,
         cophenet(tree.linkage_matrix, frame.sym.dissimilarity().condensed())[0],
@@ -101,4 +101,4 @@ def test_ward_warns_of_a_measure_that_is_not_euclidean():
 
 def test_a_tree_too_large_names_other_methods():
     with pytest.raises(MemoryError, match="kmeans"):
-        pd.DataFrame({"x": np.arange(1_000_000)}).sym.cluster(3)
+        pd.DataFrame({"x": np.arange(1_000_000)}).sym.cluster(3, "average")

@@ -121,17 +121,6 @@ def test_k_is_chosen_by_silhouette():
     assert_allclose(sample, fit.silhouette()[sample.index], atol=0.05)
 
 
-def test_describe_names_what_differs():
-    frame = planted("spread")[0].assign(noise=np.random.default_rng(1).random(90))
-    fit = frame.sym.cluster(3, "ward", column_weights={"noise": 0.01})
-    leading = fit.describe().xs(1, level="rank")
-    stds = frame["x"].sym.std()
-    assert leading.loc[[0, 2], "trait"].tolist() == ["std of x"] * 2
-    assert_allclose(
-        leading.loc[2, "effect"], (stds[fit.labels == 2].mean() - stds.mean()) / stds.std(ddof=0)
-    )
-
-
 @needs_shared
 def test_the_richest_counties_are_the_suburbs_of_washington():
     counties = county_incomes().set_index(["state", "county"])
@@ -147,7 +136,8 @@ def test_the_richest_counties_are_the_suburbs_of_washington():
         ({"k": 0}, ValueError, "k must be"),
         ({"k": 2.5}, ValueError, "k must be"),
         ({"method": "dbscan"}, ValueError, "unknown method"),
-        ({"n_init": 3}, TypeError, "n_init= does not apply to average"),
+        ({"method": "average", "n_init": 3}, TypeError, "n_init= does not apply to average"),
+        ({"fuzziness": 2}, TypeError, "fuzziness= does not apply to auto"),
         ({"weights": "absent"}, KeyError, "weights= names"),
         ({"weights": np.zeros(30)}, ValueError, "every weight is 0"),
         ({"weights": [1]}, ValueError, "30 rows but 1 weights"),

@@ -77,7 +77,7 @@ def test_nearest_sorts_the_matrix(k):
     square = frame.sym.dissimilarity().square()
     np.fill_diagonal(square, np.inf)
     order = np.argsort(square, axis=1, kind="stable")[:, :k]
-    found = frame.sym.nearest(k)
+    found = frame.sym.nearest(k, "gowda_diday")
     assert found.index.equals(frame.index.repeat(k))
     assert found["neighbor"].tolist() == frame.index[order.ravel()].tolist()
     assert_array_equal(found["distance"], np.take_along_axis(square, order, 1).ravel())
@@ -87,7 +87,11 @@ def test_nearest_between_frames_may_find_a_twin():
     frame = mixed(20)
     found = pds.Dissimilarity(frame).nearest(frame.iloc[[3]], k=20)
     assert found.iloc[0].tolist() == [1, 3, 0.0]
-    assert pds.Dissimilarity(frame).nearest(frame.copy(), k=2).equals(frame.sym.nearest(2))
+    assert (
+        pds.Dissimilarity(frame, "smooth_hellinger")
+        .nearest(frame.copy(), k=2)
+        .equals(frame.sym.nearest(2))
+    )
     with pytest.raises(ValueError, match="k=20 is more than"):
         frame.sym.nearest(20)
 
