@@ -16,9 +16,8 @@ _EVEN = np.linspace(0, 1, STEPS + 1)
 #: Where the steps are cut. Those in the tails hold less, as on the arcsine scale of a share.
 LEVELS = 0.4 * _EVEN + 0.6 * np.sin(np.pi * _EVEN / 2) ** 2
 
-#: A gap opens from the first of these multiples of its neighbours, and fully at the second.
-_GAP_RATIOS = (3.0, 12.0)
-_FULL_GAP = 0.25  # of the axis without gaps
+#: A step is a gap from this multiple of its neighbours, and is opened by the rest of that multiple.
+_LEAST_GAP = 3.0
 _NEIGHBOURS = 3
 
 
@@ -27,14 +26,17 @@ class RankAxis:
 
     `cuts` are rising values that divide it into pieces, with `below_cuts` the share of any point
     mass on a cut that lies below it. Piece `j` covers `starts[j]` to `stops[j]` of the axis.
+    No gap is longer than `widest_gap` times the axis without gaps.
     """
 
-    def __init__(self, lower: np.ndarray, upper: np.ndarray, masses: np.ndarray) -> None:
+    def __init__(
+        self, lower: np.ndarray, upper: np.ndarray, masses: np.ndarray, widest_gap: float
+    ) -> None:
         totals = np.append(0, np.cumsum(masses))
         self._values = np.column_stack([lower, upper]).ravel()
         self._levels = (totals / totals[-1]).repeat(2)[1:-1]
         quantiles = np.interp(LEVELS, self._levels, self._values)
-        self._gaps, openings = _gaps(quantiles)
+        self._gaps, openings = _gaps(quantiles, widest_gap)
         self._opened = np.append(0, np.cumsum(openings))
 
         cuts = np.append(quantiles[1:-1], self._gaps)
@@ -63,8 +65,8 @@ class RankAxis:
         return starts, self._place(self._level(upper), upper, "left")
 
 
-def _gaps(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The middles of the steps that are far wider than those on both sides, and how far each opens.
+def _gaps(quantiles: np.ndarray, widest: float) -> tuple[np.ndarray, np.ndarray]:
+    """The middles of the steps that dwarf those on both sides, and how far each opens.
 
     The outer steps are always wide in skewed data, and never count.
     """
@@ -77,7 +79,8 @@ def _gaps(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     usual = np.where(windows[:, 2] < np.inf, windows[:, 1], windows[:, 0])  # the lower median
     usual[usual == np.inf] = 0
     beside = np.maximum(usual[: len(steps)], usual[_NEIGHBOURS + 1 :])
-    openings = np.interp(np.log(widths) - np.log(beside), np.log(_GAP_RATIOS), [0, _FULL_GAP])
+    with np.errstate(over="ignore"):
+        openings = np.clip((widths / beside - _LEAST_GAP) / STEPS, 0, widest)
     found = (openings > 0) & (steps > 0) & (steps < STEPS - 1)
     return (quantiles[steps] + widths / 2)[found], openings[found]
 

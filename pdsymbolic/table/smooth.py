@@ -19,6 +19,8 @@ POOL_SHARE = 0.1
 #: Of the categories that rows share, only so many have a coordinate: those of most mass.
 MOST_CATEGORIES = 1024
 
+#: A gap between plain numbers parts rows. One inside cells must leave room for their shapes.
+_WIDEST_GAP, _WIDEST_BETWEEN_ROWS = 0.25, 6.0
 _MOST_POOLED = 20_000  # cells with bins of their own
 _MOST_SHARED_BINS = 256
 _ROWS_PER_TASK = 4096
@@ -38,7 +40,8 @@ class RankBasis(Basis):
     def __init__(self, column: Column) -> None:
         places = pd.Series(ranks.SMOOTHED_WIDTHS).groupby(ranks.SMOOTHED_WIDTHS).cumcount()
         self.labels = list(map("smooth{:g}_{}".format, ranks.SMOOTHED_WIDTHS, places))
-        self._axis = axis = ranks.RankAxis(*_pooled_bins(column))
+        widest_gap = _WIDEST_BETWEEN_ROWS if column.plain else _WIDEST_GAP
+        self._axis = axis = ranks.RankAxis(*_pooled_bins(column), widest_gap)
         pieces = ranks.smoothed(axis.starts, axis.stops)
         pool = ranks.smoothed(np.zeros(1), np.ones(1))
         # Shares sum to one, so the pool and the half under the root fit in one matrix.
