@@ -28,7 +28,7 @@ from numba.misc.appdirs import user_cache_dir
 from pdsymbolic.runtime import lowering
 from pdsymbolic.runtime.fingerprint import fingerprint, function_fingerprint
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def jit(function: Callable[..., Any], inlined: bool) -> Any:
@@ -36,7 +36,7 @@ def jit(function: Callable[..., Any], inlined: bool) -> Any:
     # Symbols are named after this, and those compiled by different processes must not clash.
     function.__qualname__ = f"{function.__name__}_{function_fingerprint(function)}"
     if inlined:
-        return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+        return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)  # type: ignore[call-overload]
     dispatcher: Any = numba.njit(function, nogil=True, **_OPTIONS)
     dispatcher._cache = DiskCache(function)
     return dispatcher
@@ -95,7 +95,7 @@ class DiskCache(NullCache):
 
 def _layout(argument: Any) -> Any:
     """The type of an argument, with the classes of named tuples, whose fields its name omits."""
-    members = argument if isinstance(argument, numba.types.BaseTuple) else ()
+    members: Any = argument if isinstance(argument, numba.types.BaseTuple) else ()
     return [str(argument), getattr(argument, "instance_class", None), *map(_layout, members)]
 
 

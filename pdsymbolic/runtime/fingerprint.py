@@ -62,7 +62,8 @@ def _content(value: Any, seen: dict[FunctionType, int]) -> Any:
         return [str(value.dtype), value.shape, value.tobytes()]
     if isinstance(value, type):
         layout = getattr(value, "_fields", ()), getattr(value, "_field_defaults", ())
-        return [value.__module__, value.__qualname__, *layout]
+        members = getattr(value, "__members__", {}).values()  # of an enumeration
+        return [value.__module__, value.__qualname__, *layout, *members]
     if isinstance(value, int | float | complex | str | bytes | np.dtype | None):
         return repr(value)
     return getattr(value, "__name__", type(value).__name__)

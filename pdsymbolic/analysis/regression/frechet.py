@@ -129,7 +129,7 @@ def _regress_last_column(coordinates: Coordinates) -> tuple[np.ndarray, np.ndarr
         block -= pivot
         return np.vstack([shares[rows], block[:, : terms + 1].T * shares[rows]]) @ block
 
-    sums = sum(coordinates.each_block(add))
+    sums: Any = sum(coordinates.each_block(add))
     mean, products = sums[0], sums[1:] - np.outer(sums[0, : terms + 1], sums[0])
     mixtures = whitening(products[:-1, :terms])
     return pivot + mean, products[:, : terms + 1], mixtures @ (mixtures.T @ products[:-1, terms:])
