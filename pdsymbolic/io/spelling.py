@@ -34,10 +34,11 @@ _NUMBER = {
 }
 _INFINITY = "(?i:[-+]?inf(?:inity)?)"
 _UNIT = r"\pZ*(?P<unit>[\p{Sc}%])\pZ*"
+_YEAR = "(?:[0-9]{2}){1,2}"
 _DAY, _MONTH = "[0-9]{1,2}", r"[^\x00-@]{3,9}"  # letters, but far quicker to compile
 #: What looks like a date, with or without a time.
 DATE_LIKE = (
-    rf"(?:[0-9]{{1,4}}[-./]{_DAY}[-./][0-9]{{1,4}}|{_DAY}[- ]{_MONTH}[- ][0-9]{{2,4}}"
+    rf"(?:[0-9]{{4}}[-./]{_DAY}[-./]{_DAY}|{_DAY}(?:[-./]{_DAY}[-./]|[- ]{_MONTH}[- ]){_YEAR}"
     rf"|{_MONTH} {_DAY}, [0-9]{{4}})(?:[ T][0-9]{{1,2}}:[-+0-9:. APMZapm]*)?"
 )
 _DAYS = [

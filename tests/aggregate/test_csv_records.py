@@ -224,6 +224,11 @@ def test_what_is_unclear_is_refused(summarise, content, message):
         summarise(content)
 
 
+@pytest.mark.parametrize("values", [("1.2.3",), ("01234", "1234"), ("1", "2", "3+"), ("-", "none")])
+def test_what_only_resembles_numbers_or_dates_is_labels(summarise, values):
+    assert set(summarise(column(*values)).loc["a", "x"].categories) == set(values)
+
+
 def test_a_header_without_records(summarise):
     assert summarise("g,x\n").shape == summarise("g,x").shape == (0, 1)
 

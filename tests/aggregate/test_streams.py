@@ -179,6 +179,7 @@ def test_every_source_gives_one_result(seed, tmp_path, monkeypatch):
         with dask.config.set(scheduler="sync"):
             ours = to_symbolic(data, specs, **options)
         assert_same(ours.astype({"when": expected["when"].dtype}), expected)
+        assert ours.attrs == expected.attrs
         for name in expected.columns.drop("n"):
             tallies = ours[name].array.tally, expected[name].array.tally
             np.testing.assert_allclose(*tallies, rtol=1e-12, err_msg=f"{name} of {data}")

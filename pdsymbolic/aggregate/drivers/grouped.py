@@ -66,7 +66,7 @@ def _groups(grouped: Any) -> tuple[np.ndarray, pd.Index]:
         return _resampled_groups(grouped)
     keys = _key_columns(grouped)
     if keys is None or len(grouped.obj) < _WORTH_OWN_CODING:
-        return _pandas_groups(grouped)
+        return pandas_groups(grouped)
     # Our coding is several times faster; pandas then orders one record from each group.
     columns = dict(zip(keys, key_values(grouped), strict=True))
     coded = encode_rows([encode(column) for column in columns.values()])
@@ -79,7 +79,7 @@ def _groups(grouped: Any) -> tuple[np.ndarray, pd.Index]:
     )
     options = {name: getattr(grouped, name) for name in ("sort", "observed", "dropna")}
     lookup = np.full(coded.slots, -1)
-    lookup[slots], index = _pandas_groups(leaders.groupby(keys, **options))
+    lookup[slots], index = pandas_groups(leaders.groupby(keys, **options))
     return coded.translate(lookup), index
 
 
@@ -92,7 +92,7 @@ def _key_columns(grouped: Any) -> list[Hashable] | None:
     return keys if named and len(keys) == len(grouped.exclusions) else None
 
 
-def _pandas_groups(grouped: Any) -> tuple[np.ndarray, pd.Index]:
+def pandas_groups(grouped: Any) -> tuple[np.ndarray, pd.Index]:
     sizes = grouped.size()
     if sizes.ndim == 2:  # as_index=False
         sizes = sizes.set_index(list(sizes.columns[:-1])).iloc[:, 0]

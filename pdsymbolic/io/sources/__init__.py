@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection
+from typing import Any
 
 from pdsymbolic.io.csv_options import CsvOptions
 from pdsymbolic.io.sources.base import RecordSource, TypesChanged
@@ -17,9 +18,10 @@ __all__ = ["CsvSource", "RecordSource", "TypesChanged", "open_source"]
 
 def open_source(data: object, options: CsvOptions, keys: Collection[object]) -> RecordSource:
     """A source over paths, or over anything that gives Arrow batches. No record is read yet."""
-    if not isinstance(data, str | os.PathLike | list):
+    paths: list[Any] = data if isinstance(data, list) else [data]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
         return open_stream(data)
-    files = find_files(data if isinstance(data, list) else [data])
+    files = find_files(paths)
     if not any(file.is_parquet for file in files):
         return CsvSource(files, options, keys)
     if not all(file.is_parquet for file in files):
