@@ -34,7 +34,7 @@ class Coded(NamedTuple):
         _find_firsts(self.codes, self.low, firsts)
         return firsts
 
-    def translate(self, lookup: np.ndarray, _: object = None) -> np.ndarray:
+    def translate(self, lookup: np.ndarray) -> np.ndarray:
         """What `lookup` holds for each row's slot."""
         out, lookup = np.empty(len(self.codes), np.int32), lookup.astype(np.int32)
         rows = [slice(*span) for span in spans(len(out), _ROWS_PER_TASK)]
