@@ -13,6 +13,7 @@ from pdsymbolic.accessor.dissimilarity import Dissimilarity
 from pdsymbolic.accessor.matrix import DissimilarityMatrix
 from pdsymbolic.cluster import Clustering, Tree, choose_k, cluster, hierarchy
 from pdsymbolic.cluster.api import Seed
+from pdsymbolic.cluster.connectivity import Connectivity
 from pdsymbolic.dissimilarity.matrix import require_matrix, result_dtype
 from pdsymbolic.dissimilarity.measures.base import Measures
 from pdsymbolic.dissimilarity.terms import ColumnWeights
@@ -114,6 +115,7 @@ class ComparingMethods(FrameMethods):
         measure: Measures | None = None,
         *,
         weights: Weights = None,
+        connectivity: Connectivity = None,
         beta: float | None = None,
         columns: Columns = None,
         column_weights: ColumnWeights = None,
@@ -141,6 +143,10 @@ class ComparingMethods(FrameMethods):
         weights : label, array-like or Series, optional
             Row weights. A column that holds them is not compared. A row of weight 0 has no
             influence, and is placed as `predict` would place it.
+        connectivity : pairs of labels, dict or matrix, optional
+            Merge only neighbours, so that an agglomerative tree's clusters are contiguous: pairs of
+            row labels, `{label: neighbours}`, or a square matrix, sparse or dense, that is positive
+            for neighbours. An island is linked to the most similar row of the largest part.
         beta : float, optional
             For "flexible": from -1 to below 1, by default -0.25.
         columns, column_weights, q, normalize, domain, missing, dtype, n_jobs, progress, **params
@@ -165,6 +171,7 @@ class ComparingMethods(FrameMethods):
         *,
         weights: Weights = None,
         random_state: Seed = 0,
+        connectivity: Connectivity = None,
         beta: float | None = None,
         n_init: int | None = None,
         sample_size: int | None = None,
@@ -194,8 +201,9 @@ class ComparingMethods(FrameMethods):
             "auto" is k-means with a learnt metric, in which rows of few records weigh less. Under
             another measure it is "kmeans" if that has coordinates, and else "kmedoids". Or any
             method of `hierarchy`, or "kmedoids", "kmeans" or "fuzzy".
-        measure, weights, beta
-            As for `hierarchy`. "kmeans" and "fuzzy" default to Wasserstein.
+        measure, weights, connectivity, beta
+            As for `hierarchy`, whose "auto" applies if `connectivity` is given. "kmeans" and
+            "fuzzy" default to Wasserstein.
         random_state : int, Generator or None
             Seeds the starts and samples of "auto", "kmedoids", "kmeans" and "fuzzy".
         n_init : int, optional
@@ -235,6 +243,7 @@ class ComparingMethods(FrameMethods):
         *,
         weights: Weights = None,
         random_state: Seed = 0,
+        connectivity: Connectivity = None,
         beta: float | None = None,
         n_init: int | None = None,
         sample_size: int | None = None,

@@ -15,10 +15,14 @@ from pdsymbolic.accessor.base import options_of
 from pdsymbolic.analysis import MDS
 from pdsymbolic.cluster import Clustering, Tree, cluster, hierarchy
 from pdsymbolic.cluster.api import Seed
+from pdsymbolic.cluster.connectivity import Connectivity
 from pdsymbolic.dissimilarity import Matrix, matrix_file
 from pdsymbolic.dissimilarity.condensed import condense
 from pdsymbolic.dissimilarity.matrix import by_measure
 from pdsymbolic.dissimilarity.properties import MatrixCheck, check_matrix
+from pdsymbolic.inference.grouping import Groups
+from pdsymbolic.inference.mantel import MantelTest, mantel
+from pdsymbolic.inference.permanova import GroupTest, permanova_of_matrix
 from pdsymbolic.runtime.errors import choose
 from pdsymbolic.runtime.panels import Panel
 from pdsymbolic.runtime.threads import run_tasks, spans, using_threads
@@ -212,6 +216,7 @@ class DissimilarityMatrix(Matrix, Panel):
         method: str = "average",
         *,
         weights: Weights = None,
+        connectivity: Connectivity = None,
         beta: float | None = None,
         n_jobs: int | None = None,
     ) -> Tree:
@@ -222,7 +227,7 @@ class DissimilarityMatrix(Matrix, Panel):
         >>> pds.DissimilarityMatrix([1.0, 4.0, 2.0]).hierarchy("single").cut(2).tolist()
         [0, 0, 1]
         """
-        return hierarchy(self._store(), method, weights=weights, beta=beta, n_jobs=n_jobs)
+        return hierarchy(self._store(), **options_of(locals()))
 
     def cluster(
         self,
@@ -231,6 +236,7 @@ class DissimilarityMatrix(Matrix, Panel):
         *,
         weights: Weights = None,
         random_state: Seed = 0,
+        connectivity: Connectivity = None,
         beta: float | None = None,
         n_init: int | None = None,
         sample_size: int | None = None,
@@ -244,6 +250,82 @@ class DissimilarityMatrix(Matrix, Panel):
         [0, 0, 1]
         """
         return cluster(self._store(), **options_of(locals()))
+
+    def test(
+        self,
+        groups: Groups,
+        *,
+        strata: Groups | None = None,
+        weights: Weights = None,
+        permutations: int = 999,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> GroupTest:
+        """Test whether groups of rows differ (PERMANOVA). See `DataFrame.sym.test`.
+
+        A matrix has no counts, so it cannot allow for rows of few records as that does.
+
+        Parameters
+        ----------
+        groups : array-like, Series or label
+            A group for each row, or a level of the index. A Series is matched by row label.
+        strata, weights, permutations, random_state, n_jobs
+            As for `DataFrame.sym.test`.
+
+        Returns
+        -------
+        GroupTest
+
+        Examples
+        --------
+        >>> D = pd.DataFrame({"x": [0, 1, 8, 9]}).sym.dissimilarity()
+        >>> round(D.test(["a", "a", "b", "b"]).statistic)
+        128
+        """
+        with using_threads(n_jobs):
+            return permanova_of_matrix(self._store(), **options_of(locals(), "n_jobs"))
+
+    def mantel(
+        self,
+        other: DissimilarityMatrix | pd.DataFrame | ArrayLike,
+        method: str = "pearson",
+        *,
+        alternative: str = "greater",
+        permutations: int = 999,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> MantelTest:
+        """Test whether another matrix agrees on which rows are far apart.
+
+        Parameters
+        ----------
+        other : DissimilarityMatrix, DataFrame or array-like
+            It is matched by label, on the rows that both have. An array, square or condensed, is
+            taken to be in this matrix's order.
+        method : {"pearson", "spearman"}
+        alternative : {"greater", "less", "two-sided"}
+            The sign of the correlation to look for.
+        permutations, random_state, n_jobs
+            As for `DataFrame.sym.test`.
+
+        Returns
+        -------
+        MantelTest
+            With the correlation as its `statistic`, and a `p_value`.
+
+        Examples
+        --------
+        >>> D = pds.DissimilarityMatrix([1.0, 4.0, 2.0], index=["a", "b", "c"])
+        >>> reverse = pds.DissimilarityMatrix([20.0, 40.0, 10.0], index=["c", "b", "a"])
+        >>> round(D.mantel(reverse).statistic, 6)
+        1.0
+        """
+        if not isinstance(other, DissimilarityMatrix):
+            labels = None if isinstance(other, pd.DataFrame) else self.index
+            other = DissimilarityMatrix(other, labels)
+        with using_threads(n_jobs):
+            pair = self._store(), other._store()
+            return mantel(*pair, method, alternative, permutations, random_state)
 
     def mds(self, n_components: int = 2, *, n_jobs: int | None = None) -> MDS:
         """Map the rows by classical multidimensional scaling.

@@ -8,7 +8,6 @@ only ever searched along memory; the one strided walk, the update, is prefetched
 from __future__ import annotations
 
 import math
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +34,7 @@ from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_tasks, spans
 
 LINKAGES = ("single", "complete", "average", "weighted", "centroid", "median", "ward", "flexible")
-_SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, _CENTROID, _MEDIAN, _WARD, _FLEXIBLE = range(8)
+_SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, CENTROID, _MEDIAN, WARD, _FLEXIBLE = range(8)
 
 _LOOKAHEAD = 64
 _MOST_STRETCH = 1e12
@@ -61,55 +60,56 @@ class AgglomerativeTree(Tree):
         super().__init__(space, method)
         if not -1 <= beta < 1:
             raise ValueError(f"beta must be at least -1 and below 1; got {beta!r}")
-        if method in GEOMETRIC and space.source.has_euclidean_measures is False:
-            warnings.warn(
-                f"{method} linkage assumes Euclidean distances, which these are not; use "
-                "measure='wasserstein' with q=2, or method='average' or 'flexible'",
-                stacklevel=5,
-            )
-        given = space.frame is None
-        dtype = space.source.condensed().dtype if given else space.source.dtype
-        require_memory(
-            matrix_bytes(len(space), dtype) * (1 + given),
-            f"a tree of {len(space):,} rows",
-            "cluster with method='kmeans', 'kmedoids' or 'monothetic', or pass dtype='float32'",
-        )
-        values = space.source.condensed()
-        scratch = np.empty_like(values) if given else values
-        self._linkage = _link(read_only(values), scratch, space, method, beta)
+        self._beta = float(beta)
+        self._linkage, unit = self._link()
+        if method in GEOMETRIC:
+            self._linkage[:, 2] = np.sqrt(self._linkage[:, 2].clip(0)) * unit
+        if method == "ward":
+            self._linkage[:, 2] *= math.sqrt(space.weight_unit)
 
     def _merges(self) -> np.ndarray:
         return self._linkage
 
+    def _link(self) -> tuple[np.ndarray, float]:
+        """The merges, and the unit in which the geometric linkages have squared their heights."""
+        state, unit = self._start()
+        for band in _bands(len(self._space)):
+            _merge(*band, LINKAGES.index(self.method), self._beta, state)
+        return state.merges, unit
 
-def _link(
-    values: np.ndarray, scratch: np.ndarray, space: Space, method: str, beta: float
-) -> np.ndarray:
-    size, code = len(space), LINKAGES.index(method)
-    rows = np.arange(size)
-    merges = np.zeros((size - 1, 4))
-    masses = _stretches(space, beta) if code == _FLEXIBLE else space.weights.copy()
-    state = _State(
-        scratch,
-        np.full(size, np.inf),
-        rows.copy(),
-        np.zeros(size),
-        masses,
-        rows.copy(),
-        rows,
-        merges,
-    )
-    # Squares are taken in a power of two near the distances, so that they stay in range.
-    unit = math.ldexp(1.0, math.frexp(values[: size - 1].max(initial=0))[1])
-    bands = spans(size - 1, max(1, _UPDATES_PER_CALL // size))
-    run_tasks(lambda band: _start(*band, values, 1 / unit, code, state), bands)
-    for start, stop in bands:
-        _merge(start, stop, code, float(beta), state)
-    if method in GEOMETRIC:
-        merges[:, 2] = np.sqrt(merges[:, 2]) * unit
-    if code == _WARD:
-        merges[:, 2] *= math.sqrt(space.weight_unit)
-    return merges
+    def _start(self) -> tuple[_State, float]:
+        """Each row as a cluster, with the cost of merging any two."""
+        space, code = self._space, LINKAGES.index(self.method)
+        size, given = len(space), space.frame is None
+        dtype = space.source.condensed().dtype if given else space.source.dtype
+        require_memory(
+            matrix_bytes(size, dtype) * (1 + given),
+            f"a tree of {size:,} rows",
+            "cluster with method='kmeans', 'kmedoids' or 'monothetic', or pass dtype='float32'",
+        )
+        values, rows = space.source.condensed(), np.arange(size)
+        state = _State(
+            np.empty_like(values) if given else values,
+            np.full(size, np.inf),
+            rows.copy(),
+            np.zeros(size),
+            _stretches(space, self._beta) if code == _FLEXIBLE else space.weights.copy(),
+            rows.copy(),
+            rows,
+            np.zeros((size - 1, 4)),
+        )
+        values, unit = read_only(values), unit_near(values[: size - 1].max(initial=0))
+        run_tasks(lambda band: _start(*band, values, 1 / unit, code, state), _bands(size))
+        return state, unit
+
+
+def unit_near(distance: float) -> float:
+    """A power of two, in which squares of such distances stay in range."""
+    return math.ldexp(1.0, math.frexp(distance)[1])
+
+
+def _bands(size: int) -> list[tuple[int, int]]:
+    return spans(size - 1, max(1, _UPDATES_PER_CALL // size))
 
 
 def _stretches(space: Space, beta: float) -> np.ndarray:
@@ -161,16 +161,16 @@ def _start(
         later = mass[row + 1 :]
         for k in range(len(own)):
             value = given[k]
-            if _CENTROID <= method <= _WARD:
+            if CENTROID <= method <= WARD:
                 value = (value * scale) ** 2
-            if method == _WARD:
+            if method == WARD:
                 value *= 2 * mass[row] * later[k] / (mass[row] + later[k])
             own[k] = value * (mass[row] * later[k]) if method == _FLEXIBLE else value
         state.bound[row], state.nearest[row] = _least(state.matrix, base, state.penalty, row + 1)
 
 
 @inlined
-def _updated(
+def updated(
     method: int, to_a: Real, to_b: Real, height: float, a: float, b: float, other: Real, beta: float
 ) -> Real:
     """The distance from the union of clusters of mass `a` and `b` to one of mass `other`."""
@@ -178,15 +178,28 @@ def _updated(
         return minimum(to_a, to_b)
     if method == _COMPLETE:
         return maximum(to_a, to_b)
-    if method == _WARD:
+    if method == WARD:
         return ((a + other) * to_a + (b + other) * to_b - other * height) / (a + b + other)
-    share = b / (a + b) if method == _AVERAGE or method == _CENTROID else 0.5
+    share = b / (a + b) if method == _AVERAGE or method == CENTROID else 0.5
     mean = to_a + share * (to_b - to_a)
     if method == _FLEXIBLE:
         return mean + beta * (height - mean)
-    if method >= _CENTROID:
+    if method >= CENTROID:
         return maximum(mean - share * (1 - share) * height, 0.0)
     return mean
+
+
+@inlined
+def record_merge(
+    step: int, a: int, b: int, height: float, node: np.ndarray, merges: np.ndarray
+) -> None:
+    """Write a line of the linkage matrix. The new cluster lives in row `a`."""
+    size = len(node)
+    merges[step, 0], merges[step, 1] = min(node[a], node[b]), max(node[a], node[b])
+    merges[step, 2] = height
+    for child in node[a], node[b]:
+        merges[step, 3] += merges[child - size, 3] if child >= size else 1
+    node[a] = size + step
 
 
 @kernel
@@ -200,11 +213,8 @@ def _merge(start: int, stop: int, method: int, beta: float, state: _State) -> No
             if matrix[row_start(a, size) + b] + penalty[b] == height:
                 break
             bound[a], nearest[a] = _least(matrix, row_start(a, size), penalty, a + 1)
-        merges[step, 0], merges[step, 1] = min(node[a], node[b]), max(node[a], node[b])
-        merges[step, 2] = height
-        for child in node[a], node[b]:
-            merges[step, 3] += merges[child - size, 3] if child >= size else 1
-        penalty[b], node[a] = np.inf, size + step
+        record_merge(step, a, b, height, node, merges)
+        penalty[b] = np.inf
         from_a, from_b, mass_a, mass_b = row_start(a, size), row_start(b, size), mass[a], mass[b]
         count, place = size - step - 1, 0
         while load_one(alive, place) < b:
@@ -216,7 +226,7 @@ def _merge(start: int, stop: int, method: int, beta: float, state: _State) -> No
             if other != a:
                 target = np.uint64(own + a if other < a else from_a + other)
                 to_a, to_b = matrix[target], load_one(matrix, own + b)
-                matrix[target] = _updated(method, to_a, to_b, height, mass_a, mass_b, mass[k], beta)
+                matrix[target] = updated(method, to_a, to_b, height, mass_a, mass_b, mass[k], beta)
                 if other < a and matrix[target] <= bound[k]:
                     bound[k], nearest[k] = matrix[target], a
         later = alive[place:]
@@ -229,11 +239,11 @@ def _merge(start: int, stop: int, method: int, beta: float, state: _State) -> No
             store(
                 matrix,
                 from_a + first,
-                _updated(method, ones, others, height, mass_a, mass_b, load(mass, first), beta),
+                updated(method, ones, others, height, mass_a, mass_b, load(mass, first), beta),
             )
         for other in range(whole, size):
             to_a, to_b = matrix[from_a + other], matrix[from_b + other]
-            matrix[from_a + other] = _updated(
+            matrix[from_a + other] = updated(
                 method, to_a, to_b, height, mass_a, mass_b, mass[other], beta
             )
         mass[a] += mass_b

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,13 +12,15 @@ import pandas as pd
 
 from pdsymbolic.cluster.agglomerative import LINKAGES, AgglomerativeTree
 from pdsymbolic.cluster.automatic import Automatic
+from pdsymbolic.cluster.connectivity import read_links
+from pdsymbolic.cluster.contiguous import ContiguousTree
 from pdsymbolic.cluster.fuzzy import Fuzzy
 from pdsymbolic.cluster.kmeans import KMeans
 from pdsymbolic.cluster.kmedoids import KMedoids
 from pdsymbolic.cluster.monothetic import MonotheticTree
 from pdsymbolic.cluster.polythetic import PolytheticTree
 from pdsymbolic.cluster.result import Clustering
-from pdsymbolic.cluster.space import Space
+from pdsymbolic.cluster.space import Recipe, Space
 from pdsymbolic.cluster.tree import GEOMETRIC, Tree
 from pdsymbolic.cluster.validity import INDEXES, sampled_sums
 from pdsymbolic.dissimilarity.measures import SmoothHellinger
@@ -62,17 +66,35 @@ def _prepare(data: Any, method: str, among: dict[str, Method], options: dict[str
     spelt = method.replace("-", "") if isinstance(method, str) else method  # as in "k-means"
     name = choose("method", spelt, among)
     seed = options.pop("random_state", 0)
+    connectivity = options.pop("connectivity", None)
     given = {option: options.pop(option) for option in list(options) if _owners(option)}
     given = {option: value for option, value in given.items() if value is not None}
+    if connectivity is not None and name not in ("auto", *LINKAGES):
+        raise TypeError(f"connectivity= does not apply to {name}; use method='auto' or 'ward'")
     with using_threads(n_jobs := options.pop("n_jobs", None)):
         space = Space.of(data, among[name].measure, n_jobs, **options)
-        if name == "auto":
-            name, space = _automatic(space, among is TREES)
+        euclidean = space.source.has_euclidean_measures is not False
+        if name == "auto" and connectivity is not None and space.frame is None:
+            name = "ward" if euclidean else "average"
+        elif name == "auto":
+            name, space = _automatic(space, among is TREES or connectivity is not None)
         make, _, own = among[name]
         for option in given.keys() - set(own):
             owners = listed(_owners(option))
             raise TypeError(f"{option}= does not apply to {name}; it goes with {owners}")
-        return make(space, name, **given, **{"random_state": seed} if "random_state" in own else {})
+        if name in GEOMETRIC and not euclidean:
+            warnings.warn(
+                f"{name} linkage assumes Euclidean distances, which these are not; use "
+                "measure='wasserstein' with q=2, or method='average' or 'flexible'",
+                stacklevel=4,
+            )
+        if "random_state" in own:
+            given["random_state"] = seed
+        needs_pairs = make in (AgglomerativeTree, KMedoids, PolytheticTree)
+        if connectivity is not None:
+            make, given["links"] = ContiguousTree, read_links(connectivity, space)
+            needs_pairs = name not in GEOMETRIC
+        return make(replace(space, recipe=Recipe(make, name, given, needs_pairs)), name, **given)
 
 
 def _owners(option: str) -> list[str]:

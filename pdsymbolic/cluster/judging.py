@@ -10,6 +10,7 @@ import pandas as pd
 
 from pdsymbolic.cluster.assignment import Assignment
 from pdsymbolic.cluster.space import Space, threaded
+from pdsymbolic.cluster.stability import bootstrap_jaccard
 from pdsymbolic.cluster.validity import INDEXES, sampled_sums
 from pdsymbolic.runtime.errors import check_count
 
@@ -65,6 +66,47 @@ class JudgingMethods(Assignment):
         """The indexes of `DataFrame.sym.choose_k` for this partition."""
         _, (sums,) = sampled_sums(self._space, [self._labels])
         return pd.Series(sums.indexes(len(self._space)), INDEXES)
+
+    @threaded
+    def stability(
+        self,
+        n_resamples: int = 100,
+        *,
+        sample_size: int = 5_000,
+        random_state: int | np.random.Generator | None = 0,
+    ) -> pd.DataFrame:
+        """Tell whether each cluster would come out again, by clustering resamples of the rows.
+
+        In each resample, a cluster scores its highest Jaccard index with a new cluster. The method,
+        its options, k and the scales stay as they are.
+
+        Parameters
+        ----------
+        n_resamples : int
+            How often to draw rows with replacement, drop the repeats, and cluster again.
+        sample_size : int
+            Of more rows, resample a fixed sample of about this many.
+        random_state : int, Generator or None
+
+        Returns
+        -------
+        DataFrame
+            By cluster: the mean `jaccard`, which is untrustworthy under 0.6 and stable from 0.75;
+            and the shares of resamples in which it `dissolved` (0.5 or less) and was `recovered`
+            (above 0.75). `plot_stability` draws it.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"x": [*range(10), *range(50, 60)]})
+        >>> table.sym.cluster(2, "average").stability()
+                 jaccard  dissolved  recovered
+        cluster
+        0            1.0        0.0        1.0
+        1            1.0        0.0        1.0
+        """
+        counts = check_count("n_resamples", n_resamples), check_count("sample_size", sample_size)
+        rng = np.random.default_rng(random_state)
+        return bootstrap_jaccard(self._space, self._labels, *counts, rng).set_axis(self._clusters)
 
     def plot_silhouette(self, sample_size: int | None = None, *, ax: Axes | None = None) -> Axes:
         """Draw each row's silhouette, by cluster.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from pdsymbolic.cluster.chance import chance_note
 from pdsymbolic.cluster.describing import DescribingMethods
 from pdsymbolic.cluster.judging import JudgingMethods
 from pdsymbolic.dissimilarity.matrix import by_measure, left_out_note
@@ -78,7 +79,15 @@ class Clustering(DescribingMethods, JudgingMethods, Panel):
             tried = self.choice.index
             heading += f"; k chosen by {self._chosen_by} from {tried.min()} to {tried.max()}"
         heading = "\n".join([heading, *by_measure(self._space.source.measures)])
-        return heading, self._overview, left_out_note(self.left_out)
+        return heading, self._overview, "\n".join(filter(None, self._notes()))
+
+    def _notes(self) -> list[str]:
+        return [left_out_note(self.left_out), self._chance_note]
+
+    @cached_property
+    def _chance_note(self) -> str:
+        space = self._space
+        return "" if space.frame is None or self.k == 1 else chance_note(space.source.table)
 
 
 def _some_of(labels: pd.Index, total: int) -> str:

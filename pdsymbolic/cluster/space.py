@@ -6,7 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,16 @@ def threaded(method: Method) -> Method:
     return cast("Method", run)
 
 
+class Recipe(NamedTuple):
+    """`make(space, method, **options)` prepares rows for clustering as these were."""
+
+    make: Any
+    method: str
+    options: dict[str, Any]
+    #: Whether the method works from the dissimilarities of all pairs, and needs no cells.
+    needs_pairs: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Space:
     """`source` is a Model on `frame`, or a Matrix with no frame.
@@ -52,6 +62,8 @@ class Space:
     whole: Space | None = None
     #: The user's own weights, if there are any. `reweighted` leaves them alone.
     given_weights: np.ndarray | None = None
+    #: The `Recipe`, once a method is chosen.
+    recipe: Any = None
 
     @classmethod
     def of(cls, data: Any, default_measure: str, n_jobs: int | None, **options: Any) -> Space:

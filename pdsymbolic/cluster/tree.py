@@ -183,7 +183,15 @@ class Tree(Panel):
         sizes = [", ".join(f"{size}" for size in np.bincount(self._labels(k))) for k in cuts]
         lines = [f"Tree of {len(self.index):,} rows by {self.method}"]
         lines += by_measure(self._space.source.measures)
-        return "\n".join(lines), pd.DataFrame({"height": heights, "sizes": sizes}, cuts), ""
+        return (
+            "\n".join(lines),
+            pd.DataFrame({"height": heights, "sizes": sizes}, cuts),
+            self._note(),
+        )
+
+    def _note(self) -> str:
+        """What else a reader should know of how the tree was made."""
+        return ""
 
 
 class TreeClustering(Clustering):
@@ -211,6 +219,9 @@ class TreeClustering(Clustering):
 
     def _distances(self, new: Model) -> np.ndarray:
         return self.tree._linkages(self, new)[0]
+
+    def _notes(self) -> list[str]:
+        return [self.tree._note(), *super()._notes()]
 
     def rules(self) -> pd.Series:
         """The conditions that define each cluster, if the tree is monothetic."""
