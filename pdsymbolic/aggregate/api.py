@@ -77,10 +77,10 @@ def to_symbolic(
     ...     {"town": ["a", "a", "b"], "age": [30, 50, 20], "tenure": ["own", "rent", "rent"]}
     ... )
     >>> people.groupby("town").pipe(pds.to_symbolic, {"age": "interval", "tenure": "modal"})
-               age                 tenure
+                   age                     tenure
     town
-    a     [30, 50]  {own: 50%, rent: 50%}
-    b     [20, 20]           {rent: 100%}
+    a     [30, 50] n=2  {own: 50%, rent: 50%} n=2
+    b     [20, 20] n=1           {rent: 100%} n=1
     """
     request = Request(specs, weights, size, like, min_count)
     options = {"sep": sep, "decimal": decimal, "thousands": thousands, "encoding": encoding}

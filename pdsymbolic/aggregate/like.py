@@ -88,10 +88,6 @@ def specs_like(stored: pd.DataFrame, given: Sourced) -> Sourced:
     return {**specs, **{name: given[name] for name in given if name not in specs}}
 
 
-def size_like(stored: pd.DataFrame) -> Hashable | None:
-    return next((name for name, made in recipes_of(stored).items() if made.kind == "size"), None)
-
-
 def _on_stored_bins(spec: SharedBins, cells: HistogramArray) -> SharedBins:
     if cells.isna().all():
         return spec

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.aggregate.recipes import recipes_of
+from pdsymbolic.aggregate.recipes import recipes_of, size_column
 from pdsymbolic.aggregate.records import Content, numbers
 from pdsymbolic.aggregate.states.simple import mean_or_sum
 from pdsymbolic.arrays.elements import from_numbers
@@ -29,15 +29,13 @@ def rules_of(frame: pd.DataFrame, given: Mapping[Any, str] | None) -> dict[Hasha
 
 def _group_weights(frame: pd.DataFrame) -> np.ndarray | None:
     """The weight of all the records behind each row, if some column tells."""
-    for name, recipe in recipes_of(frame).items():
-        if recipe.kind == "size":
-            return numbers(frame[name])
     for _, column in frame.items():
         if tally := getattr(column.array, "tally", None):
             weights = tally.weight + np.nan_to_num(tally.missing)
             if not np.isnan(weights).any():
                 return weights
-    return None
+    size = size_column(frame)
+    return None if size is None else numbers(frame[size])
 
 
 def mean_weights(

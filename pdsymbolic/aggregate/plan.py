@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from pdsymbolic.aggregate import states
-from pdsymbolic.aggregate.like import Sourced, size_like, specs_like
-from pdsymbolic.aggregate.recipes import Recipe
+from pdsymbolic.aggregate.like import Sourced, specs_like
+from pdsymbolic.aggregate.recipes import Recipe, size_column
 from pdsymbolic.aggregate.records import Content
 from pdsymbolic.aggregate.specs import NAMED, OwnQuantiles, SharedBins, Spec
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
@@ -136,7 +136,7 @@ class Request:
             if meaning_of(one_column(sample, weights)) not in ("number", "flag"):
                 raise TypeError(f"weights column {weights!r} is not numeric; convert it first")
         if size is None and self.like is not None:
-            size = size_like(self.like)
+            size = size_column(self.like)
         if size is not None and (isinstance(size, bool) or size in specs):
             raise ValueError(
                 f"size= takes a name that no other output has, such as 'n'; got {size!r}"

@@ -32,6 +32,10 @@ def recipes_of(frame: pd.DataFrame) -> dict[Hashable, Recipe]:
     return {name: Recipe(*fields) for name, *fields in entries if name in frame.columns}
 
 
+def size_column(frame: pd.DataFrame) -> Hashable | None:
+    return next((name for name, made in recipes_of(frame).items() if made.kind == "size"), None)
+
+
 def _storable(label: Hashable) -> bool:
     return isinstance(label, str | int)
 

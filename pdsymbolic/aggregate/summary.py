@@ -47,7 +47,10 @@ class Summary:
             self._states[k].add(columns[k], records, self._gaps[k].rows(records.group_count))
 
         def take(k: int) -> None:
-            return self._named(add_column, k) if k < len(columns) else self._totals.add(records)
+            if k < len(columns):
+                self._named(add_column, k)
+            else:
+                self._totals.add(records)
 
         run_tasks(take, range(len(columns) + (self._counting is None)), records.n_jobs)
 

@@ -104,9 +104,9 @@ def pool_tables(
         if any(symbolic):
             raise TypeError("one table has plain values; summarise them with to_symbolic first")
         rule = rules.get(name)
-        if len(sides) == 1 and rule and name not in plain:
+        if len(sides) == 1 and rule in ("sum", "mean"):
             raise ValueError(
-                "only one table has it, so it would leave out records; make the batch with like=, "
+                "only one table has it, so it would leave out records; make both with it, "
                 f"or keep it as it is with plain={{{name!r}: 'first'}}"
             )
         groups = np.concatenate([places_of(own, len(frame)) for frame, own in sides])

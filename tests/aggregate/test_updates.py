@@ -182,3 +182,12 @@ def test_groups_of_rows_may_be_labels_or_periods():
     expected = to_symbolic(frame, {"age": "histogram"}, by=pd.Grouper(key="day", freq="YS"))
     assert_same(days.sym.pool(pd.Grouper(freq="YS")), expected)
     assert_same(days.sym.pool(days.index.year).set_axis(expected.index), expected)
+
+
+def test_a_new_rank_takes_its_place_and_flags_stay_flags():
+    levels = pd.Categorical(["low", "high", "mid"], ["low", "mid", "high"], ordered=True)
+    frame = pd.DataFrame({"g": 0, "rank": levels, "flag": [True, True, False]})
+    pooled = updated([frame[:2], frame[2:]])
+    assert pooled.loc[0, "rank"].categories == ("low", "mid", "high")
+    assert pooled["rank"].array.ordered
+    assert repr(pooled.loc[0, "flag"].categories) == "(False, True)"

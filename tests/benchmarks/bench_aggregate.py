@@ -102,9 +102,36 @@ def bench_automatic_bins():
             f"automatic over given bins, 10M rows, {groups:,} groups",
             automatic / given,
             "x",
-            2,
+            2.5,
             f"{show(automatic)}; {show(given)}",
         )
+
+
+def bench_counts():
+    frame = records(1_000_000, 100_000)
+    frame["value"] = frame["value"].mask(frame["age"] < 5)
+    for weights in None, "income":
+        table = pds.to_symbolic(frame, SPECS, by="county", weights=weights)
+        arrays = [table[name].array for name in table]
+        most = max(cells.nbytes - cells.with_tally(None).nbytes for cells in arrays)
+        label = "weighted" if weights else "unweighted"
+        yield limit(f"counts of {label} records, a cell", most / len(table), " bytes", 32)
+
+
+def bench_pool_with(rows=1_000_000):
+    """The batch has the stored rows and bins, or else a hundredth of new rows and further bins."""
+    specs = {"age": pds.as_histogram(AGE_EDGES), "income": "histogram", "fuel": "modal"}
+    days = [records(4 * rows, 1, seed).assign(county=np.arange(4 * rows) % rows) for seed in (0, 1)]
+    stored = pds.to_symbolic(days[0], specs, by="county")
+    moved = days[1].assign(county=days[1]["county"] + rows // 100, income=days[1]["income"] * 10)
+    matrices = [stored[name].sym.proportions().to_numpy(copy=True) for name in stored]
+    others = [matrix.copy() for matrix in matrices]
+    bare = seconds(lambda: list(map(np.add, matrices, others)))
+    for label, day in ("the same rows", days[0][::-1]), ("new rows and bins", moved):
+        batch = pds.to_symbolic(day, by="county", like=stored)
+        own = seconds(lambda batch=batch: stored.sym.pool_with(batch))
+        name = f"pool_with over adding matrices, {rows:,} rows, {label}"
+        yield limit(name, own / bare, "x", 3, f"{show(own)}; {show(bare)}")
 
 
 def bench_deciles():

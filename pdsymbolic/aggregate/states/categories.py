@@ -105,8 +105,9 @@ class CategoryCounts(State):
             order = _ascending(categories)
             if (np.diff(order) != 1).any():
                 table, categories = table[:, order], categories[order]
-        cells = array_type.from_matrix(table, categories, tally.count == 0).compact()
-        return cells.with_order(self._content.meaning == "rank")
+        cells = array_type.from_matrix(table, categories, tally.count == 0)
+        # Ranks keep their unused levels, so that those of a later batch find their places.
+        return cells.with_order(True) if self._content.meaning == "rank" else cells.compact()
 
 
 def _sparse(*args: Any, **options: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def find_slots(values: np.ndarray, guide: Guide, slots: np.ndarray) -> None:
         store(slots, row, where(x == x, passed, -1.0))
     for row in range(compared, len(values)):
         value = np.float64(values[np.uint64(row)] + 0.0)  # -0.0 belongs with 0.0
-        bits = value.view(np.int64)
+        bits: Any = value.view(np.int64)
         step = (min(max(bits & _MAGNITUDE, least), most) - least) >> shift
         strip = (step ^ (bits >> 63)) + _STRIPS
         first, stop = np.int64(below[np.uint64(strip)]), np.int64(below[np.uint64(strip + 1)])

@@ -62,7 +62,7 @@ def tally_of(totals: list[np.ndarray], gaps: list[np.ndarray]) -> Tally:
             weight = np.maximum(own[_WEIGHT], _EPSILON * totals[_WEIGHT]) * (count > 0)
             most = weight * weight
             own = [count, weight, own[_SQUARES].clip(most / np.maximum(count, 1), most)]
-    return Tally(*own, gaps[_WEIGHT]) if weighted else Tally(*own * 3, gaps[_COUNT])
+    return Tally._make([*own, gaps[_WEIGHT]] if weighted else [*own * 3, gaps[_COUNT]])
 
 
 class Presence(TableState):
