@@ -24,8 +24,12 @@ _GUTTER = 0.04
 #: Narrower bins than this share of the axis cannot be told from points.
 _HAIR = 1 / 400
 _MOST_BINS, _MERGED_BINS = 80, 48
-#: A narrow bin is drawn as a point if it has this mass, and this many times the mean density.
-_LEAST_POINT, _SPIKE = 0.01, 50
+#: Bins are merged once one is narrower than this share of the axis.
+_SLIVER = 1 / 64
+#: The least mass of a point that is drawn as one beside bins.
+_LEAST_POINT = 0.05
+#: Three points with less than this share of the axis between them are rounded values, not spikes.
+_CLOSE = 1 / 20
 _MOST_RANKS = 16
 
 
@@ -187,7 +191,7 @@ class Densities(NamedTuple):
 def densities(
     cells: HistogramArray, equal_bins: int | None = None, view: Window | None = None
 ) -> Densities:
-    """The cells on their own bins; on equal ones if asked, or if theirs are too many to see."""
+    """The cells on their own bins; merged where too narrow to read, and equal if asked."""
     view = view or window(cells)
     notes, (low, high) = _tail_notes(cells, view), view.scale.forward(view[:2])
     if view.scale.log and not cells.isna().all():
@@ -196,16 +200,14 @@ def densities(
     offsets, probs = cells.offsets, cells.shares()
     (lower, upper), rows, sizes = cells.bin_bounds(), ragged.row_of(offsets), np.diff(offsets)
     tails = _tails(cells, low, high)
-    if equal_bins is None and sizes.max(initial=0) > _MOST_BINS:
-        equal_bins = _MERGED_BINS
-        notes.append(f"fine bins merged into {equal_bins}")
-    widths = (upper - lower) / (high - low)
-    is_point = (widths < _HAIR) & (probs >= np.maximum(_LEAST_POINT, _SPIKE * widths))
-    if equal_bins is None:
-        is_point |= (upper == lower) & (probs > 0)
-    points = np.flatnonzero(is_point & (lower >= low) & (upper <= high))
+    widths, inside = (upper - lower) / (high - low), (lower >= low) & (upper <= high)
+    is_point = _stand_out(rows, (lower - low) / (high - low), widths, probs * inside)
+    points = np.flatnonzero(is_point)
     places = lower[points] + (upper - lower)[points] / 2
-    if equal_bins is None:
+    slivers = inside & (widths < _SLIVER) & ((probs > 0) | (widths > 0))
+    merged = sizes.max(initial=0) > _MOST_BINS or (slivers & ~is_point).any()
+    notes += ["narrow bins merged"] * bool(merged)
+    if equal_bins is None and not merged:
         shape = len(cells), sizes.max(initial=1)
         slots = rows, np.arange(len(rows)) - offsets[rows]
         edges, heights = np.full((shape[0], shape[1] + 1), -np.inf), np.zeros(shape)
@@ -214,15 +216,52 @@ def densities(
         heights[slots] = probs * ~is_point / np.where(upper > lower, upper - lower, np.inf)
         heights[np.diff(edges) == 0] = 0
     else:
-        grid = np.linspace(low, high, equal_bins + 1)
-        spread = np.array(probs)
-        spread[points] = 0
         # Each point's mass moves to a bin of its own past the window, which keeps totals at one.
+        spread = probs * ~is_point
         rest = _without_points(cells, spread, high + (high - low)) if len(points) else cells
-        masses = np.diff(np.nan_to_num(rest.cdf_at(grid[1:])), prepend=tails[:, :1]).clip(0)
+        equal = np.linspace(low, high, (equal_bins or 1) + 1)
+        grid = _wide_bins(cells.common_grid(), low, high) if merged else equal
+        below = np.hstack([rest.cdf_at(grid[:-1], inclusive=False), rest.cdf_at(grid[-1:])])
+        if merged and equal_bins:
+            steps = np.interp(equal, grid, np.arange(len(grid)))
+            bins = np.minimum(steps.astype(np.int64), len(grid) - 2)
+            grid, below = equal, below[:, bins] + (steps - bins) * np.diff(below)[:, bins]
+        masses = np.diff(np.nan_to_num(below)).clip(0)
         edges, heights = np.broadcast_to(grid, (len(cells), len(grid))), masses / np.diff(grid)
     pins = rows[points], places, probs[points]
     return Densities(view.scale, low, high, edges, heights, tails, *pins, notes)
+
+
+def _stand_out(
+    rows: np.ndarray, starts: np.ndarray, widths: np.ndarray, masses: np.ndarray
+) -> np.ndarray:
+    """Which bins to draw as points. Their starts and widths are shares of the axis.
+
+    Whole minutes are point masses too, but a row of short pins would hide where most mass lies.
+    """
+    exact = (widths == 0) & (masses > 0)
+    places = np.unique(starts[exact])
+    close = np.diff(places) < _CLOSE
+    middles = np.flatnonzero(close[:-1] & close[1:]) + 1
+    rounded = exact & np.isin(starts, places[np.r_[middles - 1, middles, middles + 1]])
+    rounded &= starts < 1  # the highest value has no bin above it to spread over
+    only_points = np.bincount(rows, masses * exact)[rows] > 0.9
+    return ~rounded & (exact & only_points | (widths < _HAIR) & (masses >= _LEAST_POINT))
+
+
+def _wide_bins(edges: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Edges from `low` to `high`, mostly of the given ones, whose bins are wide enough to read."""
+    least, kept = (high - low) / _MERGED_BINS, [low]
+    edges = np.r_[edges[edges < high], high]
+    while kept[-1] < high:
+        first, last = np.searchsorted(edges, [kept[-1], kept[-1] + least])
+        cut = edges[min(last, len(edges) - 1)]
+        if last - first > 1 and cut - kept[-1] > 3 * least:
+            cut = kept[-1] + least  # narrow bins must not be smeared over a wide neighbour
+        if high - cut < least:
+            cut = high - least if cut < high and high - kept[-1] > 3 * least else high
+        kept.append(cut)
+    return np.array(kept)
 
 
 def _without_points(cells: HistogramArray, spread: np.ndarray, far: float) -> HistogramArray:

@@ -104,14 +104,14 @@ def test_heat_map_is_in_tree_order():
     ax, order = matrix.plot(3), leaves_list(matrix.hierarchy().linkage_matrix)
     assert_allclose(ax.images[0].get_array(), matrix.square()[np.ix_(order, order)])
     sides = np.diff(extents(ax, "clusters")[:, ::2])[:, 0]
-    assert sorted(sides) == sorted(matrix.cluster(3).sizes)
+    assert sorted(sides) == sorted(matrix.cluster(3, "average").sizes)
     assert notes(points(1001).sym.dissimilarity().plot()) == "1 in 2 of 1,001 rows is drawn"
 
 
 @pytest.mark.parametrize("rows", [1, 3])
 def test_results_of_equal_rows(rows):
     frame = tables.mixed(1).take([0] * rows).set_axis(["same"] * rows)
-    fit = frame.sym.cluster(1)
+    fit = frame.sym.cluster(1, "average")
     for ax in frame.sym.dissimilarity().plot(), fit.tree.plot(1), fit.plot_silhouette():
         assert row_labels(ax) == ["same"] * rows
         assert "same" in rendered(ax)

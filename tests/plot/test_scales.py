@@ -58,6 +58,28 @@ def test_zeros_and_negative_values_keep_their_mass_on_a_log_axis(equal_bins):
     assert_allclose(total + shape.point_masses, 1)
 
 
+@pytest.mark.parametrize("equal_bins", [None, 50])
+def test_a_run_of_whole_numbers_is_drawn_as_the_peak_that_it_is(equal_bins):
+    edges, counts = [*np.repeat(range(8), 2), 8, 50, 50], [*[10, 0] * 8, 14, 6]
+    cells = pds.histogram_array(edges, [counts])
+    shape = shapes.densities(cells, equal_bins, shapes.Window(0, 50))
+    assert shape.point_places.tolist() == [50]
+    peak = shape.edges[0, :-1] < 8
+    assert_allclose(shape.heights[0], np.where(peak, 0.1, 0.14 / 42))
+
+
+def test_a_sliver_of_a_bin_makes_no_spike():
+    cells = pds.histogram_array([10, 15, 15.05, 15.1, 20], [[500, 0, 20, 480]])
+    assert_allclose(shapes.densities(cells).heights, 0.1, rtol=0.55)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_narrow_bins_are_not_smeared_over_a_wide_one(side):
+    cells = pds.histogram_array(np.sort(side * np.array([0, 4, 8, 1000])), [[45, 45, 10][::side]])
+    shape = shapes.densities(cells, view=shapes.Window(*sorted([0, side * 1000])))
+    assert shape.heights.max() > 0.9 / 25
+
+
 def test_strips_lie_where_the_log_axis_says():
     ax = lognormals([2] * 100 + [3000] * 100, EDGES).sym.plot()
     ax.figure.canvas.draw()
