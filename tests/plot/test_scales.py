@@ -70,7 +70,9 @@ def test_a_run_of_whole_numbers_is_drawn_as_the_peak_that_it_is(equal_bins):
 
 def test_a_sliver_of_a_bin_makes_no_spike():
     cells = pds.histogram_array([10, 15, 15.05, 15.1, 20], [[500, 0, 20, 480]])
-    assert_allclose(shapes.densities(cells).heights, 0.1, rtol=0.55)
+    shape = shapes.densities(cells)
+    assert np.diff(shape.edges).min() == pytest.approx(10 / 48)
+    assert_allclose(shape.heights * np.diff(shape.edges), np.diff(cells.cdf_at(shape.edges[0])))
 
 
 @pytest.mark.parametrize("side", [1, -1])
