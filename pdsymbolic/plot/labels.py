@@ -111,5 +111,6 @@ def name_points(ax: Axes, points: np.ndarray, index: pd.Index) -> None:
     look["bbox"] = {"fc": "white", "alpha": 0.65, "lw": 0, "boxstyle": "square,pad=0.05"}
     names = [ax.annotate(typed(words(index[i])), points[i], color=INK, **look) for i in chosen]
     if len(chosen) < len(points):  # in a crowd, a ring shows which point a name belongs to
-        ax.scatter(*points[chosen].T, s=18, c="none", edgecolors=INK, linewidths=0.6, zorder=3.5)
+        xs, ys = points[chosen].T
+        ax.scatter(xs, ys, 18, "none", edgecolors=INK, linewidths=0.6, zorder=3.5)
     ax.add_artist(_Arranger(names))
