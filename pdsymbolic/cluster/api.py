@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.cluster.agglomerative import LINKAGES, AgglomerativeTree
-from pdsymbolic.cluster.automatic import Automatic
+from pdsymbolic.cluster.automatic import RELIABILITY_POWER, Automatic
 from pdsymbolic.cluster.connectivity import read_links
 from pdsymbolic.cluster.contiguous import ContiguousTree
 from pdsymbolic.cluster.fuzzy import Fuzzy
@@ -107,7 +107,9 @@ def _automatic(space: Space, tree: bool) -> tuple[str, Space]:
         return "average" if tree else "kmedoids", space
     model = space.source
     if model.q == 2 and all(isinstance(term.measure, SmoothHellinger) for term in model.terms):
-        return "ward" if tree else "auto", space.reweighted(reliabilities(model.table) ** 2)
+        return "ward" if tree else "auto", space.reweighted(
+            reliabilities(model.table) ** RELIABILITY_POWER
+        )
     if tree:
         return "ward" if model.has_euclidean_measures else "average", space
     return "kmedoids" if model.coordinates() is None else "kmeans", space

@@ -19,8 +19,12 @@ from pdsymbolic.runtime.errors import check_count, listed
 from pdsymbolic.runtime.frames import reject_blank_rows
 from pdsymbolic.table.bases import centre
 from pdsymbolic.table.coordinates import Coordinates
+from pdsymbolic.table.sampling import effective_counts
 
-_AXES = 32
+#: So many axes serve up to `_USUAL_K` clusters. More clusters get two axes each, up to a limit.
+_AXES, _USUAL_K, _MOST_AXES = 16, 10, 128
+#: A row weighs its reliability to this power.
+RELIABILITY_POWER = 1.5
 #: The axes are learnt, and the starts compete, on so many rows.
 _SAMPLE = 3_000
 _STARTS, _SCANNING_STARTS = 32, 8
@@ -46,44 +50,58 @@ class Axes(NamedTuple):
         return out
 
 
-def _learn_axes(coordinates: Coordinates) -> Axes:
+def _learn_axes(coordinates: Coordinates, count: int) -> Axes:
     if coordinates.gaps:
         coordinates.learn_gaps()
     rows = coordinates.matrix("leave that column out, or merge its rare categories")
     coordinates.filler = centre(rows, coordinates.table.shares)
-    return Axes(coordinates, eigen.principal_directions(rows, _AXES))
+    return Axes(coordinates, eigen.principal_directions(rows, count))
 
 
 class Automatic:
     def __init__(
         self, space: Space, method: str, random_state: Any = 0, n_init: int | None = None
     ) -> None:
-        model = space.model(method)
-        self._space, self._seed = space, random_state
+        self._space, self._model, self._seed = space, space.model(method), random_state
         self._starts = check_count("n_init", _STARTS if n_init is None else n_init)
-        rows, weights = _sample(space.weights, _SAMPLE)
-        coordinates: Any = model.coordinates()
-        self._axes = _learn_axes(coordinates.on(replace(model.table.take(rows), weights=weights)))
-        points = self._axes.points(model)
+        self._axis_count = 0
+
+    def _lay_out(self, k: int) -> None:
+        """Put the rows, and a sample of them, on enough axes for `k` clusters."""
+        count = _AXES if k <= _USUAL_K else min(2 * k, _MOST_AXES)
+        if count == self._axis_count:
+            return
+        rows, weights = _sample(self._space.weights, max(_SAMPLE, 20 * k))
+        coordinates: Any = self._model.coordinates()
+        sample = replace(self._model.table.take(rows), weights=weights)
+        self._axes, self._axis_count = _learn_axes(coordinates.on(sample), count), count
+        points = self._axes.points(self._model)
         self._sample = self._whole = Cloud(points[rows], weights)
         if len(rows) < len(points):
-            self._whole = Cloud(points, space.weights, self._sample.ridge)
+            self._whole = Cloud(points, self._space.weights, self._sample.ridge)
 
     def cluster(self, k: int) -> Clustering:
-        k = self._space.check_k(k)
+        self._lay_out(k := self._space.check_k(k))
         if k > 1 and not self._whole.points.any():
             raise ValueError(
-                f"the columns {listed(self._space.source.measures)} do not tell which rows are "
-                "alike; add columns whose values rows share"
+                f"the columns {listed(self._model.measures)} do not tell which rows are alike; "
+                "add columns whose values rows share"
             )
-        cloud = self._sample if 20 * k <= _SAMPLE else self._whole
-        starts = min(self._starts, max(2, 10 * self._starts // k))
-        found = cloud.search(k, starts, np.random.default_rng(self._seed))
-        found = found if cloud is self._whole else self._whole.refine(found)
+        starts = min(self._starts, max(2, _USUAL_K * self._starts // k))
+        found = self._sample.search(k, starts, np.random.default_rng(self._seed))
+        if self._sample is not self._whole:
+            found = self._whole.refine(found)
+        elif any(effective_counts(column) is not None for column in self._model.columns):
+            given = self._space.given_weights
+            factors = self._space.weights / (1 if given is None else given)
+            found = self._whole.softened(
+                found, (factors / factors.max()) ** (1 / RELIABILITY_POWER)
+            )
         return AutomaticClustering(self._space, self._axes, *_settled(self._whole.points, found))
 
     def choose(self, ks: list[int]) -> Clustering:
         """The clustering at which further clusters stop paying."""
+        self._lay_out(ks[-1])
         rng = np.random.default_rng(self._seed)
         found = [self._sample.search(k, min(self._starts, _SCANNING_STARTS), rng) for k in ks]
         separations = np.maximum.accumulate([own.separation for own in found])

@@ -21,6 +21,9 @@ _PLAIN_ROUNDS = 4
 #: After each of these numbers of rounds, the worse half of the starts drops out.
 _HEATS = (4, 6, 10)
 _FINAL_ROUNDS = 40
+_SOFT_ROUNDS, _SHARPNESS = 6, 2.5
+#: Sharing rows must leave every cluster this much of its weight, or it is undone.
+_LEAST_KEPT = 0.7
 _ROWS_PER_TASK = 1 << 13
 
 
@@ -69,6 +72,29 @@ class Cloud:
         runs = _Runs(self, start.centres[None], start.metric[None])
         runs.advance(rounds)
         return runs.best()._replace(rounds=start.rounds + runs.rounds)
+
+    def softened(self, found: Partition, reliabilities: np.ndarray) -> Partition:
+        """Place the centres again, with noisy rows shared among the clusters that they fit.
+
+        Giving each noisy row wholly to one cluster pushes the centres of a small table apart.
+        """
+        centres, metric = found.centres, found.metric
+        for _ in range(_SOFT_ROUNDS):
+            pulls = centres @ metric
+            scores = pulls @ self.points.T - np.einsum("kd,kd->k", pulls, centres)[:, None] / 2
+            odds = np.exp((scores - scores.max(axis=0)) * (_SHARPNESS * reliabilities))
+            members = odds * (self.weights / odds.sum(axis=0))
+            if not (masses := members.sum(axis=1)).all():
+                return found
+            centres = members @ self.points / masses[:, None]
+            metric = np.linalg.inv(self.within(centres[None], masses[None])[0])
+        stayed = self.weights * (scores.argmax(axis=0) == found.labels)
+        kept, had = (np.bincount(found.labels, own) for own in (stayed, self.weights))
+        return (
+            found
+            if (kept < _LEAST_KEPT * had).any()
+            else found._replace(centres=centres, metric=metric)
+        )
 
     def _seeds(
         self, metric: np.ndarray, k: int, count: int, rng: np.random.Generator

@@ -87,4 +87,4 @@ def reliabilities(table: Table) -> np.ndarray:
     if not found:
         return np.ones(len(table))
     mean = np.mean(found, axis=0)
-    return np.maximum(mean / mean.max(), _LEAST_RELIABILITY)
+    return np.maximum(mean, _LEAST_RELIABILITY * mean.max())
