@@ -67,14 +67,21 @@ def _edges(buckets: Buckets, most: int) -> np.ndarray:
         stops, starts = np.searchsorted(candidates, required), np.arange(len(costs))
         reach = stops[np.searchsorted(stops, starts, side="right")] - starts
         costs[np.arange(SPAN) >= reach[:, None]] = np.inf  # no bin crosses a required edge
-        edges = candidates[_cheapest_path(costs, most - len(spikes) - (not spiked[-1]))]
+        edges = candidates[_cheapest_path(costs, most - len(spikes))]
         if not spiked[0]:
             edges[0] = roundest(edges[0] - (edges[1] / 10 - edges[0] / 10), edges[0])[0]
         if not spiked[-1]:
-            # No value is left on a closed last edge, where further bins would take it over.
-            top = roundest(edges[-1], edges[-1] + (edges[-1] / 10 - edges[-2] / 10))[0]
-            edges = np.append(edges[:-1], [top] * (1 + (top == edges[-1])))
+            edges = np.append(edges[:-1], _top(edges, len(edges) + len(spikes) <= most))
     return np.sort(np.append(edges, spikes))
+
+
+def _top(edges: np.ndarray, has_room: bool) -> np.ndarray:
+    """A round last edge, or a point mass: further bins would take over a value on the edge."""
+    highest, room = edges[-1], edges[-1] / 10 - edges[-2] / 10
+    top = roundest(highest, highest + room)
+    if top > highest:
+        return top
+    return np.repeat(top, 2) if has_room else roundest(highest + room / 10, highest + room)
 
 
 def _spikes(buckets: Buckets) -> np.ndarray:

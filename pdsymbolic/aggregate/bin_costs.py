@@ -65,7 +65,10 @@ class BinCosts:
         effective_mass = mass * self._average(self._island_boosts()) * np.sqrt(crowding)
         for_ranks = 0.5 * (_EVEN_BINS * effective_mass) ** 2.5
         flat_size = self._flat_size()
-        for_ratios = 450 * mass**0.62 * (width / (size + flat_size)) ** 2.3
+        # Most groups have their highest percentiles among the highest few of all values.
+        above = 1 - np.cumsum(self._shares) / self._shares.sum()
+        tails = self._average(np.where((above > 0.001) & (above < 0.03), 3, 1))
+        for_ratios = 600 * tails * mass**0.7 * (width / (size + flat_size)) ** 2.3
         slope = self._squared_bias / width**2
         lumps = (width / (size + flat_size / 2) * np.log(np.maximum(crowding / _NOISE, 1))) ** 2
         for_shapes = mass**0.3 * (400 * slope + 600 * lumps)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.aggregate.drivers.grouped import pandas_groups as pandas_groups
+from pdsymbolic.aggregate.drivers.grouped import pandas_groups
 from pdsymbolic.aggregate.plain_columns import mean_weights, pool_plain, rules_of
 from pdsymbolic.aggregate.recipes import Recipe, recipes_of, with_recipes
 from pdsymbolic.arrays import SymbolicArray
