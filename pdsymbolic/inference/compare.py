@@ -1,0 +1,190 @@
+"""Two tables, row against row: alignment, many tests, and the result."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.inference.differences import difference_of
+from pdsymbolic.runtime.errors import listed, require_columns
+from pdsymbolic.runtime.frames import require_frame
+from pdsymbolic.table import Column, Columns, Table
+from pdsymbolic.table.identifiers import why_identifying
+from pdsymbolic.table.table import column_names
+
+#: Fewer cells than this may all differ in their categories without these being names.
+_FEWEST_NAMED = 10
+
+
+def check_alpha(alpha: Any) -> None:
+    if not isinstance(alpha, Real) or not 0 < float(alpha) < 1:
+        raise ValueError(f"alpha must lie between 0 and 1, as 0.05 does; got {alpha!r}")
+
+
+def compare(frame: pd.DataFrame, other: Any, columns: Columns, alpha: float) -> pd.DataFrame:
+    """See `DataFrame.sym.compare`."""
+    other, names = require_frame(other), column_names(frame, columns)
+    left_out: dict[Hashable, str] = {}
+    if columns is None:
+        left_out = {
+            n: "only one table has it"
+            for n in frame.columns.symmetric_difference(other.columns, sort=False)
+        }
+        names = [name for name in names if name not in left_out]
+        if not names:
+            raise ValueError(
+                f"the tables share no column: one has {listed(frame.columns)} and the other "
+                f"{listed(other.columns)}; rename them to match"
+            )
+    require_columns(names, other.columns, "columns=")
+    index, pairs = _paired(frame[names], other[names], left_out if columns is None else None)
+    result = _results(pairs, alpha)
+    result.index = _by_row_and_column(index, [pair[0].name for pair in pairs])
+    result.attrs["left_out"] = left_out
+    return result
+
+
+def compare_series(series: pd.Series, other: Any, alpha: float) -> pd.DataFrame:
+    """See `Series.sym.compare`."""
+    if isinstance(other, pd.DataFrame) or (
+        pd.api.types.is_list_like(other) and not isinstance(other, pd.Series)
+    ):
+        raise TypeError(f"expected a Series or one cell, got {type(other).__name__}; select one")
+    other = other if isinstance(other, pd.Series) else pd.Series([other])
+    name = "value" if series.name is None else series.name
+    index, pairs = _paired(series.to_frame(name), other.to_frame(name), None)
+    return _results(pairs, alpha).set_axis(index)
+
+
+_Pair = tuple[Column, Column, np.ndarray]
+
+
+def _paired(
+    frame: pd.DataFrame, other: pd.DataFrame, left_out: dict[Hashable, str] | None
+) -> tuple[pd.Index, list[_Pair]]:
+    """The rows of either table, and each column's cells with the positions of their partners.
+
+    If `left_out` is given, columns of names and ids go there.
+    """
+    if not len(frame) or not len(other):
+        raise ValueError("a table has no rows; there is nothing to compare")
+    both = [_read(frame[[name]], other[[name]]) for name in frame.columns.unique()]
+    if left_out is not None:
+        reasons = {own.name: why for own, theirs in both if (why := _why_naming(own, theirs))}
+        if len(reasons) < len(both):
+            left_out |= reasons
+            both = [pair for pair in both if pair[0].name not in reasons]
+    index, rows, partners = _aligned(frame.index, other.index)
+    if rows is None:
+        return index, [(own, theirs, partners) for own, theirs in both]
+    in_order = np.arange(len(index))
+    return index, [(_taken(a, rows), _taken(b, partners), in_order) for a, b in both]
+
+
+def _read(frame: pd.DataFrame, other: pd.DataFrame) -> tuple[Column, Column]:
+    """One column of both tables, as cells of one kind."""
+    (own,), (theirs,) = Table.read(frame).columns, Table.read(other).columns
+    if own.present.any() and (own.plain or theirs.plain) and theirs.present.any():
+        if own.plain != theirs.plain and not (own.is_numeric and theirs.is_numeric):
+            raise _mismatch(own, theirs)
+        if own.plain and not theirs.plain:
+            return theirs.read(frame), theirs
+    try:
+        if not own.present.any() or (own.kind, theirs.kind) == ("interval", "histogram"):
+            return theirs.read(frame), theirs
+        return own, own.read(other)
+    except TypeError:
+        raise _mismatch(own, theirs) from None
+
+
+def _mismatch(own: Column, theirs: Column) -> TypeError:
+    held = [f"{column.content} values of {column.cells.dtype.element}" for column in (own, theirs)]
+    return TypeError(
+        f"column {own.name!r} holds {held[0]} here and {held[1]} in the other table; "
+        "convert one with astype, or aggregate it with like="
+    )
+
+
+def _why_naming(own: Column, other: Column) -> str | None:
+    if own.plain or own.is_numeric:
+        return why_identifying(own)
+    if len(own.cells) < _FEWEST_NAMED:
+        return None
+    # Rows that differ only by chance may still differ from the other table, so counts have no say.
+    joined = own.followed_by(other)
+    return why_identifying(replace(joined, cells=joined.cells.with_tally(None)))
+
+
+def _taken(column: Column, rows: np.ndarray) -> Column:
+    return replace(column, cells=column.cells.take(rows, allow_fill=True))
+
+
+def _aligned(index: pd.Index, other: pd.Index) -> tuple[pd.Index, np.ndarray | None, np.ndarray]:
+    """The labels, and their positions in both tables. The first is None if no row lacks a pair."""
+    if len(other) == 1:
+        return index, None, np.zeros(len(index), np.int64)
+    if index.nlevels > 1 and index.names != other.names and set(index.names) == set(other.names):
+        other = other.reorder_levels(index.names)  # type: ignore[attr-defined]
+    if index.equals(other):
+        return index, None, np.arange(len(index))
+    # One row for each value of some levels, as a state's for each of its counties.
+    coarser = None not in other.names and set(other.names) < set(index.names)
+    for labels in [other] if coarser else [index, other]:
+        if not labels.is_unique:
+            repeated = listed(labels[labels.duplicated()].unique())
+            raise ValueError(f"the row labels {repeated} repeat; pool those rows, or add a level")
+    keys = index
+    if coarser:
+        keys = pd.MultiIndex.from_frame(index.to_frame(index=False)[list(other.names)])
+        keys = keys if other.nlevels > 1 else keys.get_level_values(0)
+    matching = keys.nlevels == other.nlevels
+    partners = other.get_indexer(keys) if matching else np.full(len(index), -1)
+    if (partners < 0).all():
+        raise ValueError(
+            f"the tables share no row label: one has {listed(index, 3)} and the other "
+            f"{listed(other, 3)}; give them the same index, or pass one row for all"
+        )
+    extra = np.flatnonzero(np.bincount(partners + 1, minlength=len(other) + 1)[1:] == 0)
+    extra = extra[:0] if coarser else extra
+    if not len(extra) and partners.min() >= 0:
+        return index, None, partners.astype(np.int64)
+    rows = np.append(np.arange(len(index)), np.full(len(extra), -1))
+    labels = index.append(other[extra]).set_names(index.names) if len(extra) else index
+    return labels, rows, np.append(partners, extra)
+
+
+def _results(pairs: list[_Pair], alpha: float) -> pd.DataFrame:
+    check_alpha(alpha)
+    found = [difference_of(*pair) for pair in pairs]
+    fields = {
+        name: np.column_stack([getattr(each, name) for each in found])
+        for name in ("distance", "shift", "p_value")
+    }
+    fields["p_adjusted"] = adjusted = _adjusted(fields["p_value"])
+    fields["summary"] = np.column_stack(
+        [each.summaries(p < alpha) for each, p in zip(found, adjusted.T, strict=True)]
+    )
+    return pd.DataFrame({name: values.ravel() for name, values in fields.items()})
+
+
+def _adjusted(p_values: np.ndarray) -> np.ndarray:
+    """Benjamini and Hochberg's adjustment, over all the tests that were made."""
+    out, tested = p_values.copy(), ~np.isnan(p_values)
+    p = p_values[tested]
+    falling = np.argsort(-p)
+    p[falling] = np.minimum.accumulate(p[falling] * (len(p) / np.arange(len(p), 0, -1)))
+    out[tested] = p
+    return out
+
+
+def _by_row_and_column(index: pd.Index, names: list[Hashable]) -> pd.MultiIndex:
+    rows = index if isinstance(index, pd.MultiIndex) else pd.MultiIndex.from_arrays([index])
+    codes = [np.repeat(level, len(names)) for level in rows.codes]
+    codes.append(np.tile(np.arange(len(names)), len(index)))
+    levels: Any = [*rows.levels, pd.Index(names, tupleize_cols=False)]
+    return pd.MultiIndex(levels, codes, names=[*index.names, "column"], verify_integrity=False)
