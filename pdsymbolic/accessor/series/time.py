@@ -2,6 +2,13 @@
 
 from __future__ import annotations
 
+import pandas as pd
 
-class OverTime:
-    """Windows, change points and forecasts of one column."""
+from pdsymbolic.accessor.series.base import SeriesMethods
+from pdsymbolic.accessor.time import Histories
+
+
+class OverTime(SeriesMethods, Histories[pd.Series]):
+    @property
+    def _history(self) -> pd.Series:
+        return self._series

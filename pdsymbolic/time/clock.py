@@ -1,0 +1,191 @@
+"""The rows of a frame as series of steps, with their seasons and the times that follow them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pdsymbolic.arrays.elements import as_numbers
+from pdsymbolic.maths import ragged
+from pdsymbolic.runtime.errors import check_count, listed, require_columns
+from pdsymbolic.runtime.frames import one_column
+from pdsymbolic.table import Columns, Table, Weights
+from pdsymbolic.table.timeline import Timeline, as_times, time_levels
+
+Season: TypeAlias = int | Literal["auto"] | None
+
+_DAY = 86_400.0
+_MONTH = 30.436875 * _DAY
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A `Timeline` of the `level` of `index`, which may also hold numbers, such as years."""
+
+    index: pd.Index
+    level: int
+    timeline: Timeline
+    #: The columns that hold the time, and so are no data.
+    used_columns: tuple[Hashable, ...] = ()
+
+    @classmethod
+    def read(cls, frame: pd.DataFrame, on: Hashable | None = None) -> Clock:
+        index = frame.index
+        if on is None:
+            if index.nlevels == 1:
+                return cls.of_level(index, 0)
+            if len(levels := time_levels(index)) != 1:
+                raise ValueError(
+                    f"the index has {len(levels)} levels of times; name the one to follow with "
+                    "on=, which may hold numbers, or convert one with pd.to_datetime"
+                )
+            return cls(index, levels[0], Timeline.read(index))
+        require_columns([on], [*filter(None, index.names), *frame.columns], "on=")
+        if on in index.names:
+            return cls.of_level(index, index.names.index(on))
+        return cls.of_level(pd.Index(one_column(frame, on)), 0, (on,))
+
+    @classmethod
+    def of_level(cls, index: pd.Index, level: int, used: tuple[Hashable, ...] = ()) -> Clock:
+        times = index.get_level_values(level)
+        if times.dtype.kind in "iuf" or times.empty:
+            if (repeated := index.duplicated()).any():
+                raise ValueError(
+                    f"the time {listed(times[repeated].unique(), 3)} has several rows of one "
+                    "series; pool them first, or add a level that tells the series apart"
+                )
+            ranks = pd.Index(times.factorize(sort=True)[0])
+            times = pd.to_timedelta(ranks.where(ranks >= 0), unit="s")
+        elif index.nlevels > 1 and not time_levels(times):
+            raise ValueError(f"the level {times.name!r} holds no times; use pd.to_datetime")
+        if index.nlevels > 1:
+            series = index.droplevel(level).factorize(use_na_sentinel=False)[0]
+            times = pd.MultiIndex.from_arrays([series, times])
+        return cls(index, level, Timeline.read(times), used)
+
+    def table(self, frame: pd.DataFrame, columns: Columns, weights: Weights = None) -> Table:
+        """The frame with its rows by series, and within each by time."""
+        table = Table.read(frame, columns, weights, exclude=self.used_columns)
+        return table if self.is_sorted else table.take(self.timeline.order)
+
+    @cached_property
+    def is_sorted(self) -> bool:
+        return bool((np.diff(self.timeline.order) == 1).all())
+
+    @cached_property
+    def series(self) -> np.ndarray:
+        """The series of each row. Like all vectors here, it follows the order of `table`."""
+        return ragged.row_of(self.timeline.offsets)
+
+    @cached_property
+    def labels(self) -> pd.Index:
+        """The times as the frame has them."""
+        labels = self.index.get_level_values(self.level)[self.timeline.order]
+        categorical = isinstance(labels, pd.CategoricalIndex)
+        return labels.astype(labels.categories.dtype) if categorical else labels
+
+    @property
+    def is_numbered(self) -> bool:
+        return self.index.get_level_values(self.level).dtype.kind in "iuf"
+
+    def require_times(self, option: str) -> pd.Index:
+        if len(self.index) and self.is_numbered:
+            raise ValueError(f"{option} is a duration, but the index holds numbers; give a number")
+        return self.timeline.times
+
+    def keys(self, series: np.ndarray) -> pd.DataFrame:
+        """The other levels of some series."""
+        if self.index.nlevels == 1:
+            return pd.DataFrame(index=range(len(series)))
+        rows = self.timeline.order[self.timeline.offsets[series]]
+        return self.index[rows].droplevel(self.level).to_frame(index=False)
+
+    @cached_property
+    def step(self) -> Any:
+        """The usual wait: in seconds, or in the index's own numbers. NaN without two rows."""
+        if self.is_numbered:
+            waits = np.diff(self.labels.to_numpy())[np.diff(self.series) == 0]
+            return np.quantile(waits, 0.5, method="lower") if len(waits) else np.nan
+        step = self.timeline.step
+        if self.timeline.times.dtype.kind == "M":  # months and summer time vary in length
+            for unit, slack in (_MONTH, 0.09 * _MONTH), (_DAY, 3_600):
+                if step > unit / 2 and abs(step - round(step / unit) * unit) <= slack:
+                    return round(step / unit) * unit
+        return step
+
+    def slots(self, labels: pd.Index) -> np.ndarray:
+        """How many usual steps after the first time some times come, by the local clock."""
+        if not self.step > 0:
+            return np.zeros(len(labels), np.int64)
+        places = self._numbers(labels) - self._numbers(self.labels[:1])
+        return np.floor(places / self.step + 0.5).astype(np.int64)
+
+    def _numbers(self, labels: pd.Index) -> np.ndarray:
+        if self.is_numbered:
+            return labels.to_numpy(np.float64)
+        times = as_times(labels)
+        return as_numbers(times.tz_localize(None) if getattr(times, "tz", None) else times)
+
+    def periods(self, season: Season) -> list[int]:
+        """The lengths in steps of the seasons to try: a day, a week and a year, where they fit."""
+        if season != "auto":
+            return [] if season is None else [check_count("season", season)]
+        if self.is_numbered or not self.step > 0:
+            return []
+        lengths = np.array([_DAY, 7 * _DAY, 12 * _MONTH]) / self.step
+        whole = (abs(lengths - lengths.round()) < 1e-6) & (lengths > 1.5)
+        return lengths[whole].round().astype(int).tolist()[:2]
+
+    def following(self, steps: int) -> pd.Index:
+        """The index of the `steps` rows after the last of each series, series by series."""
+        series = np.arange(len(self.timeline)).repeat(steps)
+        last = self.labels[self.timeline.offsets[1:] - 1]
+        later = self._later(last, steps)
+        order = np.arange(len(series)).reshape(steps, -1).T.ravel()
+        times = later[0].append(later[1:])[order].rename(last.name)
+        if self.index.nlevels == 1:
+            return times
+        levels = [values for _, values in self.keys(series).items()]
+        levels.insert(self.level, times)
+        return pd.MultiIndex.from_arrays(levels, names=self.index.names)
+
+    def _later(self, last: pd.Index, steps: int) -> list[pd.Index]:
+        ahead = range(1, steps + 1)
+        if not self.step > 0:
+            raise ValueError("no series has two rows, so the next time is unknown; give more rows")
+        if self.is_numbered:
+            return [last + k * self.step for k in ahead]
+        if isinstance(last, pd.PeriodIndex):
+            waits = np.diff(self.labels.asi8)[np.diff(self.series) == 0] // last.freq.n
+            return [last + k * int(np.quantile(waits, 0.5, method="lower")) for k in ahead]
+        times, offset = as_times(last), self._offset()
+        zone = getattr(times, "tz", None) if self.step >= _DAY else None
+        later = [(times.tz_localize(None) if zone else times) + k * offset for k in ahead]
+        if zone:
+            summer = np.ones(len(times), bool)
+            later = [each.tz_localize(zone, summer, "shift_forward") for each in later]
+        if last.inferred_type == "date":
+            return [pd.Index(each.date).astype(last.dtype) for each in later]
+        return [each.astype(last.dtype) for each in later]
+
+    def _offset(self) -> Any:
+        times = self.timeline.times
+        if times.dtype.kind == "M" and self.step >= _DAY:
+            times = times.tz_localize(None).unique().sort_values()
+            if self.step % _MONTH == 0:
+                months = round(self.step / _MONTH)
+                if times.is_month_end.all():
+                    return pd.offsets.MonthEnd(months)
+                named = pd.infer_freq(times) if len(times) > 2 and len(self.timeline) == 1 else None
+                return pd.tseries.frequencies.to_offset(named or pd.DateOffset(months=months))
+            if self.step == _DAY and len(times) > 5 and times.dayofweek.max() < 5:
+                return pd.offsets.BusinessDay()
+        waits = (times[1:] - times[:-1])[np.diff(self.series) == 0] if self.step < _DAY else None
+        if waits is None:
+            return pd.Timedelta(seconds=self.step)
+        return waits.sort_values()[(len(waits) - 1) // 2]  # in whole ticks, unlike `step`

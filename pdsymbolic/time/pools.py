@@ -1,0 +1,130 @@
+"""The pool of each window of rows: a mixture, hull or union, with the tallies added up."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pdsymbolic.arrays import HistogramArray, IntervalArray, interval_array
+from pdsymbolic.arrays.tally import Tally
+from pdsymbolic.maths import ragged
+from pdsymbolic.maths.coarsening import coarsen
+from pdsymbolic.runtime.memory import require_memory
+from pdsymbolic.time.sums import Bounds
+
+_MOST_BINS = 256
+#: Shares are added as a matrix if that is at most this many times their number.
+_MOST_PADDING = 16
+
+
+def pool_windows(cells: Any, bounds: Bounds, least: int, weights: np.ndarray | None) -> Any:
+    """Windows with fewer than `least` cells give a missing one."""
+    present, tally = ~cells.isna(), None
+    if cells.tally is not None:
+        weights, own = cells.tally.pool(~present, np.arange(len(cells)), len(cells), weights)
+        tally = _added(own, present, bounds, least)
+    weights = np.where(present, 1.0 if weights is None else weights, 0.0)
+    kept = (bounds.count(present) >= least) & (bounds.count(weights > 0) > 0)
+    return mix_windows(cells, bounds, weights, kept).with_tally(tally)
+
+
+def _added(own: Tally, present: np.ndarray, bounds: Bounds, least: int) -> Tally:
+    if (unknown := present & np.isnan(own.weight)).any():
+        mixed = (bounds.count(unknown) > 0) & (bounds.count(present & (own.weight > 0)) > 0)
+        if mixed.any():
+            raise ValueError(
+                "a window holds cells with counts and cells that have none; give those their "
+                "counts with sym.with_counts(), or pass weights="
+            )
+    short = bounds.stops - bounds.starts < least
+    distinct = {id(vector): vector for vector in own}
+    sums = {key: np.where(short, np.nan, bounds.sums(vector)) for key, vector in distinct.items()}
+    return Tally(*(sums[id(vector)] for vector in own))
+
+
+def mix_windows(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
+    """The pool of each `kept` window under these very weights, which are 0 for missing cells."""
+    cells = cells.with_tally(None)
+    if not kept.any():
+        return cells.take(np.full(len(kept), -1), allow_fill=True)
+    mix = {"interval": _hulls, "histogram": _histograms}.get(cells.kind, _categories)
+    return mix(cells, bounds, weights, kept)
+
+
+def _hulls(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> IntervalArray:
+    sides = []
+    for sign, side in zip((-1, 1), cells.cell_bounds(), strict=True):
+        # Floats cannot hold every time, so times are compared by rank.
+        values, times = (side, None) if side.dtype.kind == "f" else side.factorize(sort=True)
+        found = sign * bounds.maxima(np.where(weights > 0, sign * np.asarray(values), -np.inf))
+        if times is None:
+            sides.append(np.where(kept, found, np.nan))
+        else:
+            sides.append(times.array.take(np.where(kept, found, -1).astype(int), allow_fill=True))
+    return interval_array(*sides)
+
+
+def _histograms(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
+    if (grid := cells.nested_grid()) is None:
+        grid = cells.small_common_grid(_MOST_BINS)
+    if grid is None:
+        return _mixed_in_blocks(cells, bounds, weights, kept)
+    masses = bounds.sums(cells.masses_on(grid), weights)
+    masses[~kept] = 0
+    return HistogramArray.on_grid(grid, masses)
+
+
+def _mixed_in_blocks(blocks: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
+    """For cells with bins of their own. A window takes at most two blocks of 1, 2, 4, … rows."""
+    count, (starts, stops) = len(kept), (np.where(kept, side, 0) for side in bounds)
+    require_memory(200 * count * _MOST_BINS, f"pooling {count:,} windows", "give cells shared bins")
+    pools, totals = blocks.take(np.full(count, -1), allow_fill=True), np.zeros(count)
+    while (unfinished := starts < stops).any():
+        left, right = (np.flatnonzero(unfinished & (side % 2 == 1)) for side in (starts, stops))
+        taken = np.append(starts[left], stops[right] - 1)
+        groups, shares = np.r_[:count, left, right], np.append(totals, weights[taken])
+        pools = _few_bins(
+            pools._concat_same_type([pools, blocks[taken]]).pool(groups, count, shares)
+        )
+        totals, pairs = np.bincount(groups, shares), np.arange(len(blocks)) // 2
+        blocks = _few_bins(blocks.pool(pairs, pairs[-1] + 1, weights))
+        weights, starts, stops = np.bincount(pairs, weights), (starts + 1) // 2, stops // 2
+    return pools
+
+
+def _few_bins(cells: HistogramArray) -> HistogramArray:
+    if not (large := np.diff(cells.offsets) > _MOST_BINS).any():
+        return cells
+    pieces = large * (_MOST_BINS // 4)
+    offsets, edges, masses = coarsen(cells.offsets, *cells.bin_bounds(), cells.shares(), pieces)
+    ragged.scale_to_one(offsets, masses)
+    return cells.from_rows(offsets, edges, masses)
+
+
+def _categories(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
+    if len(cells) * len(cells.categories) <= _MOST_PADDING * len(cells.codes):
+        masses = bounds.sums(cells.dense(), weights)
+        masses[~kept] = 0
+    else:
+        masses = _sparse_sums(cells, bounds, weights, kept)
+    pools = cells.from_matrix(masses, cells.categories, ~kept)
+    return pools.with_element(cells.dtype.element).with_order(cells.ordered)
+
+
+def _sparse_sums(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
+    """Each category is a series of its own entries, summed in only the windows that hold one."""
+    from scipy.sparse import csr_array
+
+    entries = cells.sparse().tocsc()
+    rows, codes = entries.indices, ragged.row_of(entries.indptr)
+    first, last = (np.searchsorted(side, rows, "right") for side in bounds[::-1])
+    first[1:] = np.where(np.diff(codes) == 0, np.maximum(first[1:], last[:-1]), first[1:])
+    offsets = ragged.offsets_of(last - first)
+    what = f"{offsets[-1]:,} shares of categories in windows"
+    require_memory(64 * offsets[-1], what, "shorten the window, or merge rare categories")
+    owners = ragged.row_of(offsets)
+    windows, keys = np.arange(offsets[-1]) + (first - offsets[:-1])[owners], codes * len(cells)
+    own = Bounds(*(np.searchsorted(keys + rows, keys[owners] + side[windows]) for side in bounds))
+    sums = own.sums(entries.data, weights[rows]) * kept[windows]
+    return csr_array((sums, (windows, codes[owners])), (len(kept), len(cells.categories)))
