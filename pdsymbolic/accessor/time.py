@@ -10,11 +10,20 @@ import pandas as pd
 from pandas.api.indexers import BaseIndexer
 
 from pdsymbolic.accessor.base import FrameMethods
+from pdsymbolic.aggregate.plain_columns import mean_weights, rules_of
 from pdsymbolic.table import Columns
 from pdsymbolic.time.changes import change_points
 from pdsymbolic.time.clock import Season
 from pdsymbolic.time.forecast import Forecaster
 from pdsymbolic.time.windows import Data, Duration, Ewm, Rolling, as_frame, shaped_like
+
+
+def _plain_rule(
+    frame: pd.DataFrame, name: Hashable, weights: np.ndarray | None
+) -> tuple[str | None, np.ndarray | None]:
+    """Windows pool a plain column as `sym.pool` does."""
+    rule = rules_of(frame, None).get(name)
+    return rule, mean_weights(frame, name, weights, insist=False) if rule == "mean" else None
 
 
 class Histories(Generic[Data]):
@@ -67,7 +76,17 @@ class Histories(Generic[Data]):
         """
         if window is None:
             raise ValueError("give a window: a number of rows, or a duration such as '7D'")
-        return Rolling(self._history, window, min_periods, center, on, closed, step, columns)
+        return Rolling(
+            self._history,
+            window,
+            min_periods,
+            center,
+            on,
+            closed,
+            step,
+            columns,
+            plain_rule=_plain_rule,
+        )
 
     def expanding(
         self, min_periods: int = 1, *, on: Hashable | None = None, columns: Columns = None
@@ -89,7 +108,9 @@ class Histories(Generic[Data]):
         >>> s.sym.expanding().pool().iloc[-1]
         IntervalValue(3.0, 12.0)
         """
-        return Rolling(self._history, None, min_periods or 0, on=on, columns=columns)
+        return Rolling(
+            self._history, None, min_periods or 0, on=on, columns=columns, plain_rule=_plain_rule
+        )
 
     def ewm(
         self,
@@ -165,7 +186,8 @@ class Histories(Generic[Data]):
 
         Examples
         --------
-        >>> s = pd.Series(pds.modal_array([{"web": 3, "app": 1}] * 20 + [{"web": 1, "app": 1}] * 20))
+        >>> orders = [{"web": 3, "app": 1}] * 20 + [{"web": 1, "app": 1}] * 20
+        >>> s = pd.Series(pds.modal_array(orders))
         >>> s.sym.change_points()[["at", "summary"]].values.tolist()
         [[20, 'shares: web fell from 75% to 50%, app rose from 25% to 50%']]
         """

@@ -10,7 +10,6 @@ from bisect import bisect_left, insort
 from collections.abc import Hashable
 from functools import cache
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,14 +19,17 @@ from pdsymbolic.table import Column, Columns
 from pdsymbolic.time.clock import Clock, Season
 from pdsymbolic.time.evidence import Signals
 from pdsymbolic.time.signals import signals_of
-from pdsymbolic.time.traits import traits_of
+from pdsymbolic.time.traits import moves, traits_of
 
 #: A step with a lower F against white noise has no chance against any noise.
 _LEAST_SCORE = 14.0
 _SHORTEST_STRETCH = 24
 #: Proposals need this much less log evidence than changes, as a stretch may hold few of the steps.
-_LENIENCE = 3.0
-_TRAITS_TRIED = 3
+_LENIENCE = 5.5
+_NEAR = 10  # steps
+_TRAITS_TRIED, _WORTH_TRYING = 3, 0.15
+#: The inverse of a Bayes factor overstates the p-value. In simulations, by more than this.
+_OVERSTATEMENT = 2.0
 
 
 def change_points(
@@ -67,15 +69,17 @@ def _changes(
 ) -> list[tuple[int, float, str]]:
     """The place, p-value and summary of each change in one series with no missing cell."""
     traits = traits_of(column)
-    signals = signals_of(traits.values, traits.counts, slots, periods, shortest)
-    if not len(signals.values):
+    sizes = np.maximum(abs(traits.values).max(axis=1), 1e-3)
+    if not (varying := np.ptp(traits.values, axis=1) > 1e-10 * sizes).any():  # beyond rounding
         return []
+    signals = signals_of(traits.values[varying], traits.counts, slots, periods, shortest)
     search = _Search(signals, shortest, math.log(columns), -math.log(alpha))
-    cuts, evidence = search.confirmed(search.proposed())
-    return [
-        (at, math.exp(-own), traits.describe(slice(start, at), slice(at, stop)))
-        for start, at, stop, own in zip(cuts, cuts[1:], cuts[2:], evidence, strict=False)
-    ]
+    (cuts, evidence), found, moved = search.confirmed(search.proposed()), [], np.zeros(len(sizes))
+    for start, at, stop, own in zip(cuts, cuts[1:], cuts[2:], evidence, strict=False):
+        sides = slice(start, at), slice(at, stop)
+        moved[varying] = moves(signals.values, *sides)
+        found.append((at, math.exp(-own), traits.describe(*sides, moved)))
+    return found
 
 
 def _stretches(start: int, stop: int, shortest: int) -> np.ndarray:
@@ -93,8 +97,10 @@ class _Search:
 
     def __init__(self, signals: Signals, shortest: int, others: float, needed: float) -> None:
         self._signals, self._shortest, self._needed = signals, shortest, needed
-        self._steps = len(signals.waits)
-        self._searched = others + math.log(len(signals.values) * (self._steps - 2 * shortest + 1))
+        self._steps, self._log_factor = len(signals.waits), cache(signals.log_factor)
+        self._searched = others + math.log(
+            len(signals.values) * (self._steps - 2 * shortest + 1) / _OVERSTATEMENT
+        )
 
     def proposed(self) -> list[int]:
         """The ends of the series, and between them the places where a step may be."""
@@ -115,7 +121,7 @@ class _Search:
             for trait in np.argsort(-scores[k])[:_TRAITS_TRIED]:
                 if scores[k, trait] <= _LEAST_SCORE:
                     break
-                factor = self._signals.log_factor(trait, start, int(places[k, trait]), stop)
+                factor = self._log_factor(trait, start, int(places[k, trait]), stop)
                 whole = stop - start == self._steps
                 if whole or factor - self._searched > self._needed - _LENIENCE:
                     insort(cuts, int(places[k, trait]))
@@ -140,15 +146,22 @@ class _Search:
     def _best_step(self, start: int, near: int, stop: int) -> tuple[int, float]:
         signals, first = self._signals, start + self._shortest
         profiles = signals.profiles(start, stop, self._shortest)
-        tried = np.argsort(-profiles.max(axis=1))[: _TRAITS_TRIED + 1]
+        peaks = profiles.max(axis=1)
+        tried = np.argsort(-peaks)[: _TRAITS_TRIED + 1]
+        tried = tried[peaks[tried] >= _WORTH_TRYING * peaks.max()]
         options = {(trait, first + int(profiles[trait].argmax())) for trait in tried}
         options.add((profiles[:, near - first].argmax(), near))
-        factors = {(t, at): signals.log_factor(t, start, at, stop) for t, at in sorted(options)}
+        factors = {(t, at): self._log_factor(t, start, at, stop) for t, at in sorted(options)}
         (trait, at), factor = max(factors.items(), key=lambda item: item[1])
-        # The factor is a mean over places, so those that fit nearly as well add to it.
+        # The factor is a mean over places and traits, so those that fit nearly as well add to it.
         nearly = np.exp(np.minimum(profiles[trait] - profiles[trait, at - first], 0) / 2)
         nearly[profiles[trait] > profiles[trait, at - first]] = 0
-        evidence = factor + math.log(nearly.sum()) - self._searched
+        of_all_traits = np.logaddexp.reduce([f for (_, own), f in factors.items() if own == at])
+        evidence = of_all_traits + math.log(nearly.sum()) - self._searched
+        # A near neighbour was itself chosen among many places, to make this step look clear.
+        inner = [at - start] * (start > 0) + [stop - at] * (stop < self._steps)
+        nearest = min(inner, default=self._steps)
+        evidence -= math.log(self._steps / nearest) * min(1, _NEAR / nearest)
         if evidence >= self._needed:
             by_ranks = _rank_evidence(signals.values[trait, start:stop], at - start)
             evidence = min(evidence, by_ranks - math.log(self._steps) / 2)
@@ -158,7 +171,7 @@ class _Search:
         return at, evidence
 
 
-def _rank_evidence(values: np.ndarray, at: int) -> Any:
+def _rank_evidence(values: np.ndarray, at: int) -> float:
     """Minus the log p-value of a normal-scores test, which a few wild values cannot pass."""
     from scipy.special import log_ndtr, ndtri
 

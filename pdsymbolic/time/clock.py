@@ -111,12 +111,25 @@ class Clock:
         if self.is_numbered:
             waits = np.diff(self.labels.to_numpy())[np.diff(self.series) == 0]
             return np.quantile(waits, 0.5, method="lower") if len(waits) else np.nan
-        step = self.timeline.step
-        if self.timeline.times.dtype.kind == "M":  # months and summer time vary in length
-            for unit, slack in (_MONTH, 0.09 * _MONTH), (_DAY, 3_600):
-                if step > unit / 2 and abs(step - round(step / unit) * unit) <= slack:
-                    return round(step / unit) * unit
-        return step
+        if self._months is not None:
+            return round(self.timeline.step / _MONTH) * _MONTH
+        step, zoned = self.timeline.step, getattr(self.timeline.times, "tz", None)
+        return round(step / _DAY) * _DAY if zoned and step >= _DAY - 3_600 else step  # summer time
+
+    @cached_property
+    def _dates(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(self.timeline.times.unique()).tz_localize(None)
+
+    @cached_property
+    def _months(self) -> Any:
+        """The offset from one time to the next, if they follow the months of the calendar."""
+        if self.timeline.times.dtype.kind != "M" or not self.timeline.step >= 27 * _DAY:
+            return None
+        months = round(self.timeline.step / _MONTH)
+        for offset in pd.offsets.MonthEnd, pd.offsets.BMonthEnd, pd.offsets.BMonthBegin:
+            if all(map(offset().is_on_offset, self._dates)) and (self._dates.day != 1).any():
+                return offset(months)
+        return pd.DateOffset(months=months) if self._dates.day.nunique() == 1 else None
 
     def slots(self, labels: pd.Index) -> np.ndarray:
         """How many usual steps after the first time some times come, by the local clock."""
@@ -175,17 +188,9 @@ class Clock:
 
     def _offset(self) -> Any:
         times = self.timeline.times
-        if times.dtype.kind == "M" and self.step >= _DAY:
-            times = times.tz_localize(None).unique().sort_values()
-            if self.step % _MONTH == 0:
-                months = round(self.step / _MONTH)
-                if times.is_month_end.all():
-                    return pd.offsets.MonthEnd(months)
-                named = pd.infer_freq(times) if len(times) > 2 and len(self.timeline) == 1 else None
-                return pd.tseries.frequencies.to_offset(named or pd.DateOffset(months=months))
-            if self.step == _DAY and len(times) > 5 and times.dayofweek.max() < 5:
-                return pd.offsets.BusinessDay()
-        waits = (times[1:] - times[:-1])[np.diff(self.series) == 0] if self.step < _DAY else None
-        if waits is None:
-            return pd.Timedelta(seconds=self.step)
-        return waits.sort_values()[(len(waits) - 1) // 2]  # in whole ticks, unlike `step`
+        if self.step < _DAY or times.dtype.kind != "M":
+            waits = (times[1:] - times[:-1])[np.diff(self.series) == 0]
+            return waits.sort_values()[(len(waits) - 1) // 2]  # in whole ticks, unlike `step`
+        if self.step == _DAY and len(self._dates) > 5 and self._dates.day_of_week.max() < 5:
+            return pd.offsets.BusinessDay()
+        return pd.Timedelta(seconds=self.step) if self._months is None else self._months

@@ -2,7 +2,7 @@
 
 The noise is white, plus a first-order autoregression. Its persistence and size are unknown, so the
 likelihoods with and without the step are both averaged over a grid of them. Their ratio is a Bayes
-factor. Its mean is 1 if nothing changed, so its inverse serves as a p-value.
+factor. Its mean is 1 if nothing changed, so its inverse bounds the p-value.
 """
 
 from __future__ import annotations
@@ -12,15 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.kernels import inlined, kernel
+
+#: The prior chance that the noise is white.
+_WHITE = 0.7
 
 
 def _noises() -> np.ndarray:
     """Rows of persistence, of variance over that of the white part, and of prior weight."""
     persistences = {0.4: 0.3, 0.7: 0.3, 0.88: 0.25, 0.96: 0.1, 0.995: 0.05}
     sizes = {0.15: 0.25, 0.7: 0.3, 4.0: 0.25, 50.0: 0.2}
-    grid = [(a, b, 0.7 * u * v) for a, u in persistences.items() for b, v in sizes.items()]
-    return np.array([(0.0, 0.0, 0.3), *grid]).T.copy()
+    grid = [(a, b, (1 - _WHITE) * u * v) for a, u in persistences.items() for b, v in sizes.items()]
+    return np.array([(0.0, 0.0, _WHITE), *grid]).T.copy()
 
 
 _NOISES = _noises()
@@ -28,6 +31,8 @@ _NOISES = _noises()
 _STEP_SIZES = np.array([0.5, 8.0, 500.0])
 #: Values have a variance near 1, so that squares below this are rounding.
 _ROUNDING = 1e-12
+#: Two sides are equally noisy unless their variances differ by more than this factor.
+_ALIKE = 1.3
 
 
 class Signals(NamedTuple):
@@ -39,7 +44,7 @@ class Signals(NamedTuple):
 
     def log_factor(self, trait: int, start: int, at: int, stop: int) -> float:
         """The log Bayes factor for a step at `at`, from the steps `start:stop`."""
-        rows, state = slice(start, stop), np.zeros((12, _NOISES.shape[1]))
+        rows, state = slice(start, stop), np.zeros((13, _NOISES.shape[1]))
         series = self.values[trait, rows], self.precisions[trait, rows], self.waits[rows]
         return _log_factor(*series, at - start, _NOISES, _STEP_SIZES, state)
 
@@ -90,6 +95,17 @@ def _scan(
             places[k, trait], scores[k, trait] = start + place, best * total / max(noise, _ROUNDING)
 
 
+@inlined
+def _trust_in_shorter(values: np.ndarray, precisions: np.ndarray, at: int) -> float:
+    """What the shorter side weighs: less than 1 if it is noisier, lest a burst pass for a step."""
+    before = after = _ROUNDING
+    for t in range(1, len(values)):
+        move = (values[t] - values[t - 1]) ** 2 / (1 / precisions[t] + 1 / precisions[t - 1])
+        before += move / (at - 1) if t < at else 0.0
+        after += move / (len(values) - at - 1) if t > at else 0.0
+    return min(1.0, _ALIKE * (after / before if 2 * at < len(values) else before / after))
+
+
 @kernel
 def _log_factor(
     values: np.ndarray,
@@ -106,20 +122,25 @@ def _log_factor(
     """
     variance, c_seen, s_seen, y_seen = state[0], state[1], state[2], state[3]
     cc, cs, cy, ss, sy, yy = state[4], state[5], state[6], state[7], state[8], state[9]
-    product, log_product, count = state[10], state[11], noises.shape[1]
+    product, log_product, kept, count = state[10], state[11], state[12], noises.shape[1]
     for m in range(count):
         variance[m], product[m] = noises[1, m], 1.0
+    short_first, trust = 2 * at < len(values), _trust_in_shorter(values, precisions, at)
     for t in range(len(values)):
         white, step, value = 1 / precisions[t], 1.0 if t >= at else 0.0, values[t] - values[0]
+        scale = trust if t == at or (t < at) == short_first else 1.0
+        if t == 0 or waits[t] != waits[t - 1]:
+            for m in range(count):
+                kept[m] = noises[0, m] ** waits[t]
         for m in range(count):
-            keep = noises[0, m] if waits[t] == 1 else noises[0, m] ** waits[t]
+            keep = kept[m]
             prior = noises[1, m] + keep * keep * (variance[m] - noises[1, m])
             c, s, y = 1 - keep * c_seen[m], step - keep * s_seen[m], value - keep * y_seen[m]
             weight = 1 / (prior + white)
             left = white * weight
             c_seen[m], s_seen[m], y_seen[m] = 1 - left * c, step - left * s, value - left * y
             variance[m] = prior * left
-            product[m] *= weight
+            product[m], weight = product[m] * weight, weight * scale
             cc[m] += weight * c * c
             cs[m] += weight * c * s
             cy[m] += weight * c * y
@@ -137,7 +158,7 @@ def _log_factor(
         along, length = sy[m] - cs[m] * cy[m] / cc[m], ss[m] - cs[m] ** 2 / cc[m]
         without = np.logaddexp(without, common - power * math.log(squares))
         for size in step_sizes:
-            spread = size * (1 + noises[1, m])
+            spread = size * (1 + noises[1, m]) / trust
             rest = squares - along**2 / (length + 1 / spread)
             own = common - math.log1p(spread * length) / 2 - power * math.log(rest)
             within = np.logaddexp(within, own - math.log(len(step_sizes)))

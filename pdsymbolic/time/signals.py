@@ -10,14 +10,13 @@ _FEWEST_CYCLES = 3
 #: A season is removed if chance would give one so strong less often than this.
 _SEASON_CHANCE = 0.01
 #: Steps further than this many deviations from their neighbours' median are drawn in.
-_WILD = 3.0
+_WILD = 4.0
 
 
 def signals_of(
     values: np.ndarray, counts: np.ndarray | None, slots: np.ndarray, periods: list[int], size: int
 ) -> Signals:
-    """Traits that never vary are left out. Runs of `size` steps are never taken for wild."""
-    values = values[np.ptp(values, axis=1) > 1e-10 * np.maximum(abs(values).max(axis=1), 1e-3)]
+    """Every trait must vary. Runs of `size` steps are never taken for wild."""
     values = values - values.mean(axis=1, keepdims=True)
     values /= abs(values).max(axis=1, keepdims=True)
     for period in periods:

@@ -15,8 +15,14 @@ from pdsymbolic.time.vectors import Members, Shares
 _CUTS = np.concatenate([[0.002, 0.01, 0.025], np.arange(1, 20) / 20, [0.975, 0.99, 0.998]])
 _QUANTILES = np.arange(1, 40, 2) / 40
 _TAIL = 0.025
+_MEDIAN, _SPREAD, _MEAN = "level: median", "spread: standard deviation", "level: mean"
+_HISTOGRAM_TRAITS = [
+    *(_MEDIAN, _SPREAD, _MEAN, "shape: standard deviation", "shape: skewness"),
+    *("lower tail: 1st percentile", "upper tail: 99th percentile"),
+]
+_MOST_BETWEEN = 0.3  # of the variance of all records
 _MOST_CATEGORIES, _MOST_JOINT, _AXES = 8, 128, 2
-#: A trait is named if it moved by this many standard errors, and this share of the most that any did.
+#: A trait is named if it moved by this many standard errors, and this share of the largest move.
 _CLEAR, _COMPARABLE = 3.5, 0.35
 
 
@@ -37,29 +43,34 @@ class Traits:
         self.counts = counts if counts is not None and (counts > 0).all() else None
         self._element = column.cells.dtype.element
 
-    def describe(self, before: slice, after: slice) -> str:
+    def describe(self, before: slice, after: slice, moved: np.ndarray) -> str:
+        """A change in words, given the `moves` of the traits without their seasons."""
         raise NotImplementedError
 
     def _moved(self, name: str, values: np.ndarray, before: slice, after: slice) -> str:
         old, new = values[before].mean(), values[after].mean()
         element = self._element
-        if name in ("width", "standard deviation"):
-            element = element if element == "float64" else "timedelta64[us]"
-        for digits in range(3, 16):
+        if name == "width" and element != "float64":
+            element = "timedelta64[us]"
+        for digits in range(3 + (max(abs(old), abs(new)) >= 1000), 16):
             shown = [short_number(x, digits) for x in from_numbers(np.array([old, new]), element)]
             if shown[0] != shown[1]:
                 break
         return f"{name} {'rose' if new > old else 'fell'} from {shown[0]} to {shown[1]}"
 
 
-def _clearest(values: np.ndarray, before: slice, after: slice) -> np.ndarray:
-    """The rows that clearly moved, the clearest first; that one even if it is not clear."""
+def moves(values: np.ndarray, before: slice, after: slice) -> np.ndarray:
+    """By how many standard errors the mean of each row moved."""
     old, new = values[:, before], values[:, after]
-    noise = (old.var(axis=1) * old.shape[1] + new.var(axis=1) * new.shape[1]) / old.shape[1]
-    moves = abs(new.mean(axis=1) - old.mean(axis=1))
-    scores = moves / (np.sqrt(noise / new.shape[1]) + 1e-9 * abs(values).max(axis=1) + 1e-300)
-    order = np.argsort(-scores, kind="stable")
-    return order[: max(1, np.count_nonzero(scores > max(_CLEAR, _COMPARABLE * scores.max())))]
+    noise = old.var(axis=1) / new.shape[1] + new.var(axis=1) / old.shape[1]
+    rounding = 1e-9 * abs(new).max(axis=1) + 1e-30
+    return abs(new.mean(axis=1) - old.mean(axis=1)) / (np.sqrt(noise) + rounding)
+
+
+def _clearest(moved: np.ndarray) -> np.ndarray:
+    """The traits that clearly moved, the clearest first; that one even if it is not clear."""
+    order = np.argsort(-moved, kind="stable")
+    return order[: max(1, np.count_nonzero(moved > max(_CLEAR, _COMPARABLE * moved.max())))]
 
 
 def _logs(spreads: np.ndarray) -> np.ndarray:
@@ -74,8 +85,9 @@ def _steadied(values: np.ndarray) -> np.ndarray:
         return values
     scaled = (values - low) / (high - low)
     forms = [scaled, *(np.log(side - side.min() + 0.1) for side in (scaled, -scaled))]
-    moves = abs(np.diff(forms))
-    unevenness = (moves**1.5).mean(axis=1) / moves.mean(axis=1) ** 1.5 * [0.97, 1, 1]
+    sizes = abs(np.diff(forms))
+    unevenness = (sizes * np.sqrt(sizes)).mean(axis=1) / sizes.mean(axis=1) ** 1.5
+    unevenness[0] *= 0.97  # in doubt, the values stay as they are
     return forms[unevenness.argmin()]
 
 
@@ -87,12 +99,12 @@ class _OfIntervals(Traits):
         self._name = "mean" if column.plain else "midpoint"
         self.values = np.array([_steadied(self._middles), _logs(self._widths)])
 
-    def describe(self, before: slice, after: slice) -> str:
+    def describe(self, before: slice, after: slice, moved: np.ndarray) -> str:
         phrases = [
             "level: " + self._moved(self._name, self._middles, before, after),
             "spread: " + self._moved("width", self._widths, before, after),
         ]
-        return "; ".join(phrases[k] for k in _clearest(self.values, before, after))
+        return "; ".join(phrases[k] for k in _clearest(moved))
 
 
 class _OfHistograms(Traits):
@@ -121,31 +133,27 @@ class _OfHistograms(Traits):
         mean, square, skew, *tails = terms[:, -1:] - np.diff(terms) @ below.T
         unbiased = 1 if self.counts is None else 1 + 1 / np.maximum(self.counts - 1, 1)
         quantiles = cells.quantiles_at(_QUANTILES)
-        self._medians = quantiles[:, 8:12].mean(axis=1)
+        medians = quantiles[:, 8:12].mean(axis=1)
         # Gini's mean difference: nearly as precise as the standard deviation, and more robust.
         differences = (quantiles - quantiles[:, :1]) @ (_QUANTILES - 0.5) * unbiased
         deviations = np.cbrt(np.maximum(square - mean**2, 0).round(12) * unbiased)
-        own = _steadied(self._medians), _logs(differences.clip(0))
-        self.values = np.array([*own, mean, deviations, skew, *tails])
+        own = _steadied(medians), _logs(differences.clip(0))
+        # Where steps lie far apart, the higher moments of the scores only echo the level.
+        overlapping = mean.var() < _MOST_BETWEEN * (square.mean() - mean.mean() ** 2)
+        self.values = np.array([*own, mean, *([deviations, skew, *tails] if overlapping else [])])
 
-    def describe(self, before: slice, after: slice) -> str:
+    def describe(self, before: slice, after: slice, moved: np.ndarray) -> str:
         cells, split = self._cells[before.start : after.stop], after.start - before.start
         sides = slice(0, split), slice(split, None)
-        low, median, high = cells.quantiles_at(np.array([_TAIL, 0.5, 1 - _TAIL])).T
-        mean, deviation = cells.cell_shapes()[:2]
-        found = {
-            "level: median": median,
-            "spread: standard deviation": deviation,
-            "level: mean": mean,
-            "upper tail: 97.5th percentile": high,
-            "lower tail: 2.5th percentile": low,
-        }
-        names, values = list(found), np.array(list(found.values()))
-        moved = values.copy()
-        moved[:2] = median, self.values[1, before.start : after.stop]
-        clear = _clearest(moved, *sides)
-        named = [k for k in clear if k < 2] or clear[:1]
-        return "; ".join(self._moved(names[k], values[k], *sides) for k in named)
+        clear = [_HISTOGRAM_TRAITS[k] for k in _clearest(moved)]
+        # A change of level or spread moves the other traits too, which then go without saying.
+        named = [name for name in clear if name in (_MEDIAN, _SPREAD, _MEAN)] or clear[:1]
+        named = [name for name in named if name != _MEAN or _MEDIAN not in named]
+        low, median, high = cells.quantiles_at(np.array([0.01, 0.5, 0.99])).T
+        mean, deviation, skewness, _ = cells.cell_shapes()
+        shown = median, deviation, mean, deviation, skewness, low, high
+        values = dict(zip(_HISTOGRAM_TRAITS, shown, strict=True))
+        return "; ".join(self._moved(name, values[name], *sides) for name in named)
 
 
 class _OfCategories(Traits):
@@ -162,14 +170,18 @@ class _OfCategories(Traits):
         self._names, self._shares = cells.categories[chosen], shares[:, chosen].toarray().T
         self.values = self._shares[: 1 if len(chosen) == 2 and not self._sets else _MOST_CATEGORIES]
         if len(chosen) > 3:
-            scaled = (self._shares - means[chosen, None]) / np.sqrt(means[chosen, None])
+            usual = np.average(self._shares, axis=1, weights=self.counts)[:, None]
+            scaled = (self._shares - usual) / np.sqrt(usual)
             weighted = scaled if self.counts is None else scaled * self.counts
             axes = np.linalg.eigh(weighted @ scaled.T)[1][:, -_AXES:]
             self.values = np.vstack([self.values, axes.T @ scaled])
 
-    def describe(self, before: slice, after: slice) -> str:
+    def describe(self, before: slice, after: slice, moved: np.ndarray) -> str:
         old, new = (self._shares[:, side].mean(axis=1) for side in (before, after))
-        clear = sorted(_clearest(self._shares, before, after), key=lambda k: -abs(new - old)[k])
+        clear = sorted(
+            _clearest(moves(self._shares, before, after)),
+            key=lambda k: (-abs(new - old)[k].round(9), -old[k]),
+        )
         phrases = [_share_moved(self._names[k], old[k], new[k]) for k in clear[:3]]
         return ("members: " if self._sets else "shares: ") + ", ".join(phrases)
 

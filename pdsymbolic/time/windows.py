@@ -12,6 +12,7 @@ import pandas as pd
 from pandas.api.indexers import BaseIndexer
 from pandas.api.types import is_integer, is_number
 
+from pdsymbolic.arrays.elements import from_numbers
 from pdsymbolic.runtime.errors import about_column
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_tasks, using_threads
@@ -23,6 +24,10 @@ from pdsymbolic.time.vectors import Shares, vectors_of
 
 Data = TypeVar("Data", pd.DataFrame, pd.Series)
 Duration: TypeAlias = "str | timedelta | np.timedelta64 | pd.offsets.BaseOffset"
+
+#: From a frame, a plain column's name and the rows' weights: "sum", "mean" or None, and for a mean
+#: what each row weighs.
+PlainRule: TypeAlias = Callable[[pd.DataFrame, Hashable, Any], tuple[str | None, Any]]
 
 _ROWS_PER_TASK = 2_048
 
@@ -147,13 +152,16 @@ class Rolling(_Windows[Data]):
         closed: str | None = None,
         step: int | None = None,
         columns: Columns = None,
+        *,
+        plain_rule: PlainRule,
     ) -> None:
-        clock = Clock.read(as_frame(data), on)
+        clock, self._plain_rule = Clock.read(as_frame(data), on), plain_rule
         size = max(len(data), min_periods or 0) if window is None else window
         by_rows = is_number(size) or isinstance(size, BaseIndexer)
-        times = None if by_rows else clock.require_times("the window")[:1]
+        if not by_rows:
+            clock.require_times("the window")
         # pandas checks the options, and knows the default of min_periods.
-        probe = pd.Series(0.0, times if len(data) else None)
+        probe = pd.Series(0.0, pd.to_datetime([0]))
         least = probe.rolling(size, min_periods, center, closed=closed, step=step).min_periods
         if is_integer(size) and (least or 0) > size:
             raise ValueError(f"min_periods={least} is more than the window, {size}; lower it")
@@ -169,7 +177,8 @@ class Rolling(_Windows[Data]):
         """The cells of each window together, as if its records had been aggregated.
 
         Histograms and modal cells mix, intervals give their hull, sets their union, and counts
-        add up. Plain numbers give their range, and labels their shares.
+        add up. So do the plain sizes, counts, sums and means that `to_symbolic` made. Other plain
+        numbers give their range, and labels their shares.
 
         Parameters
         ----------
@@ -192,10 +201,27 @@ class Rolling(_Windows[Data]):
         """
 
         def work(column: Column, given: np.ndarray | None) -> Any:
-            cells = Shares(column).cells if column.plain and Shares.suit(column) else column.cells
-            return pool_windows(cells, self._bounds, self._least, given)
+            if column.plain:
+                return self._pool_plain(column, given)
+            return pool_windows(column.cells, self._bounds, self._least, given)
 
         return self._each_column(work, weights, n_jobs)
+
+    def _pool_plain(self, column: Column, given: np.ndarray | None) -> Any:
+        bounds, order = self._bounds, self._clock.timeline.order
+        if Shares.suit(column):
+            return pool_windows(Shares(column).cells, bounds, self._least, given)
+        unsorted = None if given is None else given[np.argsort(order)]
+        rule, weights = self._plain_rule(as_frame(self._data), column.name, unsorted)
+        if rule == "mean":
+            return self._barycenters(column, np.nan_to_num(weights[order]))
+        if rule != "sum":
+            return pool_windows(column.cells, bounds, self._least, given)
+        sums = bounds.sums(
+            np.nan_to_num(column.cells.numbers()[0]), None if given is None else given > 0
+        )
+        sums[bounds.count(column.present) < self._least] = np.nan
+        return from_numbers(sums, column.cells.dtype.element).array
 
     def _barycenters(self, column: Column, given: np.ndarray | None) -> Any:
         bounds, weights = self._bounds, column.present * (1.0 if given is None else given)

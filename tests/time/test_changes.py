@@ -1,0 +1,124 @@
+"""Change points on seeded series, with and without a change."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logsumexp
+
+import pdsymbolic as pds
+from pdsymbolic.time import evidence
+from tests.time.series import START, daily, wandering
+
+SHAPE = SERIES, DAYS = 40, 100
+LATER = np.arange(DAYS) >= 55
+WEEKEND = np.arange(DAYS) % 7 >= 5
+ZEROS = np.zeros(SHAPE)
+CATEGORIES = {"spec": "modal", "form": lambda values: np.digitize(values, [-1, 0, 0.5, 1.5])}
+
+UNCHANGED = {
+    "sampling noise": lambda rng: daily(rng, ZEROS),
+    "day to day": lambda rng: daily(rng, rng.normal(0, 0.5, SHAPE), rng.lognormal(0, 0.2, SHAPE)),
+    "autocorrelated": lambda rng: daily(rng, 0.5 * wandering(rng, SHAPE, 0.8)),
+    "faintly autocorrelated": lambda rng: daily(rng, 0.13 * wandering(rng, SHAPE, 0.9)),
+    "skewed, weekly": lambda rng: daily(
+        rng, 0.4 * wandering(rng, SHAPE, 0.6) + WEEKEND, form=np.exp
+    ),
+    "more records": lambda rng: daily(rng, ZEROS, counts=np.where(LATER, 150, 8)),
+    "shares": lambda rng: daily(rng, 0.3 * wandering(rng, SHAPE, 0.7), **CATEGORIES),
+    "ranges": lambda rng: daily(rng, ZEROS, spec="interval", form=np.exp),
+}
+CHANGED = {
+    "wider": ("spread: standard deviation rose", lambda rng: daily(rng, ZEROS, 1 + 0.4 * LATER)),
+    "narrower": ("standard deviation fell", lambda rng: daily(rng, ZEROS + 1e6, 1 - 0.4 * LATER)),
+    "wider, skewed": ("spread", lambda rng: daily(rng, ZEROS, 1 + 0.4 * LATER, form=np.exp)),
+    "wider, while the level wanders": (
+        "spread",
+        lambda rng: daily(rng, 0.3 * wandering(rng, SHAPE, 0.7) + WEEKEND, 1 + 0.4 * LATER),
+    ),
+    "higher": (
+        "level: me(?:di)?an rose",
+        lambda rng: daily(rng, ZEROS + 0.5 * LATER + 2 * WEEKEND),
+    ),
+    "shares": ("shares: ", lambda rng: daily(rng, ZEROS + 0.6 * LATER, **CATEGORIES)),
+    "plain": ("level: mean fell", lambda rng: daily(rng, ZEROS - 0.6 * LATER, spec="mean")),
+}
+
+
+@pytest.mark.parametrize("case", UNCHANGED)
+def test_at_most_one_unchanged_series_in_twenty_gets_a_change(case):
+    found = UNCHANGED[case](np.random.default_rng(0)).sym.change_points()
+    assert found["series"].nunique() <= 0.05 * SERIES
+
+
+@pytest.mark.parametrize("case", CHANGED)
+def test_a_change_is_placed_within_two_steps_and_named(case):
+    words, make = CHANGED[case]
+    found = make(np.random.default_rng(0)).sym.change_points()
+    assert list(found) == ["series", "at", "column", "p_value", "summary"]
+    right = found[((found["at"] - START).dt.days - 55).abs() <= 2]
+    assert right["summary"].str.contains(words).sum() >= 0.95 * SERIES
+    assert len(found) - len(right) <= 0.05 * SERIES
+    assert found["p_value"].between(0, 0.05).all()
+
+
+def test_several_changes_among_gaps_wild_days_and_missing_cells_in_any_order():
+    rng = np.random.default_rng(0)
+    means = np.repeat([0.0, 50, 50, 49], 60)
+    means[[20, 150]] += 30
+    cells = daily(rng, means, np.repeat([1, 1, 1.5, 1.5], 60))["x"].loc[0]
+    cells.iloc[[5, 90, 91]] = None
+    found = cells.drop(cells.index[200:207]).sample(frac=1, random_state=0).sym.change_points()
+    assert np.abs((found["at"] - START).dt.days - [60, 120, 180]).max() <= 2
+    assert found["summary"].str.partition(":")[0].tolist() == ["level", "spread", "level"]
+
+
+def test_columns_without_noise():
+    frame = pd.DataFrame(
+        {
+            "steady": 0.1,
+            "label": ["old"] * 15 + ["new"] * 25,
+            "members": pds.set_array([["a"]] * 25 + [["a", "b"]] * 15),
+            "empty": pds.set_array([[]] * 40),
+            "point": pds.histogram_array([3, 3], [[1]] * 40),
+            "time": pd.to_datetime(["2024-01-01"] * 30 + ["2024-02-01"] * 10),
+        }
+    )
+    found = frame.sym.change_points()
+    assert found[["at", "column"]].to_numpy().tolist() == [
+        [15, "label"],
+        [25, "members"],
+        [30, "time"],
+    ]
+    assert found["summary"][1] == "members: b rose from 0% to 100%"
+    assert frame["steady"].sym.change_points().dtypes.equals(found.dtypes)
+
+
+def test_the_bayes_factor_equals_one_from_dense_covariances():
+    rng, steps, at = np.random.default_rng(0), 40, 25
+    step, waits = 1.0 * (np.arange(steps) >= at), rng.integers(1, 3, steps).astype(float)
+    values, precisions = (
+        rng.normal(size=steps) * (1 - 0.5 * step) + step,
+        rng.uniform(0.5, 2, steps),
+    )
+    lags, ones = abs(np.subtract.outer(*[waits.cumsum()] * 2)), np.ones(steps)
+
+    def likelihood(step_size):
+        terms = []
+        for persistence, size, prior in evidence._NOISES.T:
+            noise = np.diag(1 / precisions) + size * persistence**lags
+            inverse = np.linalg.inv(noise + step_size * (1 + size) * np.outer(step, step))
+            total = ones @ inverse @ ones
+            squares = values @ inverse @ values - (ones @ inverse @ values) ** 2 / total
+            volume = np.linalg.slogdet(inverse)[1] - np.log(total)
+            terms.append(np.log(prior) + (volume - (steps - 1) * np.log(squares)) / 2)
+        return logsumexp(terms)
+
+    wanted = logsumexp(list(map(likelihood, evidence._STEP_SIZES)), b=1 / 3) - likelihood(0)
+    signals = evidence.Signals(values[None], precisions[None], waits)
+    assert signals.log_factor(0, 0, at, steps) == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize("options", [{"alpha": 5}, {"min_size": 0}, {"season": "week"}])
+def test_bad_options(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        pd.Series([1.0, 2.0]).sym.change_points(**options)
