@@ -18,8 +18,8 @@ from pdsymbolic.table.sampling import counted_sample, effective_counts
 _LEVEL = 0.005
 #: Few classes see a shift best, and keep the expected counts up.
 _NUMERIC_CLASSES, _CATEGORY_CLASSES, _MOST_BINS = 8, 32, 512
-#: Kish's count understates the noise by up to this much where weights go with the values.
-_WEIGHTED_NOISE = 1.1
+#: Kish's count understates the noise where weights go with the values; this allows for it.
+_WEIGHTED_NOISE = 1.25
 _FEWEST_RECORDS = 1.5
 
 

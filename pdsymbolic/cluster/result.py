@@ -92,6 +92,7 @@ class Clustering(DescribingMethods, JudgingMethods, Panel):
 
 def _some_of(labels: pd.Index, total: int) -> str:
     """As many labels as fit a line."""
+    labels = labels.astype(str) if isinstance(labels, pd.DatetimeIndex) else labels  # no 00:00:00
     texts = [
         " ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in labels
     ]

@@ -40,7 +40,9 @@ def read_groups(
         and 0 < len(keys) != len(index)
         and any(is_hashable(key) and key in known for key in keys[: len(known)])
     ):
-        return Grouping(*_factorized([_aligned(keys, index, option)], option), [])
+        labels = _aligned(keys, index, option)
+        own = frame is not None and labels.name in columns and labels.equals(frame[labels.name])
+        return Grouping(*_factorized([labels], option), [labels.name] * own)
     if unknown := [key for key in keys if key not in known]:
         raise KeyError(
             f"{option} names {listed(unknown)}, which is no column or level of the index; "

@@ -17,6 +17,7 @@ from pdsymbolic.inference.grouping import Groups, read_groups
 from pdsymbolic.inference.permutations import Permutations, p_values
 from pdsymbolic.inference.squares import PairSquares, PointSquares
 from pdsymbolic.maths.ragged import read_only
+from pdsymbolic.runtime.frames import reject_blank_rows
 from pdsymbolic.runtime.panels import Panel
 from pdsymbolic.table import Weights
 from pdsymbolic.table.moments import ratio
@@ -188,6 +189,7 @@ def permanova(
     # Named columns are all compared; of the rest, those of ids are left out.
     frame = frame if columns is not None else frame[names]
     model = Model.fit(frame, measure, columns=None if columns is None else names, **options)
+    reject_blank_rows(model.table.present, model.index)
     blocks, thin, note = _matched(model, design, rng) if match_sizes else (design.strata, None, "")
     orders = Permutations(permutations, blocks, rng)
     if thin is None:

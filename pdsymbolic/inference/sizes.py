@@ -97,5 +97,6 @@ def _resampled(column: Column, draws: np.ndarray, rng: np.random.Generator) -> A
             v[more] for v in (places + 1, ends, left - drawn, rest - shares)
         )
     if cells.is_numeric:
-        return HistogramArray.from_checked_rows(*cells.row_edges(), offsets, masses)
+        edge_offsets, edges = cells.row_edges()
+        return HistogramArray.from_checked_rows(edge_offsets, edges, offsets, masses)
     return ModalArray.from_entries(offsets, cells.codes, cells.categories, masses)

@@ -94,6 +94,7 @@ def test_ways_to_name_groups():
         result = own.sym.test(["kind", "half"], permutations=9)
         assert result.statistic == pytest.approx(expected)
         assert result.by_group.index.names == ["kind", "half"]
+    assert "kind" not in frame.sym.test(frame["kind"], permutations=9).by_column.index
     result = IRIS.sym.test(frame["kind"][:49:-1], permutations=9)
     assert result.statistic == pytest.approx(IRIS[50:].sym.test(SPECIES[50:]).statistic)
     assert "Left out 50 row(s)" in repr(result)
@@ -121,6 +122,14 @@ def test_numbers_of_records_alone_make_no_difference(small, large, remedy):
     frame, classes = uneven(0, small, large, shift=0.7)
     assert (result := frame.sym.test(classes)).p_value < 0.01
     assert remedy in repr(result)
+
+
+def test_resampling_keeps_missing_cells_missing():
+    frame, classes = uneven(0, (3, 8), (100, 200), shift=1)
+    frame.loc[:3, "x"] = frame.loc[4:7, "kind"] = None
+    result = frame.sym.test(classes, permutations=99)
+    assert "resampled" in repr(result)
+    assert (result.by_column["p_value"] <= 0.01).tolist() == [True, False]
 
 
 def test_matching_can_be_turned_off():
