@@ -25,12 +25,12 @@ from pdsymbolic.table.sampling import effective_counts
 _AXES, _USUAL_K, _MOST_AXES = 16, 10, 128
 #: A row weighs its reliability to this power.
 RELIABILITY_POWER = 1.5
-#: The axes are learnt, and the starts compete, on so many rows.
+#: The axes are learnt, and the starts compete, on a sample, unless that is half the rows or more.
 _SAMPLE = 3_000
 _STARTS, _SCANNING_STARTS = 32, 8
 _SILHOUETTE_SAMPLE = 800
-#: A silhouette from which clusters are distinct, whatever the bend of the separation says.
-_CLEAR_SILHOUETTE = 0.5
+#: More clusters than at the bend of the separation are taken if their silhouette is this good.
+_CLEAR_SILHOUETTE, _CLEARER_BY = 0.5, 0.1
 
 
 class Axes(NamedTuple):
@@ -71,7 +71,8 @@ class Automatic:
         count = _AXES if k <= _USUAL_K else min(2 * k, _MOST_AXES)
         if count == self._axis_count:
             return
-        rows, weights = _sample(self._space.weights, max(_SAMPLE, 20 * k))
+        size, weights = max(_SAMPLE, 20 * k), self._space.weights
+        rows, weights = _sample(weights, size if len(weights) > 2 * size else len(weights))
         coordinates: Any = self._model.coordinates()
         sample = replace(self._model.table.take(rows), weights=weights)
         self._axes, self._axis_count = _learn_axes(coordinates.on(sample), count), count
@@ -109,7 +110,8 @@ class Automatic:
         clearest = int(np.argmax(silhouettes))
         lead = separations / (separations[-1] or 1) - (np.array(ks) - 1) / (ks[-1] - 1)
         place, rule = int(lead.argmax()), "the bend in separation"
-        clearer = silhouettes[clearest] >= _CLEAR_SILHOUETTE and clearest > place
+        clear = max(_CLEAR_SILHOUETTE, silhouettes[place] + _CLEARER_BY)
+        clearer = clearest > place and silhouettes[clearest] >= clear
         # Cells that are points lie on a curve in each column, along which every cut separates.
         if clearer or len(self._space) <= 2 * ks[-1] or _are_points(self._space.source):
             place, rule = clearest, "silhouette"

@@ -40,7 +40,7 @@ def bench_linkage():
 def bench_frame_to_labels():
     for rows in 20_000, 1_000:
         frame, numbers = data.counties(rows), data.numbers(rows)
-        ours = partial(frame.sym.cluster, 8, progress=False)
+        ours = partial(frame.sym.cluster, 8, "average", progress=False)
         peer = {
             "scipy": lambda x=numbers: fcluster(
                 linkage(pdist(x, "cityblock"), "average"), 8, "maxclust"
@@ -131,10 +131,10 @@ def bench_divisive():
 
 def bench_judging():
     frame, numbers = data.counties(10_000), data.numbers(10_000)
-    fit = frame.sym.cluster(8)
+    fit = frame.sym.cluster(8, "average")
     peer = partial(silhouette_samples, numbers, fit.labels, metric="manhattan", n_jobs=-1)
     yield versus("silhouette, 10,000 rows", fit.silhouette, {"sklearn": peer})
-    own, once = seconds(frame.sym.choose_k), seconds(peer)
+    own, once = seconds(partial(frame.sym.choose_k, method="average")), seconds(peer)
     yield Row(
         "choose_k(2..10), 10,000 rows",
         9 * once / own,
