@@ -36,6 +36,8 @@ from pdsymbolic.dissimilarity import (
     measures,
     register_measure,
 )
+from pdsymbolic.inference.mantel import MantelTest
+from pdsymbolic.inference.permanova import GroupTest
 from pdsymbolic.io.igap import from_igap
 from pdsymbolic.io.long import from_long
 from pdsymbolic.io.parquet import read_parquet
@@ -45,7 +47,7 @@ from pdsymbolic.io.sodas import read_sodas
 from pdsymbolic.io.text import read_csv
 from pdsymbolic.io.wide import from_bounds, from_wide
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "MDS",
@@ -53,10 +55,12 @@ __all__ = [
     "Clustering",
     "Dissimilarity",
     "DissimilarityMatrix",
+    "GroupTest",
     "HistogramArray",
     "HistogramValue",
     "IntervalArray",
     "IntervalValue",
+    "MantelTest",
     "Measure",
     "ModalArray",
     "ModalValue",

@@ -171,8 +171,8 @@ class WassersteinFeatures(_MeasureFeatures):
 class SmoothHellingerFeatures(_MeasureFeatures):
     """Numeric features whose Euclidean distance is the smooth Hellinger distance between rows.
 
-    They need no further scaling. A missing cell gets the mean features of its column, and columns
-    of names or ids are left out.
+    They are centred, and need no scaling. A missing cell gets zeros, the mean features of its
+    column. Columns of names or ids are left out.
 
     Parameters
     ----------
@@ -201,6 +201,13 @@ class SmoothHellingerFeatures(_MeasureFeatures):
         self.columns = columns
         self.column_weights = column_weights
         self.n_jobs = n_jobs
+
+    def transform(self, X: Rows) -> np.ndarray:
+        """The features of each row, less their training mean."""
+        # Kernel methods take their bandwidth from the variance of all entries together.
+        features = super().transform(X)
+        features -= self._coordinates.filler
+        return features
 
 
 class SymbolicClusterer(ClusterMixin, TransformerMixin, _FrameEstimator):

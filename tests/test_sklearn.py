@@ -19,11 +19,16 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import pdsymbolic as pds
-from pdsymbolic.sklearn import SymbolicClusterer, WassersteinFeatures
+from pdsymbolic.sklearn import SmoothHellingerFeatures, SymbolicClusterer, WassersteinFeatures
 from tests import tables
 from tests.analysis import plain
 
-ESTIMATORS = [WassersteinFeatures(pieces=8), SymbolicClusterer(3, method="kmedoids")]
+ESTIMATORS = [
+    SmoothHellingerFeatures(),
+    SymbolicClusterer(3),
+    WassersteinFeatures(pieces=8),
+    SymbolicClusterer(3, method="kmedoids"),
+]
 
 
 def planted(rows=60):
@@ -194,6 +199,8 @@ _COMPARES_PAIRS = {
     ("estimator", "excused"),
     [
         (WassersteinFeatures(), {}),
+        (SmoothHellingerFeatures(), {}),
+        (SymbolicClusterer(2), _NUMBERED_BY_ROW),
         (SymbolicClusterer(2, method="kmeans"), _NUMBERED_BY_ROW),
         (SymbolicClusterer(method="average"), _NUMBERED_BY_ROW | _COMPARES_PAIRS),
     ],

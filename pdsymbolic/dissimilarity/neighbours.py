@@ -101,7 +101,7 @@ def _can_screen(left: Model, right: Model) -> bool:
     width = sum(basis.width for basis in bases)
     large = len(left) * len(right) >= _WORTH_PRODUCTS and width >= _FEWEST_COORDINATES
     shared = left.table.present.all(axis=0) & right.table.present.all(axis=0)
-    return large and shared.any() and fits(12 * width * (len(left) + len(right)))
+    return large and bool(shared.any()) and fits(12 * width * (len(left) + len(right)))
 
 
 class _Rows(NamedTuple):
