@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,6 +19,7 @@ _LEVELS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 _MISSING_WEIGHT = 0.6
 #: A part of a difference is named if it has a p-value below this, or the lower one of the two.
 _WORTH_NAMING = 0.005
+_WEIGHT_LIFT = 3.0  # from simulations with lognormal weights
 _NO_COUNTS = "; not tested without counts: attach them with sym.with_counts()"
 
 
@@ -42,7 +43,12 @@ class Difference:
         n, m = (tally.effective_count() for tally in tallies)
         counted = both & (n > 0) & (m > 0)
         self.shift, self._gaps = np.full(len(both), np.nan), Gaps.zeros(len(both))
-        self._measure(np.where(counted, n, 1.0), np.where(counted, m, 1.0))
+        n, m = np.where(counted, n, 1.0), np.where(counted, m, 1.0)
+        # The squared coefficient of variation of the weights of each pair's records.
+        records = tallies[0].count + tallies[1].count
+        self._unevenness = np.where(counted & (records > 0), records / (n + m) - 1, 0).clip(0, 2)
+        self._measure(n, m)
+        self._gaps.peak[:] /= 1 + self._unevenness / 2  # one heavy record can make a gap
         self.distance = np.where(both, self._gaps.distance, np.nan)
         self.distance[self.distance < 1e-13 * (own.span if own.is_numeric else 1)] = 0
         self.p_value = np.full(len(both), np.nan)
@@ -58,9 +64,8 @@ class Difference:
         """What differs between the values of these pairs."""
         raise NotImplementedError
 
-    def _run(self, kernel: Any, *args: Any) -> None:
-        tasks = spans(len(self._partners), _ROWS_PER_TASK)
-        run_tasks(lambda span: kernel(*span, *args, self._gaps), tasks)
+    def _run(self, work: Callable[[int, int], None]) -> None:
+        run_tasks(lambda span: work(*span), spans(len(self._partners), _ROWS_PER_TASK))
 
     def _test(self, counted: np.ndarray, both: np.ndarray, own: Tally, other: Tally) -> None:
         """Test the values and the missing share together. With a missing cell, only the latter."""
@@ -116,8 +121,13 @@ class Difference:
 class _Histograms(Difference):
     def _measure(self, n: np.ndarray, m: np.ndarray) -> None:
         own, other = self._own.cells.as_histograms(), self._other.cells.as_histograms()
-        self._run(compare_bins, own.bins, other.bins, self._partners, n, m)
-        self.shift = own.cell_mean() - other.cell_mean()[self._partners]
+        edges = sum(np.diff(cells.offsets).max() + 1 for cells in (own, other))
+        given = own.bins, other.bins, self._partners, n, m
+        self._run(lambda *span: compare_bins(*span, *given, np.empty((3, edges)), self._gaps))
+        # A heavy record moves the pooled shares with its own, which lightens the statistic's tail.
+        self._gaps.statistic[:] *= 1 + _WEIGHT_LIFT * self._unevenness / (n + m + 10)
+        self._means = np.array([own.cell_mean(), other.cell_mean()[self._partners]])
+        self.shift = self._means[0] - self._means[1]
 
     def _describe(self, rows: np.ndarray) -> np.ndarray:
         cells = self._own.cells[rows], self._other.cells[self._partners[rows]]
@@ -134,7 +144,8 @@ class _Histograms(Difference):
         out = np.empty(len(rows), object)
         a, b = own[centre, 2], other[centre, 2]
         lead = wording.either(a > b, "higher centre: median ", "lower centre: median ")
-        out[centre] = lead + wording.against(a, b, self._element)
+        means = wording.against(*self._means[:, rows[centre]], self._element)
+        out[centre] = lead + wording.against(a, b, self._element) + ", mean " + means
         a, b = (wording.ranges(q[spread, 0], q[spread, -1], self._element) for q in (own, other))
         lead = wording.either(high[spread] > 0, "wider", "narrower") + " spread: middle 80% from "
         out[spread] = lead + a + " against " + b
@@ -183,11 +194,9 @@ class _Modal(Difference):
     def _measure(self, n: np.ndarray, m: np.ndarray) -> None:
         joined = self._own.followed_by(self._other)
         self._cells = cells = joined.labels() if joined.plain else joined.cells
-        records = cells.known_tally().count
-        records = records[: len(n)] + records[self._partners + len(n)]
-        unevenness = np.nan_to_num(records / (n + m) - 1).clip(0, 2)
         entries = cells.offsets, cells.codes, cells.shares()
-        self._run(compare_categories, *entries, self._partners + len(n), n, m, unevenness)
+        given = *entries, self._partners + len(n), n, m, self._unevenness
+        self._run(lambda *span: compare_categories(*span, *given, self._gaps))
 
     def _names(self, codes: np.ndarray) -> np.ndarray:
         return wording.texts(codes.astype(int), lambda code: str(self._cells.categories[code]))

@@ -18,6 +18,7 @@ from pdsymbolic.inference.scores import (
     sample_of,
     size_strata,
     trait_scores,
+    true_variance,
 )
 from pdsymbolic.inference.missing import group_counts, record_weights
 from pdsymbolic.maths import ragged
@@ -30,7 +31,7 @@ _MOST_BINS, _QUANTILE_BINS = 256, 64
 _MOST_CATEGORIES = 48
 _TAIL, _LEAST_SPIKE, _MOST_SPIKES = 0.05, 0.02, 8
 _VALUES_PER_BLOCK = 1 << 16
-_DECILES = np.array([0.1, 0.5, 0.9])
+_LEVELS = np.array([0.005, 0.1, 0.5, 0.9, 0.995])
 _NOISIEST_SPREAD = 1 / 5
 #: The standard errors by which a median may be off.
 _SURE = 4.0
@@ -67,7 +68,8 @@ def missing_oddities(column: Column) -> Iterator[Oddity]:
     if (weighed := weights > 0).any():
         counts = np.where(tally.weight == 0, tally.missing / np.median(weights[weighed]), counts)
     if len(rows := np.flatnonzero(counts > 0)) > 2:
-        own, noise = shares[rows, None], 1 / np.maximum(_cautious(counts, tally)[rows], 1)
+        # The weights of the missing records are not known one by one, which calls for more caution.
+        own, noise = shares[rows, None], 1 / np.maximum(counts[rows] * _caution(tally) ** 2, 1)
         found = _of_shares(own.__getitem__, noise, lambda at, traits: "share missing: ")
         yield found._replace(rows=rows)
 
@@ -77,14 +79,15 @@ def _noise(column: Column) -> np.ndarray:
     if (counts := effective_counts(column)) is None:
         return np.full(len(column.cells), LEAST_NOISE)
     known = counts > 0
-    counts = _cautious(counts, column.cells.tally)
+    counts = counts * _caution(column.cells.tally)
     return 1 / np.maximum(np.where(known, counts, np.median(counts[known])), 1)
 
 
-def _cautious(counts: np.ndarray, tally: Tally) -> np.ndarray:
-    """Lower under uneven weights: one heavy record goes further than Kish's count allows."""
-    evenness = tally.effective_count() / np.maximum(tally.count, 1)
-    return counts * np.where(evenness > 0, evenness, 1).clip(0.25, 1) ** 0.3
+def _caution(tally: Tally) -> float:
+    """What counts keep under uneven weights: a heavy record goes further than Kish allows."""
+    known = (tally.count > 0) & (tally.squares > 0)
+    evenness = tally.effective_count()[known].sum() / max(tally.count[known].sum(), 1)
+    return float(np.clip(evenness, 0.25, 1) ** 0.25)
 
 
 def _of_shares(
@@ -136,9 +139,10 @@ def _of_histograms(column: Column) -> Iterator[Oddity]:
         return
     middles, normal = (grid[:-1] / 2 + grid[1:] / 2)[filled], np.zeros(len(pool))
     normal[filled] = normal_scores(middles, pool[filled], len(cells))
-    centres, rows, widths = _moment_scores(masses, normal, noise)
+    centres, rows, widths, between = _moment_scores(masses, normal, noise)
     typical = cells[sample_of(len(cells))]
-    low, median, high = np.median(typical.quantiles_at(_DECILES), axis=0)
+    usual = np.median(typical.quantiles_at(_LEVELS), axis=0)
+    low, median, high = usual[1:4]
     mean = np.median(typical.cell_mean())
     step = np.diff(middles)[max(np.searchsorted(middles, median) - 1, 0) :][:2].max(initial=0)
     far = _median_scores(cells, noise, max((high - low) / 10, step, 1e-9 * column.span))
@@ -151,23 +155,35 @@ def _of_histograms(column: Column) -> Iterator[Oddity]:
         return lead + medians + ", mean " + wording.against(own.cell_mean(), mean, "float64")
 
     def describe_spread(at: np.ndarray) -> np.ndarray:
-        own = wording.ranges(*cells[rows[at]].quantiles_at(_DECILES[::2]).T, "float64")
-        usual = wording.ranges(np.array([low]), np.array([high]), "float64")
-        lead = wording.either(widths[at] > 0, "wide", "narrow") + " spread: middle 80% from "
-        return lead + own + _USUAL + usual
+        return _spreads_in_words(cells[rows[at]].quantiles_at(_LEVELS), usual, widths[at] > 0)
 
     yield Oddity(everyone, abs(centres), describe_centre, clarity=1.4)
     yield Oddity(rows, abs(widths), describe_spread, clarity=1.15)
     bands, names = _bands(grid, pool, column.origin)
     shares = masses @ bands
-    spread = _common_spread(shares, noise)
+    # Rows whose centres differ widely differ in all their shares.
+    spread = max(_common_spread(shares, noise), 0.7 * between)
     yield _of_shares(shares.__getitem__, noise, lambda at, traits: names[traits], spread)
+
+
+def _spreads_in_words(own: np.ndarray, usual: np.ndarray, wide: np.ndarray) -> np.ndarray:
+    """From quantiles at `_LEVELS`: the middle 80%, unless only the tails stand out."""
+    inner, outer = own[:, 3] - own[:, 1], own[:, 4] - own[:, 0]
+    tails = wide & (inner <= 1.25 * (usual[3] - usual[1])) & (outer > 1.5 * (usual[4] - usual[0]))
+    lead = wording.either(wide, "wide spread", "narrow spread")
+    lead += wording.either(wide == (inner > usual[3] - usual[1]), "", " for its level")
+    lead = np.where(tails, "long tail: middle 99% from ", lead + ": middle 80% from ")
+    bounds = np.where(tails[:, None], own[:, ::4], own[:, 1::2])
+    usuals = wording.ranges(usual[[1, 0]], usual[[3, 4]], "float64")[tails.astype(np.intp)]
+    return lead + wording.ranges(bounds[:, 0], bounds[:, 1], "float64") + _USUAL + usuals
 
 
 def _moment_scores(
     masses: np.ndarray, normal: np.ndarray, noise: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """On the bins' `normal` scores: those of the means, the rows that have a spread, and theirs."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """The scores of the means of the bins' `normal` scores; the rows that have a spread, and the
+    scores of that; and the part of the variance that lies between rows.
+    """
     means, squares = (masses @ np.column_stack([normal, normal**2])).T
     variances, freedom = np.maximum(squares - means**2, 0), 1 - noise
     # The usual cell's variance and kurtosis, which the few widest cells must not set.
@@ -179,15 +195,18 @@ def _moment_scores(
     # A wide cell is noisier than the usual one, but far records must not excuse themselves.
     own = np.where(freedom > 0, variances / np.maximum(freedom, 0.5), means**2)
     centres = trait_scores(means, noise * own.clip(within, 2 * within))
+    between = true_variance(means, noise * within)
+    between /= between + within
     if len(rows := np.flatnonzero(noise <= _NOISIEST_SPREAD)) < 3:
-        return centres, rows[:0], np.empty(0)
+        return centres, rows[:0], np.empty(0), between
     fourth = (masses[sample] * ((normal - means[sample, None]) ** 2) ** 2).sum(axis=1)
     kurtosis = max(fourth.sum() / max((freedom[sample] ** 4).sum(), 1) / within**2, 3.0)
     # The cube root of a variance is nearly normal (Wilson and Hilferty).
     wobble = np.minimum((kurtosis - 1) / 9 * noise[rows] / freedom[rows], 0.5)
     roots = np.cbrt(variances[rows] / freedom[rows] / within) + wobble
     # That fails near 0, where records that are all equal may be no surprise.
-    return centres, rows, trait_scores(roots, wobble * np.where(roots < 0.7, 2, 1))
+    widths = trait_scores(roots, wobble * np.where(roots < 0.7, 2, 1), 0.08 * between**2)
+    return centres, rows, widths, between
 
 
 def _median_scores(cells: Any, noise: np.ndarray, least_spread: float) -> np.ndarray:

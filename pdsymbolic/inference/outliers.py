@@ -16,6 +16,7 @@ from pdsymbolic.table.identifiers import why_identifying
 from pdsymbolic.table.sampling import effective_counts
 
 _FEWEST_ROWS, _FEWEST_LEVELLED = 3, 15
+_ORDINARY_SHARE, _HIGH_SCORE = 0.85, 3.5
 
 
 def outliers(frame: pd.DataFrame, columns: Columns, alpha: float) -> pd.DataFrame:
@@ -66,13 +67,21 @@ def _oddities(column: Column) -> list[Oddity]:
 
 
 def _level(scores: np.ndarray, columns: list[Column]) -> None:
-    """Give groups of every size the same median score: few records allow few distinct shares."""
+    """Give ordinary rows of every size the same scores: few records allow few distinct shares.
+
+    Rows of similar size keep their order, and high scores stay as they are.
+    """
     counts = [own for own in map(effective_counts, columns) if own is not None]
     if not counts or not len(rows := np.flatnonzero(~np.isnan(scores))):
         return
-    sizes, overall = np.fmax.reduce(counts)[rows], np.median(scores[rows])
-    for stratum in size_strata(sizes, len(rows), _FEWEST_LEVELLED):
+    overall = np.sort(scores[rows])
+    for stratum in size_strata(np.fmax.reduce(counts)[rows], len(rows), _FEWEST_LEVELLED):
         own = scores[rows[stratum]]
-        if (median := np.median(own)) > 0:
-            # Ordinary scores are scaled, and high ones move no further than the median does.
-            scores[rows[stratum]] += (overall - median) * np.minimum(own / median, 1)
+        distinct, places, repeats = np.unique(own, return_inverse=True, return_counts=True)
+        levels = (np.cumsum(repeats) - repeats / 2) / len(own)
+        targets = overall[(levels * len(overall)).astype(int)]
+        ordinary = (levels < _ORDINARY_SHARE) & (np.maximum(distinct, targets) < _HIGH_SCORE - 1)
+        if ordinary.any():
+            moves = np.append((targets - distinct)[ordinary], 0)
+            moves = np.interp(distinct, np.append(distinct[ordinary], _HIGH_SCORE), moves)
+            scores[rows[stratum]] += moves[places]

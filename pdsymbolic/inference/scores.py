@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 _SAMPLE = 5_000
+_MEDIAN_SQUARE = 0.455  # of a standard normal value
 #: The spread on each side is read where this share of rows lies beyond, or at least so many rows.
 _BEYOND, _FEWEST_BEYOND = 0.1, 2.0
 #: The variance that stands for the noise of a cell with no count, so that rounding is no outlier.
 LEAST_NOISE = 1e-4
+_MINORITY, _FEWEST_IN_MINORITY, _MOST_WIDENING = 0.01, 8, 8
 _FEWEST_ALIKE, _MOST_STRATA = 40, 12
 
 
@@ -84,17 +86,17 @@ def number_scores(values: np.ndarray) -> np.ndarray:
     return normal_scores(distinct, counts / len(values), len(values))[places]
 
 
-def _spreads(gaps: np.ndarray, noise: np.ndarray) -> np.ndarray:
+def _spreads(gaps: np.ndarray, noise: np.ndarray, share: float = _BEYOND) -> np.ndarray:
     """For each trait, the true variance below and above the centre.
 
-    It is the one at which as many rows lie far out as would in a normal law. Precise rows show a
+    It is the one at which the outer `share` of rows starts where a normal law's does. Precise rows show a
     small variance best, so they are also asked on their own.
     """
     from scipy.special import ndtri
 
     def of_rows(rows: Any) -> np.ndarray:
         own = gaps[rows]
-        beyond = min(max(_BEYOND, _FEWEST_BEYOND / len(own)), 0.3)
+        beyond = min(max(share, _FEWEST_BEYOND / len(own)), 0.3)
         squares = own * abs(own) / ndtri(beyond) ** 2
         return np.quantile(np.stack([-squares, squares]) - noise[rows, None], 1 - beyond, axis=1)
 
@@ -125,10 +127,17 @@ def _centres(
     return centres, np.maximum(_spreads(gaps_from(values, centres), noise), least)
 
 
-def trait_scores(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
+def true_variance(values: np.ndarray, noise: np.ndarray) -> float:
+    """The variance between rows that is not noise; far rows have no say in it."""
+    sample = sample_of(len(values))
+    squares = (values[sample] - np.median(values[sample])) ** 2
+    return max(float(np.median(squares / _MEDIAN_SQUARE - noise[sample])), 0.0)
+
+
+def trait_scores(values: np.ndarray, noise: np.ndarray, least_spread: float = 0.0) -> np.ndarray:
     """The standard score of a number that each row has with this sampling variance."""
     sample, values = sample_of(len(values)), values[:, None]
-    centres, spreads = _centres(values[sample], noise[sample], np.subtract, 0.0)
+    centres, spreads = _centres(values[sample], noise[sample], np.subtract, least_spread)
     return _standardised(values - centres, noise, spreads)[:, 0]
 
 
@@ -150,6 +159,13 @@ class ShareScorer:
     def __init__(self, shares: np.ndarray, noise: np.ndarray, least_spread: float = 0.0) -> None:
         self._rarest = min(0.5 / (1 / (noise + least_spread)).sum(), 0.25)
         self.usual, self._spreads = _centres(shares, noise, self._gaps, least_spread)
+        if least_spread:
+            # Where rows differ anyway, a share that a whole minority of them has is no oddity.
+            minority = max(_MINORITY, _FEWEST_IN_MINORITY / len(shares))
+            wider = _spreads(self._gaps(shares, self.usual), noise, minority)
+            self._spreads = np.maximum(
+                self._spreads, np.minimum(wider, _MOST_WIDENING * least_spread)
+            )
 
     def _gaps(self, shares: np.ndarray, usual: np.ndarray) -> np.ndarray:
         # A share that no usual row has is still no surprise in one record out of all of them.

@@ -22,8 +22,14 @@ _TINY = 1e-12
 _PEARSON_LIMIT, _RARE_LIMIT, _RARE = 9.0, 3.0, 1.0
 #: An interpolated share is taken to be off by this part of the mass that it is unsure of.
 _INTERPOLATION_ERROR = 0.4
+#: Bonferroni's factor for the clearest of some 30 gaps, if it gets a twentieth of the level.
+_PEAK_PENALTY = 600.0
+_ENOUGH = 8.0  # records in a bin, for its density to be believed
 #: The part of the first-order bias under lognormal weights that simulations bear out.
 _WEIGHT_BIAS = 0.4
+#: What a cut far out in a tail weighs beside one at the median: 1 is Anderson and Darling's
+#: statistic, and 0 Cramér and von Mises'. Both are weak against spread, which gets its own term.
+_TAIL_WEIGHT, _SPREAD_WEIGHT = 0.2, 0.15
 
 
 class Gaps(NamedTuple):
@@ -31,7 +37,8 @@ class Gaps(NamedTuple):
 
     The statistic has the cumulants `mean`, `2 * second` and `8 * third`. The clearest gap is at
     `place`, a value or a category's code, between the shares `own` and `other`. For values these
-    are the shares below it, which include the value itself where `closed` is 1.
+    are the shares below it, which include the value itself where `closed` is 1. `peak` is
+    the chi-square of that gap alone.
     """
 
     distance: np.ndarray
@@ -40,6 +47,7 @@ class Gaps(NamedTuple):
     second: np.ndarray
     third: np.ndarray
     place: np.ndarray
+    peak: np.ndarray
     closed: np.ndarray
     own: np.ndarray
     other: np.ndarray
@@ -55,14 +63,18 @@ class Gaps(NamedTuple):
         """With an independent chi-square of one degree added to each statistic."""
         return self._replace(
             statistic=self.statistic + weights * squares,
+            peak=np.maximum(self.peak, squares),
             mean=self.mean + weights,
             second=self.second + weights**2,
             third=self.third + weights**3,
         )
 
     def p_values(self) -> np.ndarray:
-        """From the shifted gamma law with the same three cumulants."""
-        from scipy.special import gammaincc
+        """From the shifted gamma law with the same three cumulants, or from one glaring gap.
+
+        The sum barely notices a few records far out in a tail, or in a new category.
+        """
+        from scipy.special import erfc, gammaincc
 
         p, varies = np.ones(len(self.mean)), self.second > _TINY
         gaps = self.take(varies)
@@ -70,7 +82,7 @@ class Gaps(NamedTuple):
         freedom = gaps.second / scale**2
         squares = np.maximum((gaps.statistic - gaps.mean) / scale + freedom, 0)
         p[varies] = gammaincc(freedom / 2, squares / 2)
-        return p
+        return np.minimum(p, _PEAK_PENALTY * erfc(np.sqrt(self.peak / 2)))
 
 
 @inlined
@@ -90,6 +102,8 @@ def _discount(total: float) -> float:
 def _chi_square(own: float, other: float, n: float, m: float) -> float:
     """Of the 2 by 2 table with these shares of `n` and `m` records."""
     pooled = (n * own + m * other) / (n + m)
+    if not _TINY < pooled < 1 - _TINY:
+        return 0.0
     square = _discount(n + m) * (own - other) ** 2 * n * m / ((n + m) * pooled * (1 - pooled))
     limit = _RARE_LIMIT if min(n, m) * min(pooled, 1 - pooled) < _RARE else _PEARSON_LIMIT
     if square <= limit:
@@ -102,14 +116,14 @@ def _chi_square(own: float, other: float, n: float, m: float) -> float:
 def compare_shares(
     own: np.ndarray, other: np.ndarray, n: np.ndarray, m: np.ndarray, out: np.ndarray
 ) -> None:
-    """The chi-square between each two shares, which are not both 0 or both 1."""
+    """The chi-square between each two shares."""
     for row in range(len(out)):
         out[row] = _chi_square(own[row], other[row], n[row], m[row])
 
 
 @inlined
 def _within(
-    edges: np.ndarray, probs: np.ndarray, k: int, upto: float, x: float, spike: float
+    edges: np.ndarray, probs: np.ndarray, k: int, upto: float, x: float, spike: float, count: float
 ) -> tuple[float, float]:
     """The share below `x`, which lies before edge `k` with its share `upto`, and the doubt in it.
 
@@ -117,9 +131,20 @@ def _within(
     """
     if k == 0 or k > len(probs):
         return upto, 0.0
-    mass, width = probs[k - 1], edges[k] - edges[k - 1]
-    above = mass * (edges[k] - x) / width if width > 0 else mass
-    return upto - above, max(min(above, mass - above), min(spike, mass))
+    mass, low, high = probs[k - 1], edges[k - 1], edges[k]
+    if mass == 0 or high == low:
+        return upto - mass, 0.0
+    part = (x - low) / (high - low)
+    below, above, crowding = mass * part, mass * (1 - part), 0.0
+    # Beside a denser bin, as in a wide bin of a tail, the mass crowds towards that one.
+    if k > 1 and probs[k - 2] * count > _ENOUGH and edges[k - 2] < low:
+        reach = probs[k - 2] * (x - low) / (low - edges[k - 2])
+        crowding = max(crowding, (min(reach, mass) - below) * (1 - part))
+    if k < len(probs) and probs[k] * count > _ENOUGH and edges[k + 1] > high:
+        reach = probs[k] * (high - x) / (edges[k + 1] - high)
+        crowding = max(crowding, (min(reach, mass) - above) * part)
+    doubt = max(min(below, above), min(spike, mass)) + crowding / _INTERPOLATION_ERROR
+    return upto - above, doubt
 
 
 @inlined
@@ -138,13 +163,16 @@ def compare_bins(
     partners: np.ndarray,
     counts: np.ndarray,
     other_counts: np.ndarray,
+    scratch: np.ndarray,
     out: Gaps,
 ) -> None:
-    """Wasserstein's distance and the Anderson-Darling statistic, over the edges of both cells.
+    """Wasserstein's distance and a statistic of the gaps between shares below the cells' edges.
 
     An edge of one cell only needs interpolation in the other. It counts less as the doubt in that
     grows beside the sampling noise, so that large groups are compared where their edges agree.
+    `scratch` has three rows, with room for the edges of both cells.
     """
+    levels, trusts, scores = scratch[0], scratch[1], scratch[2]
     for row in range(start, stop):
         partner = partners[row]
         p = first.probs[first.offsets[row] : first.offsets[row + 1]]
@@ -155,12 +183,10 @@ def compare_bins(
         b = second.edges[second.grid_offsets[second.grid[partner]] :]
         n, m = counts[row], other_counts[row]
         part, variance = n / (n + m), 1 / n + 1 / m
-        i = j = 0
+        i = j = cuts = 0
         upto_a = upto_b = distance = last_gap = 0.0
         last_x = min(a[0], b[0])
-        # A cut's weight is half the pooled mass on its two sides, so each waits for the next.
-        level = before = square = trust = clearest = 0.0
-        statistic = mean = second_sum = third_sum = odds_sum = chain_sum = 0.0
+        level = clearest = 0.0
         while i <= len(p) or j <= len(q):
             xa, xb = a[i] if i <= len(p) else np.inf, b[j] if j <= len(q) else np.inf
             closed_a, closed_b = i > 0 and a[i - 1] == xa, j > 0 and b[j - 1] == xb
@@ -169,9 +195,9 @@ def compare_bins(
             x, closed = (xa, closed_a) if at_a else (xb, closed_b)
             own, other, doubt = upto_a, upto_b, 0.0
             if not at_b:
-                other, doubt = _within(b, q, j, upto_b, x, _point_mass(a, p, i, closed))
+                other, doubt = _within(b, q, j, upto_b, x, _point_mass(a, p, i, closed), m)
             elif not at_a:
-                own, doubt = _within(a, p, i, upto_a, x, _point_mass(b, q, j, closed))
+                own, doubt = _within(a, p, i, upto_a, x, _point_mass(b, q, j, closed), n)
             if at_a:
                 upto_a += p[i] if i < len(p) else 0.0
                 i += 1
@@ -187,33 +213,76 @@ def compare_bins(
             last_x, last_gap = x, gap
 
             pooled = other + part * gap
-            if pooled - level <= _TINY:
+            if not (level + _TINY < pooled < 1 - 1e3 * _TINY):
                 continue
-            if trust > 0:
-                weight, odds = trust * (pooled - before) / 2, level / (1 - level)
-                # Two cuts have the ratio of their odds as their squared correlation.
-                linked, chained = odds_sum / odds, chain_sum / odds
-                statistic += weight * square
-                mean += weight
-                second_sum += weight * (weight + 2 * linked)
-                third_sum += weight * (weight * (weight + 3 * linked) + 3 * chained)
-                chain_sum += weight * (weight * odds + 2 * odds_sum)
-                odds_sum += weight * odds
-            before, level, trust = level, pooled, 0.0
-            if pooled < 1 - 1e3 * _TINY:
-                square, trust = _chi_square(own, other, n, m), 1.0
-                if doubt > 0:
-                    unsure = doubt * doubt / (variance * pooled * (1 - pooled))
-                    square /= 1 + _INTERPOLATION_ERROR**2 * unsure
-                    trust = 1 / (1 + unsure) ** 2
-                if square * trust > clearest:
-                    clearest = square * trust
-                    out.place[row], out.closed[row] = x, closed
-                    out.own[row], out.other[row] = own, other
-        out.distance[row] = distance
-        if mean > 0:
-            out.statistic[row], out.mean[row] = statistic / mean, 1.0
-            out.second[row], out.third[row] = second_sum / mean**2, third_sum / mean**3
+            square, trust = _chi_square(own, other, n, m), 1.0
+            if doubt > 0:
+                unsure = doubt * doubt / (variance * pooled * (1 - pooled))
+                square /= 1 + _INTERPOLATION_ERROR**2 * unsure
+                trust = 1 / (1 + unsure) ** 2
+            levels[cuts], trusts[cuts] = pooled, trust
+            scores[cuts] = math.copysign(math.sqrt(square), gap)
+            level, cuts = pooled, cuts + 1
+            if square * trust > clearest:
+                clearest = square * trust
+                out.place[row], out.closed[row] = x, closed
+                out.own[row], out.other[row] = own, other
+        out.distance[row], out.peak[row] = distance, clearest
+        if cuts:
+            _weigh_cuts(levels[:cuts], trusts, scores, row, out)
+
+
+@inlined
+def _weigh_cuts(
+    levels: np.ndarray, masses: np.ndarray, scores: np.ndarray, row: int, out: Gaps
+) -> None:
+    """The statistic of the standard `scores` of the gaps at rising pooled `levels`.
+
+    It is the weighted mean of their squares, plus a part of the square of Mood's contrast of
+    spreads, `Σ mass (1 - 2 level) gap`. `masses` holds each cut's trust, and is overwritten.
+    """
+    cuts = len(levels)
+    statistic = mean = second = third = odds_sum = chain_sum = contrast = later = 0.0
+    for k in range(cuts):
+        level = levels[k]
+        masses[k] *= (levels[k + 1] if k + 1 < cuts else 1.0) - (levels[k - 1] if k else 0.0)
+        weight, odds = masses[k] * _centrality(level), level / (1 - level)
+        # Two cuts have the ratio of their odds as their squared correlation.
+        linked, chained = odds_sum / odds, chain_sum / odds
+        statistic += weight * scores[k] ** 2
+        mean += weight
+        second += weight * (weight + 2 * linked)
+        third += weight * (weight * (weight + 3 * linked) + 3 * chained)
+        chain_sum += weight * (weight * odds + 2 * odds_sum)
+        odds_sum += weight * odds
+        slope = masses[k] * (1 - 2 * level)
+        contrast += slope * scores[k] * math.sqrt(level * (1 - level))
+        later += slope * (1 - level)
+    # The contrast's variance, and how much of it the squares already hold, once and twice over.
+    earlier = variance = once = twice = held = 0.0
+    for k in range(cuts):
+        level = levels[k]
+        slope = masses[k] * (1 - 2 * level)
+        earlier, later = earlier + slope * level, later - slope * (1 - level)
+        covariance = (1 - level) * earlier + level * later
+        load = masses[k] * _centrality(level) * covariance / (level * (1 - level))
+        variance += slope * covariance
+        once += load * covariance
+        twice += load * (1 - level) * (load * level + 2 * held)
+        held += load * level
+    extra = _SPREAD_WEIGHT * mean if variance > _TINY * mean * mean else 0.0
+    if extra:
+        statistic += extra * contrast * contrast / variance
+        second += extra * (extra + 2 * once / variance)
+        third += extra * (extra * extra + 3 * (extra * once + twice) / variance)
+    mean += extra
+    out.statistic[row], out.mean[row] = statistic / mean, 1.0
+    out.second[row], out.third[row] = second / mean**2, third / mean**3
+
+
+@inlined
+def _centrality(level: float) -> float:
+    return _TAIL_WEIGHT + (1 - _TAIL_WEIGHT) * 4 * level * (1 - level)
 
 
 @kernel
@@ -263,6 +332,8 @@ def compare_categories(
             if square > clearest:
                 clearest, out.place[row], out.own[row], out.other[row] = square, code, own, other
         out.distance[row] = distance
+        if clearest > _RARE_LIMIT:
+            out.peak[row] = _chi_square(out.own[row], out.other[row], n, m)
         mean, second = w1 - hw1, w2 - 2 * hw2 + hw1 * hw1
         if total <= 3.5 or second <= _TINY:
             continue

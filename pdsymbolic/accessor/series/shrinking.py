@@ -37,8 +37,8 @@ class Shrinking(SeriesMethods):
         --------
         >>> waits = pd.Series(pds.histogram_array([0, 10, 20], [[50, 50], [20, 80]]))
         >>> waits = waits.sym.with_counts(100)
-        >>> waits.sym.compare(waits[0])["summary"].tolist()
-        ['no difference beyond sampling noise', 'higher centre: median 13.8 against 10']
+        >>> waits.sym.compare(waits[0])["summary"][1]
+        'higher centre: median 13.8 against 10, mean 13 against 10'
         """
         with using_threads(n_jobs):
             return compare_series(self._series, other, alpha)

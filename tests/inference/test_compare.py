@@ -1,0 +1,193 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import pdsymbolic as pds
+from tests.inference.samples import alike, summarised
+
+NOTHING = "no difference beyond sampling noise"
+
+
+def rejected(result):
+    return (result["p_value"] < 0.05).groupby("column").mean()
+
+
+@pytest.mark.parametrize(
+    ("n", "m", "weighted", "like"),
+    [(30, 30, False, False), (30, 30, True, False), (30, 120, True, True), (90, 40, False, True)],
+)
+def test_no_difference_is_rejected_at_the_level(n, m, weighted, like):
+    rng = np.random.default_rng(0)
+    a = alike(rng, [n] * 2500, weighted)
+    b = alike(rng, [m] * 2500, weighted, **{"like": a} if like else {})
+    assert rejected(a.sym.compare(b)).between(0.03, 0.07).all()
+
+
+@pytest.mark.parametrize(("n", "m"), [(3, 3), (5, 8), (3, 60)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_small_groups_are_rejected_no_more_often(n, m, weighted):
+    rng = np.random.default_rng(0)
+    a, b = alike(rng, [n] * 2000, weighted), alike(rng, [m] * 2000, weighted)
+    assert rejected(a.sym.compare(b)).max() <= 0.07
+
+
+@pytest.mark.parametrize("bins", [(9, 12), (40, 57)])
+def test_large_groups_on_different_bins_are_rejected_at_the_level(bins):
+    rng, law = np.random.default_rng(0), stats.lognorm(1.5)
+
+    def drawn(count):
+        edges = law.ppf(np.linspace(0, 1 - 1e-7, count + 1))
+        cells = pds.histogram_array(edges, rng.multinomial(4000, [1 / count] * count, 2000))
+        return pd.Series(cells).sym.with_counts(4000)
+
+    assert 0.03 <= (drawn(bins[0]).sym.compare(drawn(bins[1]))["p_value"] < 0.05).mean() <= 0.07
+
+
+@pytest.mark.parametrize("law", ["normal", "lognormal", "laplace"])
+@pytest.mark.parametrize(("n", "m"), [(40, 40), (20, 200)])
+def test_power_beside_kolmogorov_smirnov(law, n, m):
+    draw, error = getattr(np.random.default_rng(0), law), np.sqrt(1 / n + 1 / m)
+    x, y = draw(size=(500, n)), draw(size=(500, m))
+
+    def powers(other):
+        ours = summarised(x).sym.compare(summarised(other))["p_value"]
+        theirs = stats.ks_2samp(x, other, axis=1, method="asymp").pvalue
+        return (ours < 0.05).mean(), (theirs < 0.05).mean()
+
+    ours, theirs = powers(y + 2.2 * error)
+    assert ours >= 0.9 * theirs > 0.25
+    ours, theirs = powers(np.median(y) + (y - np.median(y)) * np.exp(2.5 * error))
+    assert ours > theirs
+
+
+def test_summaries_name_what_moved():
+    before, now = np.random.default_rng(0).normal(50, 10, (2, 6, 2000))
+    now[1] += 5
+    now[2] = 50 + 1.5 * (now[2] - 50)
+    now[3, :40] = 30_000
+    now[4, :600] = np.nan
+    now[5] = np.nan
+    result = summarised(now).sym.compare(summarised(before))
+    starts = [
+        NOTHING,
+        "higher centre: median 5",
+        "wider spread: middle 80% from 3",
+        "heavier upper tail, share at or above",
+        "share missing: 30% against 0%",
+        "share missing: 100% against 0%",
+    ]
+    assert [text[: len(s)] for text, s in zip(result["summary"], starts, strict=True)] == starts
+    assert result["shift"][1] == pytest.approx(now[1].mean() - before[1].mean(), abs=0.1)
+
+
+def test_distance_and_adjustment_equal_scipy():
+    x, y = np.random.default_rng(0).poisson([[[3]], [[3.4]]], (2, 30, 80)) * 1.0
+    result = summarised(x).sym.compare(summarised(y))
+    np.testing.assert_allclose(result["distance"], list(map(stats.wasserstein_distance, x, y)))
+    np.testing.assert_allclose(result["p_adjusted"], stats.false_discovery_control(result.p_value))
+
+
+def test_large_counts_of_categories_give_pearsons_test():
+    counts = np.array([[5000, 3000, 2000], [5100, 3020, 1880]])
+    cells = pd.Series(pds.modal_array(pd.DataFrame(counts, columns=list("abc"))))
+    cells = cells.sym.with_counts(10_000)
+    result = cells.sym.compare(cells[1]).loc[0]
+    assert result["p_value"] == pytest.approx(stats.chi2_contingency(counts).pvalue, rel=0.02)
+    assert result["distance"] == pytest.approx(0.012)
+
+
+def test_a_rare_new_category_is_noticed():
+    usual = dict.fromkeys(map(str, range(60)), 20)
+    cells = pd.Series(pds.modal_array([usual | {"new": 25}, usual])).sym.with_counts([1225, 1200])
+    assert cells.sym.compare(cells[1])["summary"][0] == "share of new: 2% against 0%"
+
+
+def every_kind(shift, members, label):
+    start = pd.Timestamp("2020-01-01") + pd.Timedelta(days=shift)
+    columns = {
+        "histogram": pds.histogram_array(np.array([0, 2, 4]) + shift, [[1, 1]] * 2),
+        "interval": pds.interval_array([shift] * 2, [shift + 4] * 2),
+        "modal": pds.modal_array([{"a": 1 + 2 * shift, "b": 1}] * 2),
+        "set": pds.set_array([members] * 2),
+        "number": [2010 + shift] * 2,
+        "time": [start] * 2,
+        "label": [label] * 2,
+        "rank": pd.Categorical([label] * 2, ["low", "high"], ordered=True),
+    }
+    return pd.DataFrame(columns, index=["x", "y"])
+
+
+def test_every_kind_has_a_distance_without_counts():
+    a, b = every_kind(1, ["a", "b"], "high"), every_kind(0, ["b", "c"], "low")
+    result = a.sym.compare(b).loc["x"]
+    assert list(result) == ["distance", "shift", "p_value", "p_adjusted", "summary"]
+    np.testing.assert_allclose(result["distance"], [1, 1, 0.25, 0.5, 1, 86_400, 1, 1])
+    assert result["p_value"].isna().all()
+    assert result["summary"][["histogram", "modal"]].str.contains("with_counts").all()
+    assert result["summary"].str.split(";").str[0].tolist()[3:] == [
+        "has a, lacks c",
+        "2,011 against 2,010",
+        "2020-01-02 against 2020-01-01",
+        "high against low",
+        "high against low",
+    ]
+    same = a.sym.compare(a)
+    assert (same["distance"] == 0).all()
+    assert same["summary"].str.startswith("no difference").all()
+
+
+def test_rows_are_matched_by_label_and_none_is_lost():
+    table = alike(np.random.default_rng(0), [20] * 5)[["normal", "few"]]
+    result = table.iloc[:4].sym.compare(table.iloc[:0:-1])
+    assert result.index.names == ["group", "column"]
+    summaries = ["no value in the other table", *[NOTHING] * 3, "no value here"]
+    assert result["summary"].tolist() == np.repeat(summaries, 2).tolist()
+    assert (result.loc[[1, 2, 3], "distance"] == 0).all()
+
+
+def test_one_row_serves_for_all():
+    table = alike(np.random.default_rng(0), [40] * 4)
+    expected = table.sym.compare(table.iloc[[2] * 4].set_axis(table.index))
+    for reference in table.iloc[[2]], table.iloc[2]:
+        pd.testing.assert_frame_equal(table.sym.compare(reference), expected)
+
+
+def test_a_coarser_table_serves_its_rows():
+    index = pd.MultiIndex.from_product([["a", "b"], [1, 2]], names=["state", "county"])
+    states = pd.DataFrame({"x": [10.0, 20.0]}, pd.Index(["b", "a"], name="state"))
+    result = pd.DataFrame({"x": [1.0, 2, 3, 4]}, index).sym.compare(states)
+    assert result["shift"].tolist() == [-19, -18, -7, -6]
+
+
+def test_names_and_ids_are_left_out():
+    table = alike(np.random.default_rng(0), [9] * 12)[["normal"]]
+    named = table.assign(name=list("abcdefghijkl"), shop_id=range(12))
+    result = named.assign(extra=1).sym.compare(named)
+    assert set(result.attrs["left_out"]) == {"name", "shop_id", "extra"}
+    pd.testing.assert_frame_equal(result, table.sym.compare(table))
+
+
+def test_a_column_with_no_value_is_no_error():
+    table = every_kind(0, ["a"], "low")
+    blank = table.reindex(["u", "v"]).set_axis(table.index)
+    assert set(table.sym.compare(blank)["summary"]) == {"no value in the other table"}
+    assert set(blank.sym.compare(table)["summary"]) == {"no value here"}
+    assert set(blank.sym.compare(blank)["summary"]) == {"no value in either table"}
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        (lambda t: t.set_axis(["u", "v"]), ValueError, "share no row label"),
+        (lambda t: t.set_axis(["x", "x"]), ValueError, "'x' repeat"),
+        (lambda t: t.add_prefix("old "), ValueError, "share no column"),
+        (lambda t: t.iloc[:0], ValueError, "no rows"),
+        (lambda t: t.assign(modal=t["histogram"]), TypeError, "column 'modal' holds modal"),
+        (lambda t: 3, TypeError, "expected a DataFrame"),
+    ],
+)
+def test_tables_that_do_not_match_are_refused(change, error, message):
+    table = every_kind(0, ["a"], "low")
+    with pytest.raises(error, match=message):
+        table.sym.compare(change(table))

@@ -1,0 +1,121 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import pdsymbolic as pds
+from tests.external import census, needs_shared
+from tests.inference.samples import alike, summarised
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("sizes", [(3, 1000), (1, 30)])
+def test_rows_of_one_population_are_not_flagged_and_size_has_no_say(sizes, weighted):
+    rng = np.random.default_rng(0)
+    sizes = np.exp(rng.uniform(*np.log(sizes), 800)).astype(int)
+    table = alike(rng, sizes, weighted)
+    table = table.assign(range=table["skewed"].sym.to_interval(), kinds=table["many"].sym.to_set())
+    for columns in [None, *table]:
+        result = table.sym.outliers(columns=columns).dropna(subset="score")
+        assert result["is_outlier"].mean() <= 0.01, columns
+        assert abs(stats.spearmanr(result["score"], sizes[result.index])[0]) < 0.2, columns
+
+
+@pytest.mark.parametrize(("scale", "between"), [(np.positive, 0.5), (np.exp, 2.0)])
+def test_the_usual_spread_between_rows_is_not_flagged(scale, between):
+    rng = np.random.default_rng(0)
+    cells = summarised(scale(rng.normal(size=(600, 200)) + rng.normal(0, between, (600, 1))))
+    assert cells.to_frame().sym.outliers()["is_outlier"].mean() <= 0.01
+
+
+def test_planted_rows_are_found_with_their_reasons():
+    rng = np.random.default_rng(0)
+    values = rng.normal(50, 10, (100, 500)) + rng.normal(0, 1, (100, 1))
+    values[0] -= 12
+    values[1] = 50 + 2 * (values[1] - 50)
+    values[2, :200] = np.nan
+    values[3, :10] = 30_000
+    counts = rng.multinomial(300, [0.6, 0.38, 0.02], 100)
+    counts[4] = [120, 90, 90]
+    fuel = pd.Series(pds.modal_array(pd.DataFrame(counts, columns=["gas", "oil", "wood"])))
+    result = pd.DataFrame(
+        {"x": summarised(values), "fuel": fuel.sym.with_counts(300)}
+    ).sym.outliers()
+    assert list(result) == ["score", "is_outlier", "column", "summary"]
+    assert result.index[result["is_outlier"]].tolist() == [0, 1, 2, 3, 4]
+    assert result["column"][:5].tolist() == ["x"] * 4 + ["fuel"]
+    reasons = ["low values: median 3", "wide spread", "share missing: 40%", "30,000", "wood: 30%"]
+    assert all(map(str.__contains__, result["summary"], reasons)), result["summary"][:5].tolist()
+    assert result["summary"][5:].str.startswith("nothing unusual").all()
+
+
+@pytest.mark.parametrize("kind", ["number", "interval", "histogram", "own bins"])
+def test_a_far_value_counts_as_far(kind):
+    centres = np.append(np.random.default_rng(0).normal(size=300), [8, 100, 10_000])
+    cells = {
+        "number": lambda: centres,
+        "interval": lambda: pds.interval_array(centres, centres + 1),
+        "histogram": lambda: summarised(centres[:, None] + np.linspace(0, 1, 50)),
+        "own bins": lambda: pds.histogram_array(centres[:, None] + [0, 1, 2], [[1, 2]] * 303),
+    }[kind]()
+    result = pd.DataFrame({"x": cells}).sym.outliers()
+    assert result["score"][:300].max() < result["score"][300]
+    assert (np.diff(result["score"][300:]) > 0.5).all()
+    assert result["is_outlier"][301:].all()
+
+
+def test_sets_labels_times_and_constants():
+    rng = np.random.default_rng(0)
+    members = [["a", *rng.choice(list("bcde"), 2)] for _ in range(2000)]
+    members[0] = list("uvwxyz")
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 99, 2000), "D").to_series()
+    days.iloc[1] = pd.Timestamp("1970-01-01")
+    table = pd.DataFrame({"set": pds.set_array(members), "day": days.array, "flat": 1.0})
+    table["label"] = ["usual", "usual", "odd", *["usual"] * 1997]
+    table.loc[3] = None
+    result = table.sym.outliers()
+    assert set(result["score"].nlargest(3).index) == {0, 1, 2}
+    assert result["column"][:3].tolist() == ["set", "day", "label"]
+    assert result["summary"][1].startswith("1970-01-01 against a usual 2020-02")
+    assert np.isnan(result["score"][3])
+    assert not result["is_outlier"][3]
+
+
+def test_equal_rows_are_all_ordinary():
+    table = alike(np.random.default_rng(0), [30]).iloc[[0] * 9]
+    result = table.assign(set=table["few"].sym.to_set(), x=2.0, y="a").sym.outliers()
+    assert (result["score"] < 0.5).all()
+
+
+def test_names_and_ids_play_no_part():
+    table = alike(np.random.default_rng(0), [20] * 40)
+    named = table.assign(name=[f"shop {i}" for i in range(40)], shop_id=[*range(39), 10**9])
+    result = named.sym.outliers()
+    assert set(result.attrs["left_out"]) == {"name", "shop_id"}
+    pd.testing.assert_frame_equal(result, table.sym.outliers())
+
+
+@pytest.mark.parametrize("columns", [None, ["dep_delay", "arr_delay"]])
+def test_the_snow_days_lead_the_flights(columns):
+    days = pds.to_symbolic(pds.datasets.load_flights(), by="date")
+    result = days.sym.outliers(columns=columns)
+    ranks = result["score"].rank(ascending=False)
+    assert ranks["2013-03-08"] <= 3
+    assert ranks["2013-02-08"] <= 10
+    assert result["summary"]["2013-03-08"].startswith("high values")
+    assert result["summary"]["2013-02-08"].startswith("share missing: 51%")
+
+
+@needs_shared
+def test_the_most_unusual_census_groups_are_not_the_smallest():
+    persons = census("acs2019_persons").drop(columns=["puma_name", "density"])
+    groups = pds.to_symbolic(persons, by=["puma", "sex", "race"], weights="weight")
+    top = groups.sym.outliers()["score"].nlargest(10).index
+    assert groups["age"].sym.count()[top].min() > 2
+
+
+def test_bad_input_is_refused():
+    with pytest.raises(ValueError, match="2 rows cannot show what is usual"):
+        pd.DataFrame({"x": [1, 2]}).sym.outliers()
+    with pytest.raises(ValueError, match="alpha must lie between 0 and 1"):
+        pd.DataFrame({"x": [1, 2, 4]}).sym.outliers(alpha=5)
