@@ -62,10 +62,10 @@ class Shrinking(SeriesMethods):
         Examples
         --------
         >>> votes = pd.Series(pds.modal_array([{"yes": 2}, {"yes": 60, "no": 140}]))
-        >>> votes.sym.with_counts([2, 200]).sym.shrink(strength=10)
-        0    {yes: 50%, no: 50%}
-        1    {yes: 31%, no: 69%}
-        dtype: symbolic[modal]
+        >>> votes.sym.with_counts([2, 200]).sym.shrink(strength=10).sym.proportions().round(2)
+           yes   no
+        0  0.5  0.5
+        1  0.3  0.7
         """
         with self._cells("shrink()", (HistogramArray, ModalArray)) as cells:
             shrunk, strength = shrink(cells, strength)
