@@ -10,6 +10,7 @@ from bisect import bisect_left, insort
 from collections.abc import Hashable
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,17 @@ _NEAR = 10  # steps
 _TRAITS_TRIED, _WORTH_TRYING = 3, 0.15
 #: The inverse of a Bayes factor overstates the p-value. In simulations, by more than this.
 _OVERSTATEMENT = 2.0
+_FEWEST_DAYS = 8
+
+
+class _Rules(NamedTuple):
+    """What the searches of all series and columns share. Lengths are in steps."""
+
+    shortest: int
+    needed: float  # the evidence for a change
+    columns: int
+    periods: list[int]
+    day: float
 
 
 def change_points(
@@ -43,10 +55,9 @@ def change_points(
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must lie between 0 and 1; got {alpha!r}")
     shortest, clock = check_count("min_size", min_size), Clock.read(frame, on)
-    table, periods, slots = (
-        clock.table(frame, columns),
-        clock.periods(season),
-        clock.slots(clock.labels),
+    table, slots = clock.table(frame, columns), clock.slots(clock.labels)
+    rules = _Rules(
+        shortest, -math.log(alpha), len(table.columns), clock.periods(season), clock.steps_a_day
     )
     found = []
     for (place, column), rows in product(enumerate(table.columns), clock.timeline.slices):
@@ -55,7 +66,7 @@ def change_points(
             continue
         with about_column(column.name):
             own = own if len(present) == len(own.cells) else column.take(present)
-            changes = _changes(own, slots[present], periods, shortest, alpha, len(table.columns))
+            changes = _changes(own, slots[present], rules)
         found += [(present[at], place, *rest) for at, *rest in changes]
     lines = pd.DataFrame(sorted(found), columns=["row", "place", "p_value", "summary"])
     rows, places = (lines.pop(name).to_numpy(np.int64) for name in ("row", "place"))
@@ -64,16 +75,16 @@ def change_points(
     return pd.concat([clock.keys(clock.series[rows]), where, lines], axis=1)
 
 
-def _changes(
-    column: Column, slots: np.ndarray, periods: list[int], shortest: int, alpha: float, columns: int
-) -> list[tuple[int, float, str]]:
+def _changes(column: Column, slots: np.ndarray, rules: _Rules) -> list[tuple[int, float, str]]:
     """The place, p-value and summary of each change in one series with no missing cell."""
     traits = traits_of(column)
     sizes = np.maximum(abs(traits.values).max(axis=1), 1e-3)
     if not (varying := np.ptp(traits.values, axis=1) > 1e-10 * sizes).any():  # beyond rounding
         return []
-    signals = signals_of(traits.values[varying], traits.counts, slots, periods, shortest)
-    search = _Search(signals, shortest, math.log(columns), -math.log(alpha))
+    signals = signals_of(
+        traits.values[varying], traits.counts, slots, rules.periods, rules.shortest
+    )
+    search = _Search(signals, traits.counts, rules)
     (cuts, evidence), found, moved = search.confirmed(search.proposed()), [], np.zeros(len(sizes))
     for start, at, stop, own in zip(cuts, cuts[1:], cuts[2:], evidence, strict=False):
         sides = slice(start, at), slice(at, stop)
@@ -95,12 +106,14 @@ def _stretches(start: int, stop: int, shortest: int) -> np.ndarray:
 class _Search:
     """Evidence is a log Bayes factor, less the log of the places, traits and columns searched."""
 
-    def __init__(self, signals: Signals, shortest: int, others: float, needed: float) -> None:
-        self._signals, self._shortest, self._needed = signals, shortest, needed
+    def __init__(self, signals: Signals, counts: np.ndarray | None, rules: _Rules) -> None:
+        self._counts = counts if counts is not None and np.ptp(counts) else None
+        self._signals, self._shortest, self._needed = signals, rules.shortest, rules.needed
         self._steps, self._log_factor = len(signals.waits), cache(signals.log_factor)
-        self._searched = others + math.log(
-            len(signals.values) * (self._steps - 2 * shortest + 1) / _OVERSTATEMENT
-        )
+        places = self._steps - 2 * rules.shortest + 1
+        self._searched = math.log(rules.columns * len(signals.values) * places / _OVERSTATEMENT)
+        has_days = 2 <= rules.day <= signals.waits.sum() / _FEWEST_DAYS
+        self._day = rules.day if has_days else None
 
     def proposed(self) -> list[int]:
         """The ends of the series, and between them the places where a step may be."""
@@ -162,6 +175,11 @@ class _Search:
         inner = [at - start] * (start > 0) + [stop - at] * (stop < self._steps)
         nearest = min(inner, default=self._steps)
         evidence -= math.log(self._steps / nearest) * min(1, _NEAR / nearest)
+        if evidence >= self._needed and self._counts is not None:
+            beyond = self._beyond_bias(trait, start, at, stop, self._counts)
+            evidence += min(beyond - factor, 0)
+        if evidence >= self._needed and self._day:
+            evidence = min(evidence, self._by_days(trait, start, at, stop, self._day))
         if evidence >= self._needed:
             by_ranks = _rank_evidence(signals.values[trait, start:stop], at - start)
             evidence = min(evidence, by_ranks - math.log(self._steps) / 2)
@@ -169,6 +187,26 @@ class _Search:
             low = max(at - first - 8, 0)
             at = first + low + int(profiles[np.unique(alike), low : at - first + 9].sum(0).argmax())
         return at, evidence
+
+    def _beyond_bias(self, trait: int, start: int, at: int, stop: int, counts: np.ndarray) -> float:
+        """The log factor of what is left of a step, once the numbers of records explain their part.
+
+        A trait with a noise of `s / √n` may have a bias of about `s / n`, as a median or a log has.
+        """
+        values, precisions = (part[trait, start:stop].copy() for part in self._signals[:2])
+        inverses, split = 1 / counts[start:stop], at - start
+        noises = np.diff(values) ** 2 / (inverses[1:] + inverses[:-1])
+        bias = math.sqrt(np.delete(noises, split - 1).mean() if len(noises) > 1 else 0)
+        bias *= abs(inverses[split:].mean() - inverses[:split].mean())
+        values[split:] -= np.clip(values[split:].mean() - values[:split].mean(), -bias, bias)
+        rest = Signals(values[None], precisions[None], self._signals.waits[start:stop])
+        return rest.log_factor(0, 0, split, stop - start)
+
+    def _by_days(self, trait: int, start: int, at: int, stop: int, day: float) -> float:
+        """The hours of a day share its luck, so a change must also show among whole days."""
+        days, first = self._signals.in_blocks(trait, start, at, stop, day)
+        places = self._signals.waits.sum() / day
+        return days.log_factor(0, 0, first, len(days.waits)) - math.log(places / _OVERSTATEMENT)
 
 
 def _rank_evidence(values: np.ndarray, at: int) -> float:

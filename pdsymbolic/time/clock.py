@@ -144,6 +144,11 @@ class Clock:
         times = as_times(labels)
         return as_numbers(times.tz_localize(None) if getattr(times, "tz", None) else times)
 
+    @property
+    def steps_a_day(self) -> float:
+        """NaN if the times are numbers."""
+        return np.nan if self.is_numbered else _DAY / self.step
+
     def periods(self, season: Season) -> list[int]:
         """The lengths in steps of the seasons to try: a day, a week and a year, where they fit."""
         if season != "auto":

@@ -48,6 +48,19 @@ class Signals(NamedTuple):
         series = self.values[trait, rows], self.precisions[trait, rows], self.waits[rows]
         return _log_factor(*series, at - start, _NOISES, _STEP_SIZES, state)
 
+    def in_blocks(
+        self, trait: int, start: int, at: int, stop: int, size: float
+    ) -> tuple[Signals, int]:
+        """One trait's means over runs of `size` waits, of which one starts at `at`; and that one."""
+        times = self.waits[start:stop].cumsum()
+        used, blocks = np.unique((times - times[at - start]) // size, return_inverse=True)
+        weights = self.precisions[trait, start:stop]
+        means = np.bincount(blocks, weights * self.values[trait, start:stop]) / np.bincount(
+            blocks, weights
+        )
+        waits = np.diff(used, prepend=used[0] - 1)
+        return Signals(means[None], np.ones((1, len(used))), waits), int(blocks[at - start])
+
     def scan(self, stretches: np.ndarray, shortest: int) -> tuple[np.ndarray, np.ndarray]:
         """For each stretch and trait: the best place for a step, and its F against white noise."""
         shape = len(stretches), len(self.values)

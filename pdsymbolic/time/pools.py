@@ -25,13 +25,13 @@ def pool_windows(cells: Any, bounds: Bounds, least: int, weights: np.ndarray | N
         weights, own = cells.tally.pool(~present, np.arange(len(cells)), len(cells), weights)
         tally = _added(own, present, bounds, least)
     weights = np.where(present, 1.0 if weights is None else weights, 0.0)
-    kept = (bounds.count(present) >= least) & (bounds.count(weights > 0) > 0)
+    kept = (bounds.flagged(present) >= least) & (bounds.flagged(weights > 0) > 0)
     return mix_windows(cells, bounds, weights, kept).with_tally(tally)
 
 
 def _added(own: Tally, present: np.ndarray, bounds: Bounds, least: int) -> Tally:
     if (unknown := present & np.isnan(own.weight)).any():
-        mixed = (bounds.count(unknown) > 0) & (bounds.count(present & (own.weight > 0)) > 0)
+        mixed = (bounds.flagged(unknown) > 0) & (bounds.flagged(present & (own.weight > 0)) > 0)
         if mixed.any():
             raise ValueError(
                 "a window holds cells with counts and cells that have none; give those their "
@@ -70,16 +70,18 @@ def _histograms(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarra
         grid = cells.small_common_grid(_MOST_BINS)
     if grid is None:
         return _mixed_in_blocks(cells, bounds, weights, kept)
-    masses = bounds.sums(cells.masses_on(grid), weights)
-    masses[~kept] = 0
-    return HistogramArray.on_grid(grid, masses)
+    masses = Bounds(*(side[kept] for side in bounds)).sums(cells.masses_on(grid), weights)
+    bins, grids = HistogramArray.on_grid(grid, masses).bins, np.full(len(kept), -1, np.int32)
+    grids[kept] = bins.grid  # `take` would make room for the missing cells by copying every mass
+    return HistogramArray(bins._replace(offsets=bins.offsets[ragged.offsets_of(kept)], grid=grids))
 
 
 def _mixed_in_blocks(blocks: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
     """For cells with bins of their own. A window takes at most two blocks of 1, 2, 4, … rows."""
     count, (starts, stops) = len(kept), (np.where(kept, side, 0) for side in bounds)
     require_memory(200 * count * _MOST_BINS, f"pooling {count:,} windows", "give cells shared bins")
-    pools, totals = blocks.take(np.full(count, -1), allow_fill=True), np.zeros(count)
+    pools = blocks.take(np.full(count, -1), allow_fill=True)
+    totals: np.ndarray = np.zeros(count)
     while (unfinished := starts < stops).any():
         left, right = (np.flatnonzero(unfinished & (side % 2 == 1)) for side in (starts, stops))
         taken = np.append(starts[left], stops[right] - 1)

@@ -11,6 +11,7 @@ _FEWEST_CYCLES = 3
 _SEASON_CHANCE = 0.01
 #: Steps further than this many deviations from their neighbours' median are drawn in.
 _WILD = 4.0
+_MOST_WILD = 0.04  # of the moves from step to step
 
 
 def signals_of(
@@ -27,7 +28,9 @@ def signals_of(
         usual = _running_medians(values, reach)
         deviations = np.sqrt(variances)
         moves = abs(np.diff(values)) / np.sqrt(variances[:, 1:] + variances[:, :-1])
-        limits = _WILD * 1.25 * moves.mean(axis=1, keepdims=True) * deviations
+        # The share of a rare category jumps often and far, and those jumps are its whole mean.
+        common = np.quantile(moves, 1 - _MOST_WILD, axis=1, method="lower")
+        limits = np.maximum(_WILD * 1.25 * moves.mean(axis=1), 2 * common)[:, None] * deviations
         values = values.clip(usual - limits, usual + limits)
     return Signals(values, 1 / variances, np.maximum(np.diff(slots, prepend=slots[0]), 1.0))
 
@@ -68,6 +71,8 @@ def _variances(values: np.ndarray, counts: np.ndarray | None) -> np.ndarray:
     sampling = 1 / counts / (1 / counts).mean()
     forms = np.array([1 - share + share * sampling for share in (1, 0.99, 0.9, 0.6, 0.2, 0)])
     pairs = forms[:, 1:] + forms[:, :-1]
-    # The Laplace likelihood of the moves from step to step, which a change disturbs only once.
-    scales = abs(np.diff(values)) @ pairs.T**-0.5 + 1e-300
-    return forms[(np.log(scales) + np.log(pairs).mean(axis=1) / 2).argmin(axis=1)]
+    # By the likelihood of the moves, which a change disturbs only once. Laplace's withstands wild
+    # steps, and Gauss's sees the noise of rare shares; the one that finds more sampling decides.
+    moves, volumes = abs(np.diff(values)), np.log(pairs).mean(axis=1) / 2
+    costs = [np.log(moves**p @ pairs.T ** (-p / 2) + 1e-300) / p + volumes for p in (1, 2)]
+    return forms[np.argmin(costs, axis=2).min(axis=0)]

@@ -19,7 +19,7 @@ class Bounds(NamedTuple):
     starts: np.ndarray
     stops: np.ndarray
 
-    def count(self, flags: np.ndarray) -> np.ndarray:
+    def flagged(self, flags: np.ndarray) -> np.ndarray:
         """How many rows of each window are flagged."""
         before = ragged.offsets_of(flags)
         return before[self.stops] - before[self.starts]

@@ -14,10 +14,10 @@ from pdsymbolic.time.vectors import Members, Shares
 
 _CUTS = np.concatenate([[0.002, 0.01, 0.025], np.arange(1, 20) / 20, [0.975, 0.99, 0.998]])
 _QUANTILES = np.arange(1, 40, 2) / 40
-_TAIL = 0.025
+_TAIL, _CENTRE = 1.9, 0.5  # normal scores
 _MEDIAN, _SPREAD, _MEAN = "level: median", "spread: standard deviation", "level: mean"
 _HISTOGRAM_TRAITS = [
-    *(_MEDIAN, _SPREAD, _MEAN, "shape: standard deviation", "shape: skewness"),
+    *(_MEDIAN, _SPREAD, _MEAN, "shape: standard deviation", "shape: skewness", "shape: kurtosis"),
     *("lower tail: 1st percentile", "upper tail: 99th percentile"),
 ]
 _MOST_BETWEEN = 0.3  # of the variance of all records
@@ -127,10 +127,9 @@ class _OfHistograms(Traits):
         levels = np.concatenate([[0], below.mean(axis=0), [1]])
         middles = ((levels[1:] + levels[:-1]) / 2).clip(1e-4, 1 - 1e-4)
         scores = ndtri(middles)
-        terms = np.array(
-            [scores, scores**2, scores**3 - 3 * scores, middles < _TAIL, middles > 1 - _TAIL]
-        )
-        mean, square, skew, *tails = terms[:, -1:] - np.diff(terms) @ below.T
+        tails = (np.maximum(side - _TAIL, 0) for side in (-scores, scores))
+        terms = np.array([scores, scores**2, scores**3 - 3 * scores, abs(scores) < _CENTRE, *tails])
+        mean, square, *shape = terms[:, -1:] - np.diff(terms) @ below.T
         unbiased = 1 if self.counts is None else 1 + 1 / np.maximum(self.counts - 1, 1)
         quantiles = cells.quantiles_at(_QUANTILES)
         medians = quantiles[:, 8:12].mean(axis=1)
@@ -140,7 +139,7 @@ class _OfHistograms(Traits):
         own = _steadied(medians), _logs(differences.clip(0))
         # Where steps lie far apart, the higher moments of the scores only echo the level.
         overlapping = mean.var() < _MOST_BETWEEN * (square.mean() - mean.mean() ** 2)
-        self.values = np.array([*own, mean, *([deviations, skew, *tails] if overlapping else [])])
+        self.values = np.array([*own, mean, *([deviations, *shape] if overlapping else [])])
 
     def describe(self, before: slice, after: slice, moved: np.ndarray) -> str:
         cells, split = self._cells[before.start : after.stop], after.start - before.start
@@ -148,11 +147,13 @@ class _OfHistograms(Traits):
         clear = [_HISTOGRAM_TRAITS[k] for k in _clearest(moved)]
         # A change of level or spread moves the other traits too, which then go without saying.
         named = [name for name in clear if name in (_MEDIAN, _SPREAD, _MEAN)] or clear[:1]
-        named = [name for name in named if name != _MEAN or _MEDIAN not in named]
         low, median, high = cells.quantiles_at(np.array([0.01, 0.5, 0.99])).T
-        mean, deviation, skewness, _ = cells.cell_shapes()
-        shown = median, deviation, mean, deviation, skewness, low, high
+        mean, deviation, skewness, kurtosis = cells.cell_shapes()
+        shown = median, deviation, mean, deviation, skewness, kurtosis, low, high
         values = dict(zip(_HISTOGRAM_TRAITS, shown, strict=True))
+        by_median, by_mean = (abs(v[split:].mean() - v[:split].mean()) for v in (median, mean))
+        level = _MEDIAN if by_median > by_mean / 4 else _MEAN  # a median may sit on a point mass
+        named = list(dict.fromkeys(level if name in (_MEDIAN, _MEAN) else name for name in named))
         return "; ".join(self._moved(name, values[name], *sides) for name in named)
 
 

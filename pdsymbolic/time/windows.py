@@ -156,7 +156,7 @@ class Rolling(_Windows[Data]):
         plain_rule: PlainRule,
     ) -> None:
         clock, self._plain_rule = Clock.read(as_frame(data), on), plain_rule
-        size = max(len(data), min_periods or 0) if window is None else window
+        size: Any = max(len(data), min_periods or 0) if window is None else window
         by_rows = is_number(size) or isinstance(size, BaseIndexer)
         if not by_rows:
             clock.require_times("the window")
@@ -220,13 +220,13 @@ class Rolling(_Windows[Data]):
         sums = bounds.sums(
             np.nan_to_num(column.cells.numbers()[0]), None if given is None else given > 0
         )
-        sums[bounds.count(column.present) < self._least] = np.nan
+        sums[bounds.flagged(column.present) < self._least] = np.nan
         return from_numbers(sums, column.cells.dtype.element).array
 
     def _barycenters(self, column: Column, given: np.ndarray | None) -> Any:
         bounds, weights = self._bounds, column.present * (1.0 if given is None else given)
         totals = bounds.sums(weights)
-        kept = (bounds.count(column.present) >= self._least) & (totals > 0)
+        kept = (bounds.flagged(column.present) >= self._least) & (totals > 0)
         if Shares.suit(column):
             return mix_windows(Shares(column).cells.to_kind("modal"), bounds, weights, kept)
 
@@ -313,7 +313,7 @@ class Ewm(_Windows[Data]):
         offsets = self._clock.timeline.offsets
         so_far = Bounds(offsets[self._clock.series], self._rows + 1)
         weights = column.present * (1.0 if given is None else given)
-        kept = (so_far.count(column.present) >= self._least) & (so_far.count(weights > 0) > 0)
+        kept = (so_far.flagged(column.present) >= self._least) & (so_far.flagged(weights > 0) > 0)
 
         def average(vectors: np.ndarray, rows: slice) -> np.ndarray:
             own = offsets[(offsets >= rows.start) & (offsets <= rows.stop)] - rows.start

@@ -36,7 +36,7 @@ CHANGED = {
         lambda rng: daily(rng, 0.3 * wandering(rng, SHAPE, 0.7) + WEEKEND, 1 + 0.4 * LATER),
     ),
     "higher": (
-        "level: me(?:di)?an rose",
+        "level: median rose",
         lambda rng: daily(rng, ZEROS + 0.5 * LATER + 2 * WEEKEND),
     ),
     "shares": ("shares: ", lambda rng: daily(rng, ZEROS + 0.6 * LATER, **CATEGORIES)),
@@ -61,6 +61,16 @@ def test_a_change_is_placed_within_two_steps_and_named(case):
     assert found["p_value"].between(0, 0.05).all()
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"form": np.exp}, {"spec": "modal", "form": lambda values: np.digitize(values, [0, 2, 2.5])}],
+)
+def test_small_samples_in_a_long_series_are_no_change(options):
+    counts = np.repeat([8, 100], 180)
+    table = daily(np.random.default_rng(0), np.zeros((20, 360)), counts=counts, **options)
+    assert table.sym.change_points()["series"].nunique() <= 1
+
+
 def test_several_changes_among_gaps_wild_days_and_missing_cells_in_any_order():
     rng = np.random.default_rng(0)
     means = np.repeat([0.0, 50, 50, 49], 60)
@@ -70,6 +80,27 @@ def test_several_changes_among_gaps_wild_days_and_missing_cells_in_any_order():
     found = cells.drop(cells.index[200:207]).sample(frac=1, random_state=0).sym.change_points()
     assert np.abs((found["at"] - START).dt.days - [60, 120, 180]).max() <= 2
     assert found["summary"].str.partition(":")[0].tolist() == ["level", "spread", "level"]
+
+
+@pytest.mark.parametrize("shift", [0, 2])
+def test_the_hours_of_an_odd_day_are_no_change(shift):
+    rng, hours = np.random.default_rng(0), np.arange(20 * 24)
+    means = rng.normal(0, 0.3, (20, 20)).repeat(24, axis=1) + np.sin(hours * np.pi / 12)
+    table = daily(rng, means + shift * (hours >= 250), counts=20)
+    times = pd.date_range(START, periods=len(hours), freq="h")
+    found = table.set_axis(table.index.set_levels(times, level="day")).sym.change_points()
+    right = (found["at"] - times[250]).abs() <= pd.Timedelta("2h")
+    assert (~right).sum() <= 1 and right.sum() >= 19 * bool(shift)
+
+
+def test_a_few_huge_values_are_a_change_of_the_tail():
+    rng, steps = np.random.default_rng(0), np.arange(100).repeat(500)
+    stuck = (steps >= 60) & (rng.random(len(steps)) < 0.02)
+    values = np.where(stuck, 30_000, rng.lognormal(3, 0.5, len(steps)))
+    found = pds.to_symbolic(
+        pd.DataFrame({"step": steps, "ms": values}), by="step"
+    ).sym.change_points()
+    assert found["at"].tolist() == [60] and found["summary"][0].startswith("upper tail")
 
 
 def test_columns_without_noise():
