@@ -51,7 +51,7 @@ class Signals(NamedTuple):
     def in_blocks(
         self, trait: int, start: int, at: int, stop: int, size: float
     ) -> tuple[Signals, int]:
-        """One trait's means over runs of `size` waits, of which one starts at `at`; and that one."""
+        """One trait's means over runs of `size` waits, and which of them starts at `at`."""
         times = self.waits[start:stop].cumsum()
         used, blocks = np.unique((times - times[at - start]) // size, return_inverse=True)
         weights = self.precisions[trait, start:stop]
