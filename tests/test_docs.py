@@ -1,9 +1,9 @@
-"""Every Python block of the README and the docs runs, page by page, in a scratch folder."""
+"""Every Python block of the README and the docs runs, and prints the output that is shown."""
 
 import inspect
-import re
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,28 +12,39 @@ from pdsymbolic import demo
 from tests.external import SHARED, needs_shared
 
 ROOT = Path(__file__).parents[1]
+OUTPUTS = SimpleNamespace(**runpy.run_path(str(ROOT / "docs" / "make_outputs.py")))
 
 
-def blocks(page):
-    return re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text("utf-8"))
+def examples(page):
+    return list(OUTPUTS.EXAMPLE.finditer(page.read_text("utf-8")))
+
+
+def words(text):
+    """Versions of pandas pad their tables differently."""
+    return [line.split() for line in text.splitlines()]
 
 
 PAGES = [
     pytest.param(page, id=page.name, marks=[needs_shared] if page.name == "paper.md" else [])
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if blocks(page)
+    for page in OUTPUTS.PAGES
+    if examples(page)
 ]
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_page_runs(page, tmp_path, monkeypatch):
+def test_page_runs_and_prints_what_it_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if page.name == "paper.md":
         Path("census.mix.rda").symlink_to(SHARED / "formats" / "census.mix.rda")
-    scope = {"__name__": "page"}
-    for block in blocks(page):
-        exec(compile(block, str(page), "exec"), scope)
-    assert scope["pds"] is pds
+    real, shown = OUTPUTS.with_real_outputs(page), page.read_text("utf-8")
+    assert words(real) == words(shown), "run docs/make_outputs.py, and reread the page"
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/guides/*.md")), ids=lambda page: page.name)
+def test_guide_is_short_and_shows_its_outputs(page):
+    found = examples(page)
+    assert 0 < sum(bool(line) for example in found for line in example["code"].splitlines()) < 20
+    assert all(example["shown"] for example in found if "print(" in example["code"])
 
 
 def test_the_table_of_measures_is_current():
