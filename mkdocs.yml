@@ -7,6 +7,7 @@ exclude_docs: "*.py"
 markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences, toc]
 validation:
   anchors: warn
+  omitted_files: warn
 plugins:
   - search
   - mkdocstrings:
@@ -22,21 +23,38 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Manual:
-      - data-model.md
+  - Guides:
+      - guides/first-steps.md
+      - guides/brackets.md
+      - guides/segments.md
+      - guides/changes.md
+      - guides/updating.md
+  - Build a table:
       - aggregation.md
-      - measures.md
-      - clustering.md
-      - analysis.md
-      - plots.md
-      - files.md
-      - storage.md
+      - binned.md
       - scaling.md
+  - Work with its cells:
+      - data-model.md
+      - units.md
+      - plots.md
+  - Find rows that are alike:
+      - clustering.md
+      - measures.md
       - extending.md
-  - Background:
-      - performance.md
+  - Tell signal from noise:
+      - inference.md
+      - testing.md
+  - Model and predict:
+      - analysis.md
+      - time.md
+  - Save and exchange:
+      - storage.md
+      - files.md
+  - Check or move your work:
       - from-r.md
       - paper.md
-      - architecture.md
       - changelog.md
-  - api.md
+  - Details:
+      - api.md
+      - performance.md
+      - architecture.md

@@ -7,8 +7,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pandas as pd
-
 import pdsymbolic as pds
 
 
@@ -20,19 +18,19 @@ def main() -> None:
         "origin": "modal",
         "carriers": ("carrier", "set"),
     }
-    destinations = flights.groupby("dest", observed=True).pipe(pds.to_symbolic, specs)
+    destinations = pds.to_symbolic(flights, specs, by="dest")
     print(f"{len(flights):,} flights from New York, as {len(destinations)} destinations:\n")
     print(destinations.head(8).to_string())
 
-    fit = destinations.sym.cluster(4, method="kmedoids")
+    fit = destinations.sym.cluster(4)
     print(f"\n{fit}\n\nWhat sets each cluster apart:")
     for (cluster, _), summary in fit.describe(top=2)["summary"].items():
         print(f"  {cluster}: {summary}")
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "destinations.parquet"
-        destinations.to_parquet(path)
-        same = pd.read_parquet(path).equals(destinations)
+        destinations.sym.to_parquet(path)
+        same = pds.read_parquet(path).equals(destinations)
         print(f"\nWritten to Parquet ({path.stat().st_size:,} bytes); read back equal: {same}")
 
 
