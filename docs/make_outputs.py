@@ -1,7 +1,7 @@
 """Rewrite the outputs that the manual shows: `python docs/make_outputs.py [page ...]`.
 
 A `text` block straight after a `python` block is what that code prints. A `csv` block with a title
-is a file of that name, which the page's code can read.
+is a file of that name, which the page's code can read. A notebook that is named is run again.
 """
 
 import contextlib
@@ -34,13 +34,23 @@ def with_real_outputs(page):
     return EXAMPLE.sub(run, text)
 
 
-if __name__ == "__main__":
-    for page in [Path(name).resolve() for name in sys.argv[1:]] or PAGES:
-        text = page.read_text("utf-8")
-        if all(example["shown"] is None for example in EXAMPLE.finditer(text)):
-            continue
-        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            fresh = with_real_outputs(page)
+def rewrite_page(page):
+    text = page.read_text("utf-8")
+    if any(example["shown"] is not None for example in EXAMPLE.finditer(text)):
+        fresh = with_real_outputs(page)
         if fresh != text:
             page.write_text(fresh, "utf-8")
             print(f"{page.name} has changed: check that its prose still fits its outputs")
+
+
+def rewrite_notebook(path):
+    import nbclient
+    import nbformat
+
+    nbformat.write(nbclient.execute(nbformat.read(path, 4), record_timing=False), path)
+
+
+if __name__ == "__main__":
+    for path in [Path(name).resolve() for name in sys.argv[1:]] or PAGES:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            (rewrite_notebook if path.suffix == ".ipynb" else rewrite_page)(path)
