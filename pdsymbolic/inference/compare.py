@@ -12,9 +12,10 @@ import pandas as pd
 
 from pdsymbolic.inference.differences import difference_of
 from pdsymbolic.runtime.errors import listed, require_columns
-from pdsymbolic.runtime.frames import require_frame
+from pdsymbolic.runtime.frames import one_column, require_frame
 from pdsymbolic.table import Column, Columns, Table
 from pdsymbolic.table.identifiers import why_identifying
+from pdsymbolic.table.plain import meaning_of
 from pdsymbolic.table.table import column_names
 
 #: Fewer cells than this may all differ in their categories without these being names.
@@ -31,10 +32,9 @@ def compare(frame: pd.DataFrame, other: Any, columns: Columns, alpha: float) -> 
     other, names = require_frame(other), column_names(frame, columns)
     left_out: dict[Hashable, str] = {}
     if columns is None:
-        left_out = {
-            n: "only one table has it"
-            for n in frame.columns.symmetric_difference(other.columns, sort=False)
-        }
+        left_out = dict.fromkeys(
+            frame.columns.symmetric_difference(other.columns, sort=False), "only one table has it"
+        )
         names = [name for name in names if name not in left_out]
         if not names:
             raise ValueError(
@@ -87,16 +87,20 @@ def _paired(
 
 
 def _read(frame: pd.DataFrame, other: pd.DataFrame) -> tuple[Column, Column]:
-    """One column of both tables, as cells of one kind."""
-    (own,), (theirs,) = Table.read(frame).columns, Table.read(other).columns
-    if own.present.any() and (own.plain or theirs.plain) and theirs.present.any():
-        if own.plain != theirs.plain and not (own.is_numeric and theirs.is_numeric):
+    """One column of both tables, as cells that can be compared. Ranks are read as labels."""
+    name = frame.columns[0]
+    ranked = any(meaning_of(one_column(part, name)) == "rank" for part in (frame, other))
+    own, theirs = (
+        Table.read(part, as_labels=[name] * ranked).columns[0] for part in (frame, other)
+    )
+    if not own.present.any():
+        return theirs.read(frame), theirs
+    if theirs.present.any() and own.content != theirs.content:
+        elements = {column.cells.dtype.element.partition("[")[0] for column in (own, theirs)}
+        if not (own.is_numeric and theirs.is_numeric and len(elements) == 1):
             raise _mismatch(own, theirs)
-        if own.plain and not theirs.plain:
-            return theirs.read(frame), theirs
+        return own, theirs
     try:
-        if not own.present.any() or (own.kind, theirs.kind) == ("interval", "histogram"):
-            return theirs.read(frame), theirs
         return own, own.read(other)
     except TypeError:
         raise _mismatch(own, theirs) from None

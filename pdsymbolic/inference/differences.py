@@ -25,7 +25,9 @@ _NO_COUNTS = "; not tested without counts: attach them with sym.with_counts()"
 
 def difference_of(own: Column, other: Column, partners: np.ndarray) -> Difference:
     """Row `i` of `own` against row `partners[i]` of `other`."""
-    return _BY_CONTENT["label" if own.levels is not None else own.content](own, other, partners)
+    # Contents differ only among numbers, intervals and histograms, which all have a range.
+    content = own.content if own.content == other.content else "interval"
+    return _BY_CONTENT[content](own, other, partners)
 
 
 class Difference:
@@ -174,7 +176,8 @@ class _Intervals(_Histograms):
 
     def _describe(self, rows: np.ndarray) -> np.ndarray:
         cells = self._own.cells[rows], self._other.cells[self._partners[rows]]
-        own, other = (wording.ranges(*part.numbers(), self._element) for part in cells)
+        bounds = (part.as_histograms().cell_bounds() for part in cells)
+        own, other = (wording.ranges(lower, upper, self._element) for lower, upper in bounds)
         return own + " against " + other
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.inference import wording
+from pdsymbolic.inference.missing import group_counts, record_weights
 from pdsymbolic.inference.scores import (
     LEAST_NOISE,
     ShareScorer,
@@ -20,7 +21,6 @@ from pdsymbolic.inference.scores import (
     trait_scores,
     true_variance,
 )
-from pdsymbolic.inference.missing import group_counts, record_weights
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.threads import spans
 from pdsymbolic.table import Column

@@ -83,7 +83,15 @@ def _score_tail(
 def number_scores(values: np.ndarray) -> np.ndarray:
     """The `normal_scores` of one number for each row."""
     distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return normal_scores(distinct, counts / len(values), len(values))[places]
+    scores = normal_scores(distinct, counts / len(values), len(values))
+    # Among few rows or few distinct values, an extreme is its own tail, and is judged by its gap.
+    for end, inner, rest in (-1, -2, distinct[:-1]), (0, 1, distinct[1:]):
+        if len(rest) and counts[end] <= min(_FEWEST_BEYOND, len(values) / 5):
+            gap = distinct[end] - distinct[inner]
+            ratio = abs(gap) / np.ptp(rest) if len(rest) > 1 else len(values) / 4
+            lone = np.sqrt(np.log1p(ratio) * min(len(values) - 2, 5))
+            scores[end] = np.copysign(max(abs(scores[end]), lone), gap)
+    return scores[places]
 
 
 def _spreads(gaps: np.ndarray, noise: np.ndarray, share: float = _BEYOND) -> np.ndarray:
@@ -143,10 +151,11 @@ def trait_scores(values: np.ndarray, noise: np.ndarray, least_spread: float = 0.
 
 def far_scores(values: np.ndarray, nearest: np.ndarray, least_spread: float) -> np.ndarray:
     """How far out numbers are on their own scale, if each may truly be as near as `nearest`."""
+    values, nearest = values / least_spread, nearest / least_spread
     usual, exact = np.median(values), np.zeros(len(values))
     sample = sample_of(len(values))
     spreads = _spreads(values[sample, None] - usual, exact[sample])
-    spreads = np.maximum(spreads, least_spread**2)
+    spreads = np.maximum(spreads, 1)
     return _standardised(nearest[:, None] - usual, exact, spreads)[:, 0]
 
 

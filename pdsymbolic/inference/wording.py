@@ -58,4 +58,6 @@ def shares_against(own: np.ndarray, other: Any, word: str = " against ") -> np.n
 
 
 def ranges(lower: np.ndarray, upper: np.ndarray, element: str) -> np.ndarray:
-    return against(lower, upper, element, " to ")
+    """A range of no width is its one value."""
+    start = numbers(lower, element, upper)
+    return np.where(lower == upper, start, start + " to " + numbers(upper, element, lower))

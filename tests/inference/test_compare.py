@@ -191,3 +191,16 @@ def test_tables_that_do_not_match_are_refused(change, error, message):
     table = every_kind(0, ["a"], "low")
     with pytest.raises(error, match=message):
         table.sym.compare(change(table))
+
+
+def test_an_interval_is_not_tested_as_if_it_were_a_histogram():
+    cells = alike(np.random.default_rng(0), [500] * 3)["normal"]
+    ranges = cells.sym.to_interval()
+    for result in cells.sym.compare(ranges), ranges.sym.compare(cells):
+        assert result["p_value"].isna().all()
+        assert (result["distance"] > 0.3).all()
+
+
+def test_ranks_may_have_different_levels():
+    a, b = (pd.Series(pd.Categorical([first, "b"], ordered=True)) for first in "ac")
+    assert a.sym.compare(b)["distance"].tolist() == [1, 0]

@@ -119,3 +119,16 @@ def test_bad_input_is_refused():
         pd.DataFrame({"x": [1, 2]}).sym.outliers()
     with pytest.raises(ValueError, match="alpha must lie between 0 and 1"):
         pd.DataFrame({"x": [1, 2, 4]}).sym.outliers(alpha=5)
+
+
+@pytest.mark.parametrize("values", [[1, 2, 3, 2.5, 1000], [0] * 99 + [-1000]])
+def test_a_lone_value_stands_out_among_few_or_equal_ones(values):
+    flags = pd.DataFrame({"x": values}).sym.outliers()["is_outlier"]
+    assert flags.tolist() == [False] * (len(values) - 1) + [True]
+
+
+@pytest.mark.parametrize("unit", [2.0**-600, 2.0**500])
+def test_the_unit_has_no_say(unit):
+    cells = alike(np.random.default_rng(0), [50] * 30)["skewed"]
+    scores = [own.to_frame().sym.outliers()["score"] for own in (cells, cells * unit)]
+    np.testing.assert_allclose(*scores)
