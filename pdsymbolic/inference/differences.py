@@ -146,7 +146,8 @@ class _Histograms(Difference):
         out = np.empty(len(rows), object)
         a, b = own[centre, 2], other[centre, 2]
         lead = wording.either(a > b, "higher centre: median ", "lower centre: median ")
-        means = wording.against(*self._means[:, rows[centre]], self._element)
+        own_mean, other_mean = self._means[:, rows[centre]]
+        means = wording.against(own_mean, other_mean, self._element)
         out[centre] = lead + wording.against(a, b, self._element) + ", mean " + means
         a, b = (wording.ranges(q[spread, 0], q[spread, -1], self._element) for q in (own, other))
         lead = wording.either(high[spread] > 0, "wider", "narrower") + " spread: middle 80% from "

@@ -221,8 +221,8 @@ def _median_scores(cells: Any, noise: np.ndarray, least_spread: float) -> np.nda
     nearest = np.where(reach < 0.5, usual.clip(lower, upper), usual)
     scores = far_scores(medians, nearest, least_spread)
     if usual > 0 and (medians >= 0).all():
-        logs = (np.log(np.maximum(v, usual * 1e-6)) for v in (medians, nearest))
-        by_ratio = far_scores(*logs, np.log1p(least_spread / usual))
+        logs = np.log(np.maximum([medians, nearest], usual * 1e-6))
+        by_ratio = far_scores(logs[0], logs[1], np.log1p(least_spread / usual))
         scores = np.where(abs(by_ratio) < abs(scores), by_ratio, scores)
     return scores
 

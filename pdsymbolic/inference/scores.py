@@ -97,8 +97,8 @@ def number_scores(values: np.ndarray) -> np.ndarray:
 def _spreads(gaps: np.ndarray, noise: np.ndarray, share: float = _BEYOND) -> np.ndarray:
     """For each trait, the true variance below and above the centre.
 
-    It is the one at which the outer `share` of rows starts where a normal law's does. Precise rows show a
-    small variance best, so they are also asked on their own.
+    It is the one at which the outer `share` of rows starts where a normal law's does. Precise rows
+    show a small variance best, so they are also asked on their own.
     """
     from scipy.special import ndtri
 
