@@ -78,7 +78,9 @@ def _located(firsts: Any, seconds: Any, index: pd.Index) -> np.ndarray:
     if not index.is_unique:
         raise ValueError("the row labels repeat; give connectivity= a matrix in the rows' order")
     flat = index.to_flat_index()
-    ends = (pd.Index(own.tolist(), tupleize_cols=False) for own in (firsts, seconds))
+    # Through pandas, since numpy's `tolist` turns times in nanoseconds into integers.
+    listed_ends = (pd.Index(own, tupleize_cols=False).tolist() for own in (firsts, seconds))
+    ends = (pd.Index(own, tupleize_cols=False) for own in listed_ends)
     links = np.array([flat.get_indexer(own) for own in ends], np.int64)
     return links[:, (links >= 0).all(axis=0)]
 

@@ -119,3 +119,11 @@ def test_a_sample_of_a_chain_is_a_chain():
 def test_bad_connectivity(connectivity, method, error, message):
     with pytest.raises(error, match=message):
         POINTS.sym.cluster(2, method, connectivity=connectivity)
+
+
+@pytest.mark.parametrize("make", [pd.to_datetime, pd.to_timedelta])
+def test_pairs_of_times_in_nanoseconds(make):
+    times = make(np.arange(4) * 10**9).as_unit("ns")
+    frame = pd.DataFrame({"x": [0.0, 1, 9, 10]}, times)
+    fit = frame.sym.cluster(2, connectivity=np.column_stack([times[:-1], times[1:]]))
+    assert fit.labels.tolist() == [0, 0, 1, 1]
