@@ -12,13 +12,16 @@ import pdsymbolic as pds
 
 def main() -> None:
     flights = pds.datasets.load_flights()
-    specs = {
-        "arr_delay": "histogram",
-        "air_time": pds.as_interval(quantiles=(0.05, 0.95)),
-        "origin": "modal",
-        "carriers": ("carrier", "set"),
-    }
-    destinations = pds.to_symbolic(flights, specs, by="dest")
+    destinations = pds.to_symbolic(
+        flights,
+        {
+            "arr_delay": "histogram",
+            "air_time": pds.as_interval(quantiles=(0.05, 0.95)),
+            "origin": "modal",
+            "carriers": ("carrier", "set"),
+        },
+        by="dest",
+    )
     print(f"{len(flights):,} flights from New York, as {len(destinations)} destinations:\n")
     print(destinations.head(8).to_string())
 
