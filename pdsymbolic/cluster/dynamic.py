@@ -16,10 +16,13 @@ from pdsymbolic.cluster.space import Space
 from pdsymbolic.cluster.validity import column_inertias
 from pdsymbolic.dissimilarity import Model
 from pdsymbolic.runtime.errors import check_count, choose
+from pdsymbolic.runtime.threads import run_tasks
 from pdsymbolic.table.coordinates import Coordinates
 
 #: With more rows, the starts compete on a sample of this size, and the winner runs on all.
 _SAMPLE = 50_000
+#: With so many rows, and coordinates in a column, they compete on its principal axes.
+_MANY_ROWS, _MANY_COORDINATES = 2_000, 128
 #: No column's spread counts as less than this share of the largest, or its weight is infinite.
 _LEAST_SPREAD = 1e-6
 
@@ -59,6 +62,7 @@ class DynamicClusterer:
         self._layout = coordinates_for(model, method)
         self._points = Points.of(model, *self._layout, space.weights)
         self._init = None if init is None else Points.of(model.place(init), *self._layout)
+        self._narrowed: tuple[Any, Any] = None, None
         self._varying = np.array([term.inverse_scale > 0 for term in model.terms])
 
     def _iterate(self, points: Points, centres: np.ndarray, adapted: np.ndarray | None) -> Run:
@@ -83,11 +87,29 @@ class DynamicClusterer:
             # Seeds drawn from all rows join the sample, so that a rare, remote group is in it.
             rows = np.union1d(rng.choice(len(points), size, replace=False), _seeds(points, k, rng))
             sample = points.take(rows)
-        starts = (sample.start_from(sample, _seeds(sample, k, rng)) for _ in range(self._starts))
-        best = min(
-            (self._iterate(sample, centres, None) for centres in starts), key=lambda run: run.loss
-        )
+        if self._starts > 1 and not points.city_block and _is_wide(sample):
+            return self._compete_on_axes(sample, k, rng)
+        best = self._best_start(sample, k, rng)
         return best if sample is points else self._iterate(points, best.centres, best.adapted)
+
+    def _best_start(self, points: Points, k: int, rng: np.random.Generator) -> Run:
+        starts = [points.start_from(points, _seeds(points, k, rng)) for _ in range(self._starts)]
+        runs = run_tasks(
+            lambda centres: self._iterate(points, centres, None), starts, _threads(points)
+        )
+        return min(runs, key=lambda run: run.loss)
+
+    def _compete_on_axes(self, sample: Points, k: int, rng: np.random.Generator) -> Run:
+        """Find the best start on far fewer coordinates, and carry it on with all of them."""
+        if self._narrowed[0] is not sample:
+            self._narrowed = sample, sample.narrowed()
+        best = self._best_start(narrow := self._narrowed[1], k, rng)
+        centres = sample.centres(sample.weighted_sums(self._degrees(narrow, best)))
+        return self._iterate(self._points, centres, best.adapted)
+
+    def _degrees(self, points: Points, run: Run) -> np.ndarray:
+        """Clusters by rows: how much each row counts towards each centre."""
+        return run.labels == np.arange(len(run.centres))[:, None]
 
     def _adapted(
         self, points: Points, centres: np.ndarray, memberships: np.ndarray
@@ -109,6 +131,15 @@ class DynamicClusterer:
         adapted = np.ones((k, columns))
         adapted[:, self._varying] = np.exp(logs.mean(axis=1, keepdims=True) - logs)
         return adapted
+
+
+def _is_wide(points: Points) -> bool:
+    return len(points) >= _MANY_ROWS and np.diff(points.offsets).max() > _MANY_COORDINATES
+
+
+def _threads(points: Points) -> int | None:
+    """Starts run side by side, unless one is too short for a thread or fills all of them."""
+    return None if 1 << 16 < points.blocks.size < 1 << 21 else 1
 
 
 def _seeds(points: Points, k: int, rng: np.random.Generator) -> np.ndarray:

@@ -36,6 +36,10 @@ class Fuzzy(DynamicClusterer):
         degrees = _memberships(self._points.costs(run.centres, run.adapted), self._fuzziness)
         return FuzzyClustering(self._space, self._layout, run, degrees, self._fuzziness)
 
+    def _degrees(self, points: Points, run: Run) -> np.ndarray:
+        costs = points.costs(run.centres, run.adapted)
+        return _memberships(costs, self._fuzziness) ** self._fuzziness
+
     def _iterate(self, points: Points, centres: np.ndarray, adapted: np.ndarray | None) -> Run:
         previous = np.inf
         for iteration in range(self._most_iterations + 1):

@@ -10,7 +10,7 @@ import numpy as np
 
 from pdsymbolic.dissimilarity import Model
 from pdsymbolic.dissimilarity.measures import Hausdorff
-from pdsymbolic.maths import ragged
+from pdsymbolic.maths import eigen, ragged
 from pdsymbolic.runtime.errors import listed
 from pdsymbolic.runtime.frames import reject_blank_rows
 from pdsymbolic.runtime.kernels import inlined, kernel
@@ -32,6 +32,7 @@ from pdsymbolic.table.bases import IntervalBasis
 from pdsymbolic.table.coordinates import Coordinates
 
 _VALUES_PER_TASK = 1 << 20
+_AXES_PER_COLUMN, _LEARNING_ROWS = 32, 1_000
 _NO_LABELS = np.empty(0, np.int32)
 TOO_WIDE = "leave that column out, merge its rare categories, or cluster with method='kmedoids'"
 
@@ -110,6 +111,29 @@ class Points:
     def take(self, rows: np.ndarray) -> Points:
         blocks, relevance = map(to_blocks, self.rows(rows))
         return Points(blocks, self.offsets, relevance, self.weights[rows], self.city_block)
+
+    def narrowed(self) -> Points:
+        """The rows on each wide column's leading principal axes, which keep nearly all of it."""
+        values, relevance = self.rows(np.arange(len(self)))
+        learning = np.random.default_rng(0).permutation(len(self))[:_LEARNING_ROWS]
+
+        def project(column: int) -> np.ndarray:
+            part, present = (
+                values[:, slice(*self.offsets[column : column + 2])],
+                relevance[:, column] > 0,
+            )
+            if (
+                part.shape[1] <= 2 * _AXES_PER_COLUMN
+                or not (rows := learning[present[learning]]).size
+            ):
+                return part
+            return part @ eigen.principal_directions(
+                part[rows] - part[rows].mean(axis=0), _AXES_PER_COLUMN
+            )
+
+        parts = run_tasks(project, range(relevance.shape[1]))
+        offsets = ragged.offsets_of([part.shape[1] for part in parts])
+        return Points(to_blocks(np.hstack(parts)), offsets, self.relevance, self.weights, False)
 
     def start_from(self, source: Points, rows: np.ndarray) -> np.ndarray:
         """Centres on some rows of `source`."""

@@ -165,5 +165,5 @@ class Model:
 
 def _left_out(table: Table, measures: dict[Hashable, Any]) -> dict[Hashable, str]:
     """Nothing is left out if nothing would remain."""
-    reasons = {column.name: measures[column.name].why_left_out(column) for column in table.columns}
+    reasons = {c.name: measures[c.name].why_left_out(c, table) for c in table.columns}
     return {} if all(reasons.values()) else {name: why for name, why in reasons.items() if why}

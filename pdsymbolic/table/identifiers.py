@@ -1,4 +1,4 @@
-"""Columns that name rows or records, and so say nothing about which rows are alike."""
+"""Columns that name or count rows or records, and so say nothing about which rows are alike."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from pdsymbolic.table.columns import Column
 from pdsymbolic.table.sampling import chi_squares, counted_sample, effective_counts
+from pdsymbolic.table.table import Table
 
 _ID_NAME = re.compile(r"(?i:(?:^|[\s_.-])id)$|[a-z]I[Dd]$")
 _FEWEST_NUMBERED = 30
@@ -29,6 +30,19 @@ def why_identifying(column: Column) -> str | None:
         if counting and (np.diff(np.sort(values)) == 1).all():
             return "it numbers the rows"
     return None
+
+
+def holds_sizes(column: Column, table: Table) -> bool:
+    """Whether plain numbers repeat what the cells of another column know of their records."""
+    if column.content != "number":
+        return False
+    values = column.cells.numbers()[0]
+    for tally in (other.cells.tally for other in table.columns):
+        for sizes in (tally.count, tally.weight, tally.weight + tally.missing) if tally else ():
+            known = sizes > 0
+            if known.any() and np.allclose(values[known], sizes[known], 1e-9, 0):
+                return True
+    return False
 
 
 def _why_naming(column: Column) -> str | None:

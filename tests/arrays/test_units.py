@@ -156,7 +156,8 @@ def test_a_series_may_have_one_level_of_the_labels_or_hold_times():
 
 
 ARGUMENTS = {"cdf": [2.5], "lorenz": [0.3], "contains": [2], "transform": [np.arcsinh]}
-FOR_COLUMNS = {"pool", "barycenter", "plot", "infer_cells", "edges", "shrink"}
+FOR_COLUMNS = {"pool", "barycenter", "plot", "infer_cells", "edges", "shrink", "compare"}
+FOR_COLUMNS |= {"rolling", "expanding", "ewm", "change_points", "forecast", "backtest"}
 
 
 @pytest.mark.parametrize("name", [*NUMERIC, "modal", "set"])

@@ -5,7 +5,7 @@ import time
 import tracemalloc
 from dataclasses import dataclass
 
-_SECONDS_PER_TIMING = 1.0
+_SECONDS_PER_TIMING = 0.5
 
 
 @dataclass

@@ -63,8 +63,9 @@ def test_names_and_ids_are_left_out():
     }
     frame = summarised(records.assign(**extra, person_id=np.arange(count)))
     frame = frame.assign(name=[f"town {row}" for row in range(90)], number=np.arange(90))
+    frame["size"] = frame["amount"].sym.count()
     fit = frame.sym.cluster(3)
-    assert set(fit.left_out) == {"ticket", "first", "person_id", "name", "number"}
+    assert set(fit.left_out) == {"ticket", "first", "person_id", "name", "number", "size"}
     assert fit.labels.equals(expected.labels)
     assert fit.describe().equals(expected.describe())
     assert "Left out 'name'" in repr(fit)

@@ -170,8 +170,7 @@ class PieceFormula:
             return finish(totals, Moments(mean, stds[row]), right, params)
 
         @inlined
-        def merged(data: Any, params: Params, row: int, other: int) -> float:
-            pieces, means, stds = data
+        def merge(pieces: Pieces, row: int, other: int, mean: float, params: Params) -> Any:
             begin, end = pieces.offsets[other], pieces.offsets[other + 1]
             totals = 0.0, 0.0, 0.0
             for k in range(pieces.offsets[row], pieces.offsets[row + 1]):
@@ -180,11 +179,18 @@ class PieceFormula:
                     begin += 1
                 piece = begin
                 while piece < end and load_one(pieces.table, 4 * piece) <= a.end:
-                    totals = step(totals, a, _piece(pieces.table, piece), means[row], params)
+                    totals = step(totals, a, _piece(pieces.table, piece), mean, params)
                     piece += 1
-            left, right = Moments(means[row], stds[row]), Moments(means[other], stds[other])
-            return finish(totals, left, right, params)
+            return totals
 
+        @inlined
+        def merged(data: Any, params: Params, row: int, other: int) -> float:
+            pieces, means, stds = data
+            left, right = Moments(means[row], stds[row]), Moments(means[other], stds[other])
+            return finish(merge(pieces, row, other, means[row], params), left, right, params)
+
+        #: The totals of one pair of rows.
+        self.merge = merge
         self._stacked, self._merged, self._cost = lane_loop(stacked), pair_loop(merged), cost
 
     def __call__(self, pieces: Pieces, *params: float, moments: Any = None) -> Comparison:

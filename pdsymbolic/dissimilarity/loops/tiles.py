@@ -89,8 +89,7 @@ def lane_loop(between: Kernel) -> Kernel:
             for k in range(len(rows)):
                 if present[np.uint64(rows[k])] > 0:
                     value = where(there, between(data, params, rows[k], first), 0.0)
-                    place = k * tile.shape[1] + first - start
-                    store(tile, place, load(tile, place) + _raised(value * factor, power))
+                    add_to_tile(tile, k, first - start, value * factor, power)
 
     return lanes
 
@@ -117,6 +116,12 @@ def pair_loop(between: Kernel) -> Kernel:
                     tile[k, other - start] += _raised(value * factor, power)
 
     return pairs
+
+
+@inlined
+def add_to_tile(tile: np.ndarray, row: int, column: int, values: Real, power: int) -> None:
+    place = row * tile.shape[1] + column
+    store(tile, place, load(tile, place) + _raised(values, power))
 
 
 @inlined

@@ -73,7 +73,7 @@ class Measure:
         """What `normalize=True` stands for: "range", "dispersion" or None."""
         return None
 
-    def why_left_out(self, column: Any) -> str | None:
+    def why_left_out(self, column: Any, table: Any) -> str | None:
         """The reason to leave out a column that `columns=` did not name, if there is one."""
         return None
 

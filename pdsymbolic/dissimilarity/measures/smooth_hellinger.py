@@ -10,9 +10,10 @@ import numpy as np
 from pdsymbolic.dissimilarity.loops.tiles import Comparison
 from pdsymbolic.dissimilarity.loops.vectors import SQUARED_EUCLIDEAN
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, register_measure
+from pdsymbolic.table import Table
 from pdsymbolic.table.bases import Basis
 from pdsymbolic.table.columns import Column
-from pdsymbolic.table.identifiers import why_identifying
+from pdsymbolic.table.identifiers import holds_sizes, why_identifying
 from pdsymbolic.table.smooth import smooth_basis
 
 
@@ -32,8 +33,10 @@ class SmoothHellinger(Measure):
 
     name = "smooth_hellinger"
 
-    def why_left_out(self, column: Column) -> str | None:
-        return why_identifying(column)
+    def why_left_out(self, column: Column, table: Table) -> str | None:
+        return (
+            "it holds the groups' sizes" if holds_sizes(column, table) else why_identifying(column)
+        )
 
     def is_euclidean(self, column: Column) -> bool:
         return True

@@ -9,6 +9,7 @@ import numpy as np
 
 from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula
 from pdsymbolic.dissimilarity.loops.pieces import Piece, PieceFormula, common_part, level_pieces
+from pdsymbolic.dissimilarity.loops.sweep import sweep_loop, swept
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
 from pdsymbolic.dissimilarity.loops.vectors import MOST_DENSE_VALUES, SQUARED_EUCLIDEAN, total
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, check_range, register_measure
@@ -69,6 +70,7 @@ def _uniform_laws(a: Ends, b: Ends, params: Params) -> Real:
 
 
 SQUARED_PIECES = PieceFormula(_squared_gap, total)
+_SWEEP, _WORTH_SWEEPING = sweep_loop(SQUARED_PIECES.merge), 500
 _PIECES = PieceFormula(_powered_line, norm, 8.0)
 _INTERVALS = IntervalFormula(_uniform_laws)
 
@@ -134,7 +136,8 @@ class Wasserstein(Measure):
         )
         if levels is not None:
             return SQUARED_EUCLIDEAN.on_matrix(coordinates(cells.bins, levels))
-        return SQUARED_PIECES(level_pieces(knots.quantile_knots(cells.bins, 0.0)))
+        merged = SQUARED_PIECES(pieces := level_pieces(knots.quantile_knots(cells.bins, 0.0)))
+        return swept(pieces, merged, _SWEEP) if rows >= _WORTH_SWEEPING else merged
 
     def _norms(self, column: Column) -> Comparison:
         if column.kind == "interval":
