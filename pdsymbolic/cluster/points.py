@@ -211,23 +211,34 @@ def _measure_rows(
     width, columns = blocks.shape[1], relevance.shape[1]
     for block in range(start, stop):
         least, label, base = splat(np.inf), splat(0.0), block * width * LANES
-        for centre in range(len(centres)):
-            cost = splat(0.0)
+        # Two centres at a time share each load, and keep both multipliers busy.
+        for one in range(0, len(centres), 2):
+            other, costs = min(one + 1, len(centres) - 1), (splat(0.0), splat(0.0))
             for column in range(columns):
-                if adapted[centre, column] == 0:
+                if adapted[one, column] == 0 and adapted[other, column] == 0:
                     continue
-                total = splat(0.0)
+                first = second = splat(0.0)
                 for k in range(offsets[column], offsets[column + 1]):
-                    if centre < LANES // 8:  # each of these fetches part of the next block
-                        prefetch(blocks, base + (width + k) * LANES + 8 * centre)
-                    gap = load(blocks, base + k * LANES) - load_one(centres, centre * width + k)
-                    total = total + abs(gap) if city_block else fma(gap, gap, total)
+                    if one < LANES // 4:  # each of the first pairs fetches part of the next block
+                        prefetch(blocks, base + (width + k) * LANES + 4 * one)
+                    values = load(blocks, base + k * LANES)
+                    gap = values - load_one(centres, one * width + k)
+                    first = first + abs(gap) if city_block else fma(gap, gap, first)
+                    gap = values - load_one(centres, other * width + k)
+                    second = second + abs(gap) if city_block else fma(gap, gap, second)
                 counts = load(relevance, (block * columns + column) * LANES)
-                cost = fma(total, counts * adapted[centre, column], cost)
-            if len(labels):
-                label, least = where(cost < least, centre, label), where(cost < least, cost, least)
-            else:
-                store(out, centre * out.shape[1] + block * LANES, cost)
+                costs = (
+                    fma(first, counts * adapted[one, column], costs[0]),
+                    fma(second, counts * adapted[other, column], costs[1]),
+                )
+            for centre, cost in (one, costs[0]), (other, costs[1]):
+                if len(labels):
+                    label, least = (
+                        where(cost < least, centre, label),
+                        where(cost < least, cost, least),
+                    )
+                else:
+                    store(out, centre * out.shape[1] + block * LANES, cost)
         if len(labels):
             store(labels, block * LANES, label)
             store(out, block * LANES, least)

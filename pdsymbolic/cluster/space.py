@@ -15,7 +15,7 @@ from pdsymbolic.dissimilarity import Matrix, Model
 from pdsymbolic.dissimilarity.condensed import gather_into
 from pdsymbolic.dissimilarity.engine import Consumer
 from pdsymbolic.runtime.errors import check_count
-from pdsymbolic.runtime.lanes import padded
+from pdsymbolic.runtime.lanes import LANES, padded
 from pdsymbolic.runtime.threads import run_tasks, spans, using_threads
 from pdsymbolic.table.table import column_names
 from pdsymbolic.table.weights import counted_rows, read_weights
@@ -125,18 +125,20 @@ class Space:
         return lambda run: engine.rectangle(own[run], len(some))
 
     def each_tile(self, consume: Consumer) -> None:
-        """Pass every row's dissimilarities to `consume`; one thread sees all those of a row."""
+        """Pass `consume` the tiles that reach the upper triangle, a band's in turn on one thread."""
         rows = np.arange(len(self))
         if self.frame is not None:
-            self.source.engine().each_tile(rows, len(rows), consume, whole_rows=True)
+            self.source.engine().each_tile(rows, len(rows), consume, triangle=True, whole_rows=True)
             return
 
-        columns = np.resize(rows, padded(len(rows)))  # tiles are whole lanes wide
-
         def band(span: tuple[int, int]) -> None:
+            start = span[0] // LANES * LANES
+            columns = np.resize(
+                rows[start:], padded(len(rows) - start)
+            )  # tiles are whole lanes wide
             tile = np.empty((span[1] - span[0], len(columns)))
             gather_into(self.source.condensed(), len(rows), rows[slice(*span)], columns, tile)
-            consume(slice(*span), 0, len(rows), tile)
+            consume(slice(*span), start, len(rows), tile)
 
         run_tasks(band, spans(len(rows), max(1, _VALUES_PER_BAND // len(rows))))
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 
 import numpy as np
 
 from pdsymbolic.cluster.space import Space
 from pdsymbolic.runtime.kernels import kernel
-from pdsymbolic.runtime.lanes import LANES, fma, load, padded, splat, total_of
+from pdsymbolic.runtime.lanes import LANES, fma, load, padded, splat, store, total_of
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.table import Table
 from pdsymbolic.table.coordinates import Coordinates
@@ -82,39 +83,81 @@ def membership(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def cluster_sums(space: Space, partitions: Sequence[np.ndarray]) -> list[ClusterSums]:
     """The sums of several partitions, in one pass over the pairs."""
     counts = [labels.max() + 1 for labels in partitions]
-    require_memory(40 * len(space) * sum(counts), "judging so many clusters", "ask for fewer")
+    require_memory(120 * len(space) * sum(counts), "judging so many clusters", "ask for fewer")
     members = np.hstack([membership(labels, space.weights) for labels in partitions])
-    plain, squared = np.zeros_like(members), np.zeros_like(members)
-    by_cluster = np.zeros((members.shape[1], padded(len(space))))
-    by_cluster[:, : len(space)] = members.T
+    size, firsts = len(space), np.cumsum([0, *counts[:-1]])
+    by_cluster = np.zeros((members.shape[1], padded(size)))
+    by_cluster[:, :size] = members.T
+    own = np.ascontiguousarray(np.column_stack(partitions) + firsts)
+    to_later, to_earlier = np.zeros((2, *members.shape)), _OrderedSum((2, *by_cluster.shape))
 
     def consume(rows: slice, start: int, stop: int, tile: np.ndarray) -> None:
-        _add_sums(tile, start, stop, by_cluster, plain[rows], squared[rows])
+        band = to_earlier.part(rows)
+        _add_sums(tile, rows.start, start, stop, by_cluster, own, to_later, band)
+        if stop == size:
+            to_earlier.finish(rows)
 
     space.each_tile(consume)
-    parts = (np.split(whole, np.cumsum(counts)[:-1], axis=1) for whole in (members, plain, squared))
+    plain, squared = to_later + to_earlier.total[:, :, :size].transpose(0, 2, 1)
+    parts = (np.split(whole, firsts[1:], axis=1) for whole in (members, plain, squared))
     return [ClusterSums(*own) for own in zip(partitions, *parts, strict=True)]
+
+
+class _OrderedSum:
+    """Adds up the parts of consecutive bands of rows in their order, whichever thread is first."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.total, self._next, self._lock = np.zeros(shape), 0, threading.Lock()
+        self._parts: dict[int, np.ndarray] = {}
+        self._finished: dict[int, int] = {}
+
+    def part(self, rows: slice) -> np.ndarray:
+        if rows.start not in self._parts:
+            self._parts[rows.start] = np.zeros_like(self.total)
+        return self._parts[rows.start]
+
+    def finish(self, rows: slice) -> None:
+        with self._lock:
+            self._finished[rows.start] = rows.stop
+            while self._next in self._finished:
+                self.total += self._parts.pop(self._next)
+                self._next = self._finished.pop(self._next)
 
 
 @kernel
 def _add_sums(
     tile: np.ndarray,
+    first_row: int,
     start: int,
     stop: int,
     by_cluster: np.ndarray,
-    plain: np.ndarray,
-    squared: np.ndarray,
+    own: np.ndarray,
+    to_later: np.ndarray,
+    to_earlier: np.ndarray,
 ) -> None:
-    """Two matrix products at once. BLAS would start its own threads inside ours."""
-    for row in range(len(tile)):
+    """Count each pair right of the diagonal for both its rows. The tile is spent."""
+    width, squares = by_cluster.shape[1], by_cluster.size
+    for k in range(len(tile)):
+        row, base = first_row + k, k * tile.shape[1] - start
+        tile[k, : max(0, row + 1 - start)] = 0
         for cluster in range(len(by_cluster)):
             firsts = seconds = splat(0.0)
             for other in range(start, stop, LANES):
-                distance = load(tile, row * tile.shape[1] + other - start)
-                weighted = distance * load(by_cluster, cluster * by_cluster.shape[1] + other)
+                distance = load(tile, base + other)
+                weighted = distance * load(by_cluster, cluster * width + other)
                 firsts, seconds = firsts + weighted, fma(weighted, distance, seconds)
-            plain[row, cluster] += total_of(firsts)
-            squared[row, cluster] += total_of(seconds)
+            to_later[0, row, cluster] += total_of(firsts)
+            to_later[1, row, cluster] += total_of(seconds)
+        for cluster in own[row]:
+            for other in range(start, stop, LANES):
+                distance, at = load(tile, base + other), cluster * width + other
+                weighted = distance * by_cluster[cluster, row]
+                store(to_earlier, at, load(to_earlier, at) + weighted)
+                store(
+                    to_earlier,
+                    squares + at,
+                    fma(weighted, distance, load(to_earlier, squares + at)),
+                )
 
 
 def judged_rows(space: Space, partitions: Sequence[np.ndarray], size: int | None) -> np.ndarray:

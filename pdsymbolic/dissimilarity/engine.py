@@ -17,7 +17,7 @@ from pdsymbolic.dissimilarity.loops.tiles import (
     Params,
     presence,
 )
-from pdsymbolic.dissimilarity.loops.vectors import VectorFormula, total
+from pdsymbolic.dissimilarity.loops.vectors import WEIGHTED_CITY_BLOCK, VectorFormula, total
 from pdsymbolic.runtime.elementary import PLAIN_ORDER, TINY
 from pdsymbolic.runtime.elementary import power as raised
 from pdsymbolic.runtime.frames import reject_blank_rows
@@ -40,6 +40,7 @@ from pdsymbolic.runtime.threads import run_tasks, spans
 TILE_ROWS, TILE_COLUMNS = 128, 31 * LANES
 #: Tasks are short enough for Ctrl-C, and long enough to hide their overhead.
 _NANOSECONDS_PER_TASK = 3e7
+_WORTH_JOINING = 4
 _WORTH_THREADS = 1e6
 
 #: Takes `(rows, start, stop, tile)`, where `rows` is a slice of the left rows.
@@ -87,7 +88,24 @@ class Engine:
             if factor
         ]
         self._everywhere = presence(np.ones(self.size))
+        if q == 1:
+            self._join_numbers()
         self._shared, self._always_shared = self._shared_weight(terms)
+
+    def _join_numbers(self) -> None:
+        """Let the complete columns of plain gaps share one loop, which spares passes over tiles."""
+        joined, others = [], []
+        for term in self._terms:
+            complete = term[0].numbers is not None and term[1][: self.size].all()
+            (joined if complete else others).append(term)
+        if len(joined) >= _WORTH_JOINING:
+            numbers, factors = zip(
+                *((own.numbers, factor) for own, _, factor in joined), strict=True
+            )
+            gaps = WEIGHTED_CITY_BLOCK.on_matrix(
+                np.column_stack(numbers), weights=np.array(factors)
+            )
+            self._terms = [(gaps, self._everywhere, 1.0), *others]
 
     def _shared_weight(self, terms: Sequence[Prepared]) -> tuple[Comparison | None, bool]:
         """The share of the total weight that each pair has, if any cell is missing."""

@@ -9,6 +9,8 @@ import numpy as np
 from pdsymbolic.arrays import HistogramArray
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import reject_rows
+from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.threads import run_rows
 
 #: A mean that would stretch or shrink the brackets more than this belongs to other records.
 _LARGEST_STRETCH = 3
@@ -94,21 +96,38 @@ def close_grid(grid: np.ndarray, masses: np.ndarray, ends: Ends) -> HistogramArr
     bottom, top = close_rows(outer[0], outer[1], outer[2], outer[3], present, ends)
     bottom, top = np.where(present, bottom, 0.0), np.where(present, top, 0.0)
     inner = np.concatenate([[0.0], grid[1:-1], [0.0]])
-    edges = np.tile(inner, (count, 1))
+    edges, stretch = np.empty((count, bins + 1)), np.ones(count)
     if ends.mean is not None:
-        least = (
-            masses @ (inner[:-1] + inner[1:]) + masses[:, 0] * bottom + masses[:, -1] * top
-        ) / 2
-        wanted = np.where(present, ends.mean, np.nan)
-        top, stretch = meet_means(wanted, least, masses[:, -1], bottom, top)
-    edges[:, 0], edges[:, -1] = bottom, top
-    if ends.mean is not None:
-        moved = np.flatnonzero(stretch != 1)
-        origin = bottom[moved, None]
-        edges[moved] = origin + (edges[moved] - origin) * stretch[moved, None]
+        # One pass gives the inner edges' part of the mean, and the shares of the two end bins.
+        places = np.arange(bins)
+        parts = np.array([inner[:-1] + inner[1:], places == 0, places == bins - 1]) @ masses.T
+        least = (parts[0] + parts[1] * bottom + parts[2] * top) / 2
+        top, stretch = meet_means(
+            np.where(present, ends.mean, np.nan), least, parts[2], bottom, top
+        )
+    run_rows(_fill_edges, count, inner, bottom, top, stretch, edges)
     if not present.all():
         offsets, masses, edges = ragged.offsets_of(present * bins), masses[present], edges[present]
     return HistogramArray.from_rows(offsets, edges.ravel(), masses.ravel())
+
+
+@kernel
+def _fill_edges(
+    start: int,
+    stop: int,
+    inner: np.ndarray,
+    bottom: np.ndarray,
+    top: np.ndarray,
+    stretch: np.ndarray,
+    edges: np.ndarray,
+) -> None:
+    for row in range(start, stop):
+        own = edges[row]
+        for k in range(len(own)):
+            own[k] = inner[k]
+        own[0], own[-1] = bottom[row], top[row]
+        for k in range(len(own) if stretch[row] != 1 else 0):
+            own[k] = bottom[row] + (own[k] - bottom[row]) * stretch[row]
 
 
 def close_bins(

@@ -17,6 +17,9 @@ from pdsymbolic.runtime.lanes import LANES
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 VECTOR = ir.VectorType(DOUBLE, LANES)
 FRACTION_BITS, EXPONENT_BIAS = 52, 1023
+#: The bits of 2 ** 52, from which on a float's last bits are a whole number. AVX2 has no
+#: instruction that converts between floats and 64-bit integers.
+_WHOLE_BITS = (EXPONENT_BIAS + FRACTION_BITS) << FRACTION_BITS
 
 
 class LanesType(types.Type):
@@ -90,10 +93,15 @@ def _integers_like(value: Any) -> Callable[[int], Any]:
     return INT64
 
 
+def _like(builder: Any, value: Any, number: float) -> Any:
+    return _broadcast(builder, DOUBLE(number)) if value.type == VECTOR else DOUBLE(number)
+
+
 def _exponent(builder: Any, value: Any) -> Any:
     integer = _integers_like(value)
     biased = builder.lshr(builder.bitcast(value, integer(0).type), integer(FRACTION_BITS))
-    return builder.sitofp(builder.sub(biased, integer(EXPONENT_BIAS)), value.type)
+    shifted = builder.bitcast(builder.or_(biased, integer(_WHOLE_BITS)), value.type)
+    return builder.fsub(shifted, _like(builder, value, 2.0**FRACTION_BITS + EXPONENT_BIAS))
 
 
 def _mantissa(builder: Any, value: Any) -> Any:
@@ -105,7 +113,8 @@ def _mantissa(builder: Any, value: Any) -> Any:
 
 def _two_to(builder: Any, value: Any) -> Any:
     integer = _integers_like(value)
-    biased = builder.add(builder.fptosi(value, integer(0).type), integer(EXPONENT_BIAS))
+    shifted = builder.fadd(value, _like(builder, value, 2.0**FRACTION_BITS + EXPONENT_BIAS))
+    biased = builder.bitcast(shifted, integer(0).type)
     return builder.bitcast(builder.shl(biased, integer(FRACTION_BITS)), value.type)
 
 

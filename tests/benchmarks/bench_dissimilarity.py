@@ -26,7 +26,7 @@ def against_scipy(name, frame, width, target=1.0, metric="cityblock", **options)
 def bench_mixed():
     frame = data.counties(ROWS)
     for measure in "gowda_diday", "ichino_yaguchi":
-        yield against_scipy(f"{measure}, 10,000 mixed rows", frame, 30, 3, measure=measure)
+        yield against_scipy(f"{measure}, 10,000 mixed rows", frame, 30, 2.5, measure=measure)
     peak = peak_bytes(frame.sym.dissimilarity) / (ROWS * (ROWS - 1) * 4)
     yield limit("peak memory over the result", peak, "x", 1.15)
     yield against_scipy("gowda_diday, 1,000 mixed rows", frame[:1000], 30)

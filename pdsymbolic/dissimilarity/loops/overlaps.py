@@ -83,10 +83,16 @@ class OverlapFormula:
         def shared(data: Any, params: Params, row: int, first: int) -> Real:
             blocks, centres, spreads, means, stds = data
             a, b = places(blocks, row, first)
-            totals, mean = (splat(0.0), splat(0.0), splat(0.0)), load_one(means, row)
+            mean, mass, moment, second = load_one(means, row), splat(0.0), splat(0.0), splat(0.0)
+            # Two loops, because three totals and what feeds them do not fit sixteen registers.
             for k in range(blocks.shape[1]):
-                mass = minimum(load(blocks, b + k * LANES), load_one(blocks, a + k * LANES))
-                totals = _add_mass(totals, mass, load_one(centres, k) - mean, load_one(spreads, k))
+                part = minimum(load(blocks, b + k * LANES), load_one(blocks, a + k * LANES))
+                mass, moment = mass + part, fma(part, load_one(centres, k) - mean, moment)
+            for k in range(blocks.shape[1]):
+                part = minimum(load(blocks, b + k * LANES), load_one(blocks, a + k * LANES))
+                centre = load_one(centres, k) - mean
+                second = fma(part, fma(centre, centre, load_one(spreads, k)), second)
+            totals = mass, moment, second
             right = Moments(load(means, first), load(stds, first))
             return finish(totals, Moments(mean, load_one(stds, row)), right, params)
 

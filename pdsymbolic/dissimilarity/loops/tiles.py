@@ -28,6 +28,8 @@ class Comparison(NamedTuple):
     cost: float = 1.0
     unit: float = 1.0
     squared: bool = False
+    #: If its value is just `abs(a - b)`, those numbers; several such columns then share one loop.
+    numbers: np.ndarray | None = None
 
     def values(self, present: np.ndarray, rows: np.ndarray, start: int, stop: int) -> np.ndarray:
         """A new tile of this comparison's values alone."""
@@ -43,8 +45,13 @@ def presence(present: np.ndarray) -> np.ndarray:
     return flags
 
 
+def as_params(given: tuple[float, ...]) -> Params:
+    first, second = (*given, 0, 0)[:2]
+    return float(first), float(second)
+
+
 def compiled(loop: Kernel, data: Any, params: tuple[float, ...], cost: float) -> Comparison:
-    pair = tuple(map(float, (*params, 0, 0)[:2]))
+    pair = as_params(params)
     return Comparison(lambda *args: loop(data, pair, *args), cost)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from pdsymbolic.arrays import CategoryArray
 from pdsymbolic.dissimilarity.loops.tiles import (
     Comparison,
     Params,
+    add_to_tile,
+    as_params,
     compiled,
     lane_loop,
     pair_loop,
@@ -17,7 +19,7 @@ from pdsymbolic.dissimilarity.loops.tiles import (
     presence,
 )
 from pdsymbolic.maths import ragged
-from pdsymbolic.runtime.kernels import Kernel, inlined
+from pdsymbolic.runtime.kernels import Kernel, inlined, kernel
 from pdsymbolic.runtime.lanes import (
     LANES,
     Real,
@@ -26,6 +28,7 @@ from pdsymbolic.runtime.lanes import (
     load_one,
     padded,
     splat,
+    store,
     to_blocks,
     where,
 )
@@ -37,12 +40,31 @@ _ALWAYS_DENSE = 32
 _MERGE_COST = 4.0  # nanoseconds an entry
 
 
+class _Sparse(NamedTuple):
+    offsets: np.ndarray
+    codes: np.ndarray
+    values: np.ndarray
+    sizes: np.ndarray
+
+
+class _Holders(NamedTuple):
+    """The rising `rows` that have each category, and each row's total against an empty cell."""
+
+    offsets: np.ndarray
+    rows: np.ndarray
+    alone: np.ndarray
+
+
 class VectorFormula:
     """Runs `totals = step(totals, a, b, weight, params)` over entries, from three zeros, and then
     `finish(totals, size_a, size_b, params)`. Entries that are zero in both may be skipped.
+
+    An `additive` step adds to the first total only, and is symmetric in `a` and `b`.
     """
 
-    def __init__(self, step: Kernel, finish: Kernel, cost: float = 0.04) -> None:
+    def __init__(
+        self, step: Kernel, finish: Kernel, cost: float = 0.04, additive: bool = True
+    ) -> None:
         @inlined
         def dense(data: Any, params: Params, row: int, first: int) -> Real:
             blocks, weights, sizes = data
@@ -54,21 +76,64 @@ class VectorFormula:
             return finish(totals, load_one(sizes, row), load(sizes, first), params)
 
         @inlined
-        def sparse(data: Any, params: Params, row: int, other: int) -> float:
-            offsets, codes, values, sizes = data
-            a, a_stop = offsets[row], offsets[row + 1]
-            b, b_stop = offsets[other], offsets[other + 1]
+        def merge(cells: _Sparse, a: int, a_stop: int, b: int, b_stop: int, params: Params) -> Any:
             totals = 0.0, 0.0, 0.0
             while (a < a_stop) | (b < b_stop):
-                a_code = load_one(codes, a) if a < a_stop else 1 << 31
-                b_code = load_one(codes, b) if b < b_stop else 1 << 31
-                left = load_one(values, a) * (a_code <= b_code)
-                right = load_one(values, b) * (b_code <= a_code)
+                a_code = load_one(cells.codes, a) if a < a_stop else 1 << 31
+                b_code = load_one(cells.codes, b) if b < b_stop else 1 << 31
+                left = load_one(cells.values, a) * (a_code <= b_code)
+                right = load_one(cells.values, b) * (b_code <= a_code)
                 totals = step(totals, left, right, 1.0, params)
                 a, b = a + (a_code <= b_code), b + (b_code <= a_code)
+            return totals
+
+        @inlined
+        def sparse(cells: _Sparse, params: Params, row: int, other: int) -> float:
+            at, sizes = cells.offsets, cells.sizes
+            totals = merge(cells, at[row], at[row + 1], at[other], at[other + 1], params)
             return finish(totals, sizes[row], sizes[other], params)
 
+        @kernel
+        def sum_alone(cells: _Sparse, params: Params, out: np.ndarray) -> None:
+            for row in range(len(cells.offsets) - 1):
+                out[row] = merge(cells, cells.offsets[row], cells.offsets[row + 1], 0, 0, params)[0]
+
+        @kernel
+        def indexed(
+            cells: _Sparse,
+            holders: _Holders,
+            params: Params,
+            spare: np.ndarray,
+            present: np.ndarray,
+            factor: float,
+            power: int,
+            rows: np.ndarray,
+            start: int,
+            stop: int,
+            tile: np.ndarray,
+        ) -> None:
+            """Most pairs share no category, and their total is that of each cell alone."""
+            for k in range(len(rows)):
+                row = rows[k]
+                if present[row] == 0:
+                    continue
+                for first in range(start, stop, LANES):
+                    totals = load(holders.alone, first) + holders.alone[row], splat(0.0), splat(0.0)
+                    value = finish(totals, cells.sizes[row], load(cells.sizes, first), params)
+                    store(spare, first - start, value)
+                for entry in range(cells.offsets[row], cells.offsets[row + 1]):
+                    code = cells.codes[entry]
+                    own = holders.rows[holders.offsets[code] : holders.offsets[code + 1]]
+                    place = _first_from(own, start)
+                    while place < len(own) and own[place] < stop:
+                        spare[own[place] - start] = sparse(cells, params, row, own[place])
+                        place += 1
+                for first in range(start, stop, LANES):
+                    value = where(load(present, first) > 0, load(spare, first - start), 0.0)
+                    add_to_tile(tile, k, first - start, value * factor, power)
+
         self._dense, self._sparse, self._cost = lane_loop(dense), pair_loop(sparse), cost
+        self._sum_alone, self._indexed = sum_alone, indexed if additive else None
 
     def on_matrix(
         self,
@@ -101,13 +166,38 @@ class VectorFormula:
         dense_is_quicker = width * self._cost < merge_cost and rows * width <= MOST_DENSE_VALUES
         if width <= _ALWAYS_DENSE or rows * width <= 3 * len(values) or dense_is_quicker:
             return self.on_matrix(cells.dense(values), *params, sizes=sizes)
-        data = cells.offsets, cells.codes, np.append(values, 0.0), sizes
-        return compiled(self._sparse, data, params, merge_cost)
+        data = _Sparse(cells.offsets, cells.codes, np.append(values, 0.0), presence(sizes))
+        counts = np.bincount(cells.codes, minlength=width)
+        meetings = counts @ counts / rows**2  # categories that a pair shares, on average
+        if self._indexed is None or meetings > 0.5:
+            return compiled(self._sparse, data, params, merge_cost)
+        loop, pair, alone = self._indexed, as_params(params), np.zeros(padded(rows))
+        self._sum_alone(data, pair, alone)
+        owners = ragged.row_of(cells.offsets)[np.argsort(cells.codes, kind="stable")]
+        holders = _Holders(ragged.offsets_of(counts), owners, alone)
+        return Comparison(
+            lambda *args: loop(data, holders, pair, np.empty(args[-1].shape[1]), *args),
+            1 + meetings * merge_cost,
+        )
+
+
+@inlined
+def _first_from(rising: np.ndarray, least: int) -> int:
+    low, high = 0, len(rising)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if rising[middle] < least else (low, middle)
+    return low
 
 
 @inlined
 def absolute_difference(totals: Any, a: Real, b: Real, weight: Real, params: Params) -> Any:
     return totals[0] + abs(a - b), totals[1], totals[2]
+
+
+@inlined
+def _weighted_difference(totals: Any, a: Real, b: Real, weight: Real, params: Params) -> Any:
+    return fma(abs(a - b), weight, totals[0]), totals[1], totals[2]
 
 
 @inlined
@@ -126,6 +216,7 @@ def _differing(codes: np.ndarray, params: Params, row: int, first: int) -> Real:
 
 
 CITY_BLOCK = VectorFormula(absolute_difference, total)
+WEIGHTED_CITY_BLOCK = VectorFormula(_weighted_difference, total)
 SQUARED_EUCLIDEAN = VectorFormula(squared_difference, total)
 _UNEQUAL = lane_loop(_differing)
 

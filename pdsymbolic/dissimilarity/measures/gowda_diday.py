@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_size
 from pdsymbolic.dissimilarity.loops.pieces import Moments
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
-from pdsymbolic.dissimilarity.loops.vectors import VectorFormula, absolute_difference
+from pdsymbolic.dissimilarity.loops.vectors import CITY_BLOCK, VectorFormula, absolute_difference
 from pdsymbolic.dissimilarity.measures.base import Measure, register_measure
 from pdsymbolic.runtime.elementary import TINY
 from pdsymbolic.runtime.kernels import inlined
@@ -63,6 +65,10 @@ class GowdaDiday(Measure):
     default_q = 1.0
 
     def compare(self, column: Column, constants: Any) -> Comparison:
+        if column.plain and column.is_numeric and not np.ptp(bounds := column.bounds(), 1).any():
+            # Points have no span or content, only a position.
+            comparison = CITY_BLOCK.on_matrix(bounds[:, :1])._replace(numbers=bounds[:, 0])
+            return comparison._replace(unit=column.unit / column.span if column.span else 0.0)
         if column.is_numeric:
             return _NUMERIC[column.kind](column, column.unit / column.span if column.span else 0)
         return _CATEGORIES.on_categories(column.cells, 0.75 * (column.kind == "modal"))

@@ -70,7 +70,7 @@ def _formulas(step: Kernel) -> tuple[VectorFormula, PieceFormula]:
     def densities(totals: Any, a: Piece, b: Piece, mean: float, params: Params) -> Any:
         return step(totals, a.rate, b.rate, common_part(a, b)[1], params)
 
-    return VectorFormula(step, norm, 0.3), PieceFormula(densities, norm)
+    return VectorFormula(step, norm, 0.3, additive=False), PieceFormula(densities, norm)
 
 
 @inlined
