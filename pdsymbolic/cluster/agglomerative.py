@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pdsymbolic.cluster.single import single_linkage
 from pdsymbolic.cluster.space import Space
 from pdsymbolic.cluster.tree import GEOMETRIC, Tree
 from pdsymbolic.dissimilarity.engine import row_start
@@ -36,6 +37,7 @@ from pdsymbolic.runtime.threads import run_tasks, spans
 LINKAGES = ("single", "complete", "average", "weighted", "centroid", "median", "ward", "flexible")
 _SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, CENTROID, _MEDIAN, WARD, _FLEXIBLE = range(8)
 
+_WORTH_SLINK = 500
 _LOOKAHEAD = 64
 _MOST_STRETCH = 1e12
 _RUN = 8 * LANES
@@ -72,6 +74,11 @@ class AgglomerativeTree(Tree):
 
     def _link(self) -> tuple[np.ndarray, float]:
         """The merges, and the unit in which the geometric linkages have squared their heights."""
+        space = self._space
+        # The general way needs a copy of a given matrix.
+        quicker = self.method == "single" and space.frame is None and len(space) > _WORTH_SLINK
+        if quicker and (merges := single_linkage(space.source.condensed(), len(space))) is not None:
+            return merges, 1.0
         state, unit = self._start()
         for band in _bands(len(self._space)):
             _merge(*band, LINKAGES.index(self.method), self._beta, state)

@@ -102,3 +102,14 @@ def test_ward_warns_of_a_measure_that_is_not_euclidean():
 def test_a_tree_too_large_names_other_methods():
     with pytest.raises(MemoryError, match="kmeans"):
         pd.DataFrame({"x": np.arange(1_000_000)}).sym.cluster(3, "average")
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_single_linkage_of_a_large_matrix_is_scipys(dtype):
+    points = np.random.default_rng(0).normal(size=(700, 3))
+    values = pdist(points).astype(dtype)
+    found = pds.DissimilarityMatrix(values).hierarchy("single").linkage_matrix
+    assert_allclose(found, linkage(values, "single"))
+    tied = pd.DataFrame(points.round())
+    from_matrix = tied.sym.dissimilarity().hierarchy("single")
+    assert_allclose(from_matrix.linkage_matrix, tied.sym.hierarchy("single").linkage_matrix)

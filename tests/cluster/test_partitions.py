@@ -134,3 +134,13 @@ def test_fuzzy_is_a_fixed_point():
 def test_measures_without_prototypes_are_refused(method):
     with pytest.raises(ValueError, match=r"'gowda_diday'.*'wasserstein'.*'kmedoids'"):
         mixed().sym.cluster(3, method, "gowda_diday")
+
+
+@pytest.mark.parametrize("method", ["kmeans", "fuzzy"])
+def test_starts_on_principal_axes_end_as_those_on_all_coordinates(method, monkeypatch):
+    frame = planted("shape", records=300)[0]
+    expected = frame.sym.cluster(3, method, n_init=3)
+    monkeypatch.setattr("pdsymbolic.cluster.dynamic._MANY_ROWS", 0)
+    found = frame.sym.cluster(3, method, n_init=3)
+    assert found.labels.equals(expected.labels)
+    assert_allclose(found.criterion, expected.criterion, rtol=1e-5)
