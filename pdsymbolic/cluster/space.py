@@ -125,7 +125,7 @@ class Space:
         return lambda run: engine.rectangle(own[run], len(some))
 
     def each_tile(self, consume: Consumer) -> None:
-        """Pass `consume` the tiles that reach the upper triangle, a band's in turn on one thread."""
+        """Pass `consume` the tiles of the upper triangle, a band's in turn on one thread."""
         rows = np.arange(len(self))
         if self.frame is not None:
             self.source.engine().each_tile(rows, len(rows), consume, triangle=True, whole_rows=True)

@@ -40,7 +40,7 @@ from pdsymbolic.runtime.threads import run_tasks, spans
 TILE_ROWS, TILE_COLUMNS = 128, 31 * LANES
 #: Tasks are short enough for Ctrl-C, and long enough to hide their overhead.
 _NANOSECONDS_PER_TASK = 3e7
-_WORTH_JOINING = 4
+_WORTH_JOINING, _WORTH_BULK = 4, 500
 _WORTH_THREADS = 1e6
 
 #: Takes `(rows, start, stop, tile)`, where `rows` is a slice of the left rows.
@@ -107,6 +107,12 @@ class Engine:
             )
             self._terms = [(gaps, self._everywhere, 1.0), *others]
 
+    def _prepare_bulk(self) -> None:
+        for place, (comparison, present, factor) in enumerate(self._terms):
+            if comparison.in_bulk is not None:
+                self._terms[place] = (bulk := comparison.in_bulk()), present, factor
+                self._cost += bulk.cost - comparison.cost
+
     def _shared_weight(self, terms: Sequence[Prepared]) -> tuple[Comparison | None, bool]:
         """The share of the total weight that each pair has, if any cell is missing."""
         gappy = [term for term in terms if not term.present.all()]
@@ -166,6 +172,8 @@ class Engine:
         A `triangle` skips tiles left of the diagonal. With `whole_rows`, one thread sees all the
         tiles of a row, from left to right.
         """
+        if len(rows) >= _WORTH_BULK:
+            self._prepare_bulk()
         pairs_per_task = _NANOSECONDS_PER_TASK / self._cost
         band = pairs_per_task / (max(count, 1) if whole_rows else TILE_COLUMNS)
         band = int(min(max(band, 1), TILE_ROWS, max(len(rows), 1)))

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 
 import pdsymbolic as pds
-from pdsymbolic.dissimilarity.measures import wasserstein
+from pdsymbolic.dissimilarity import engine
 from tests import tables
 
 
@@ -23,7 +23,7 @@ def test_the_wasserstein_sweep_equals_merging_each_pair(make, monkeypatch):
     frame = pd.DataFrame({"x": make(np.random.default_rng(0), 300), "y": 0})
     frame["x"] = frame["x"].where(np.arange(300) % 37 != 5)
     expected = frame.sym.dissimilarity("wasserstein").square()
-    monkeypatch.setattr(wasserstein, "_WORTH_SWEEPING", 0)
+    monkeypatch.setattr(engine, "_WORTH_BULK", 0)
     assert_allclose(frame.sym.dissimilarity("wasserstein").square(), expected, rtol=1e-9)
     crossed = pds.Dissimilarity(frame, "wasserstein").cross(frame[::-3])
     assert_allclose(crossed, expected[::-3], rtol=1e-9)

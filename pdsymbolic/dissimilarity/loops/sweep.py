@@ -34,8 +34,6 @@ from pdsymbolic.runtime.lanes import (
 #: A squared distance stands if it is this share of the terms that it came from, which leaves its
 #: relative error near 1e-11.
 _TRUSTED = 2e-6
-#: Fewer rows than this in a band do not pay for the sweep.
-_FEWEST_ROWS = 24
 _COST = 0.35  # nanoseconds a piece
 
 
@@ -50,8 +48,8 @@ class _Cells(NamedTuple):
     lanes: np.ndarray
 
 
-def swept(pieces: Pieces, merged: Comparison, sweep: Kernel) -> Comparison:
-    """A quicker form of `merged`, the comparison of `pieces` that `sweep` was made from."""
+def swept(pieces: Pieces, sweep: Kernel) -> Comparison:
+    """Compare the pieces of quantile functions by a `sweep_loop`."""
     start, end, value, slope = pieces.table.T
     owners, rows, mass = ragged.row_of(pieces.offsets), len(pieces.offsets) - 1, end - start
     rise = slope * mass
@@ -73,8 +71,6 @@ def swept(pieces: Pieces, merged: Comparison, sweep: Kernel) -> Comparison:
     latest = threading.local()  # a thread takes all the tiles of a band in turn
 
     def add(present: Any, factor: float, power: int, band: np.ndarray, *tile: Any) -> None:
-        if len(band) < _FEWEST_ROWS:
-            return merged.add(present, factor, power, band, *tile)
         if not np.array_equal(getattr(latest, "band", ()), band):
             offsets, *knots = ragged.take(pieces.offsets, band, *columns)
             table = np.column_stack([*knots, ragged.row_of(offsets)])
@@ -83,7 +79,7 @@ def swept(pieces: Pieces, merged: Comparison, sweep: Kernel) -> Comparison:
         sweep(pieces, cells, latest.knots, latest.sums, present, factor, power, band, *tile)
 
     columns = np.ascontiguousarray(end), drops, bends
-    return Comparison(add, _COST * len(start) / rows)
+    return Comparison(add, _COST * len(start) / rows, squared=True)
 
 
 def sweep_loop(merge: Kernel) -> Kernel:

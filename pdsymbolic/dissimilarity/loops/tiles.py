@@ -30,6 +30,8 @@ class Comparison(NamedTuple):
     squared: bool = False
     #: If its value is just `abs(a - b)`, those numbers; several such columns then share one loop.
     numbers: np.ndarray | None = None
+    #: Makes a form that takes longer to prepare, but is quicker for hundreds of rows at once.
+    in_bulk: Callable[[], Comparison] | None = None
 
     def values(self, present: np.ndarray, rows: np.ndarray, start: int, stop: int) -> np.ndarray:
         """A new tile of this comparison's values alone."""

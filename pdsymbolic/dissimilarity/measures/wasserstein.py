@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -70,7 +71,7 @@ def _uniform_laws(a: Ends, b: Ends, params: Params) -> Real:
 
 
 SQUARED_PIECES = PieceFormula(_squared_gap, total)
-_SWEEP, _WORTH_SWEEPING = sweep_loop(SQUARED_PIECES.merge), 500
+_SWEEP = sweep_loop(SQUARED_PIECES.merge)
 _PIECES = PieceFormula(_powered_line, norm, 8.0)
 _INTERVALS = IntervalFormula(_uniform_laws)
 
@@ -137,7 +138,7 @@ class Wasserstein(Measure):
         if levels is not None:
             return SQUARED_EUCLIDEAN.on_matrix(coordinates(cells.bins, levels))
         merged = SQUARED_PIECES(pieces := level_pieces(knots.quantile_knots(cells.bins, 0.0)))
-        return swept(pieces, merged, _SWEEP) if rows >= _WORTH_SWEEPING else merged
+        return merged._replace(in_bulk=functools.partial(swept, pieces, _SWEEP))
 
     def _norms(self, column: Column) -> Comparison:
         if column.kind == "interval":
