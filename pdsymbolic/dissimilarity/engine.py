@@ -94,7 +94,8 @@ class Engine:
 
     def _join_numbers(self) -> None:
         """Let the complete columns of plain gaps share one loop, which spares passes over tiles."""
-        joined, others = [], []
+        joined: list[Any] = []
+        others: list[Any] = []
         for term in self._terms:
             complete = term[0].numbers is not None and term[1][: self.size].all()
             (joined if complete else others).append(term)

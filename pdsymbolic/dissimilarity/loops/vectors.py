@@ -171,13 +171,13 @@ class VectorFormula:
         meetings = counts @ counts / rows**2  # categories that a pair shares, on average
         if self._indexed is None or meetings > 0.5:
             return compiled(self._sparse, data, params, merge_cost)
-        loop, pair, alone = self._indexed, as_params(params), np.zeros(padded(rows))
-        self._sum_alone(data, pair, alone)
+        loop, given, alone = self._indexed, as_params(params), np.zeros(padded(rows))
+        self._sum_alone(data, given, alone)
         owners = ragged.row_of(cells.offsets)[np.argsort(cells.codes, kind="stable")]
         holders = _Holders(ragged.offsets_of(counts), owners, alone)
         return Comparison(
-            lambda *args: loop(data, holders, pair, np.empty(args[-1].shape[1]), *args),
-            1 + meetings * merge_cost,
+            lambda *args: loop(data, holders, given, np.empty(args[-1].shape[1]), *args),
+            1 + float(meetings) * merge_cost,
         )
 
 
