@@ -28,7 +28,7 @@ class PoolingMethods(FrameMethods):
 
         Histograms and modal cells mix, intervals give their hull and sets their union. The sizes,
         counts, sums and means that `to_symbolic` made are pooled too; other plain columns are left
-        out unless `plain` names them.
+        out unless `plain` names them, with a warning if they hold numbers.
 
         Parameters
         ----------

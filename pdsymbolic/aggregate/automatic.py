@@ -138,6 +138,9 @@ def _wide_gaps(body: Buckets) -> tuple[np.ndarray, np.ndarray]:
     around = np.convolve(body.shares(), np.ones(8))[4:-4]
     scores = gaps, np.nan_to_num(np.log(gaps / spacing) * around**0.1, posinf=0, neginf=0)
     widest = np.unique([np.argsort(-score, kind="stable")[:_GAPS] for score in scores])
+    # Between evenly spaced values, such as ages, no gap is wide.
+    beside = np.pad(gaps, 1, "edge")
+    widest = widest[np.ptp([beside[widest + k] for k in range(3)], axis=0) > gaps[widest] * 1e-6]
     edges = []
     for start, side, sign in (high[:-1], left, 1), (low[1:], right, -1):
         margin = np.minimum(gaps / 2, np.where(side > 0, side / 6, gaps / 50))[widest]

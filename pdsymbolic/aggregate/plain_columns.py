@@ -11,6 +11,7 @@ import pandas as pd
 from pdsymbolic.aggregate.recipes import recipes_of, size_column
 from pdsymbolic.aggregate.records import Content, numbers
 from pdsymbolic.aggregate.states.simple import mean_or_sum
+from pdsymbolic.arrays import SymbolicArray
 from pdsymbolic.arrays.elements import from_numbers
 from pdsymbolic.runtime.errors import choose
 
@@ -46,8 +47,12 @@ def mean_weights(
     own = whole if recipe is None or recipe.complete else None
     for other in recipe.weighed_by if recipe and own is None else ():
         if other in frame.columns:
-            tally = getattr(frame[other].array, "tally", None)
-            own = tally.weight if tally else numbers(frame[other])
+            if isinstance(cells := frame[other].array, SymbolicArray):
+                found = cells.known_tally().weight
+            else:
+                found = numbers(frame[other])
+            if not np.isnan(found[frame[name].notna()]).any():
+                own = np.nan_to_num(found)
     if own is None and not insist and not (weights is not None and recipe and recipe.complete):
         raise ValueError(
             "no column tells how many records are behind these means; make the table with size= "

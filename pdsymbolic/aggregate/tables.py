@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -51,11 +52,22 @@ def pool_rows(
     ]
     if not names:
         raise ValueError("there is no symbolic column to pool; summarise records with to_symbolic")
+    _warn_of_numbers(frame.loc[:, ~frame.columns.isin([*names, *keys])])
     recipes = recipes_of(frame)
     if row_weights is not None:  # plain sizes and counts no longer match the cells' weights
         symbolic = [name for name in names if name not in rules]
         recipes = {name: _weighed_by(recipe, symbolic) for name, recipe in recipes.items()}
     return with_recipes(_built(pool_column, names, index, len(frame)), recipes)
+
+
+def _warn_of_numbers(left_out: pd.DataFrame) -> None:
+    """They may be sums or means whose recipes a merge, a new name or a CSV file has lost."""
+    if names := [name for name, column in left_out.items() if meaning_of(column) == "number"]:
+        warnings.warn(
+            f"left out {listed(names)}, as it is not known how the values add up; say so, as in "
+            f"plain={{{names[0]!r}: 'sum'}}, or select the columns to pool",
+            stacklevel=4,
+        )
 
 
 def _groups(frame: pd.DataFrame, by: Any) -> tuple[np.ndarray, pd.Index, Any]:
@@ -91,7 +103,11 @@ def pool_tables(
     names = list(dict.fromkeys([*stored.columns, *batch.columns]))
     require_columns(plain, names, "plain=")
     index, *rows = _aligned(stored.index, batch.index)
-    rules = rules_of(batch, None) | rules_of(stored, plain)
+    recipes = _joint_recipes(recipes_of(stored), recipes_of(batch), plain)
+    for frame in frames:  # a table that has lost a recipe takes the other's
+        borrowed = {name: recipe._replace(complete=False) for name, recipe in recipes.items()}
+        with_recipes(frame, borrowed | recipes_of(frame))
+    rules = rules_of(frames[1], None) | rules_of(frames[0], plain)
 
     def pool_column(name: Hashable) -> Any:
         sides = [(f, r) for f, r in zip(frames, rows, strict=True) if name in f.columns]
@@ -119,7 +135,7 @@ def pool_tables(
 
     pooled = _built(pool_column, names, index, len(index))
     pooled.attrs = {**batch.attrs, **stored.attrs}
-    return with_recipes(pooled, _joint_recipes(recipes_of(stored), recipes_of(batch)))
+    return with_recipes(pooled, _joint_recipes(*map(recipes_of, frames), plain))
 
 
 def _label_rule(values: pd.Series, groups: np.ndarray, name: Hashable) -> str:
@@ -137,9 +153,16 @@ def _label_rule(values: pd.Series, groups: np.ndarray, name: Hashable) -> str:
     return "first"
 
 
-def _joint_recipes(stored: dict[Any, Recipe], batch: dict[Any, Recipe]) -> dict[Any, Recipe]:
+def _joint_recipes(
+    stored: dict[Any, Recipe], batch: dict[Any, Recipe], plain: Mapping[Any, str]
+) -> dict[Any, Recipe]:
     joint = batch | stored
     for name in stored.keys() & batch.keys():
+        if stored[name].kind != batch[name].kind and name not in plain:
+            raise ValueError(
+                f"column {name!r} was made as {stored[name].kind!r} in the table but as "
+                f"{batch[name].kind!r} in the batch; make the batch with like=, or rename it"
+            )
         complete = stored[name].complete and batch[name].complete
         joint[name] = _weighed_by(stored[name], batch[name].weighed_by)._replace(complete=complete)
     return joint

@@ -174,6 +174,15 @@ class CategoryArray(SharesArray):
     def with_order(self, ordered: bool) -> Self:
         return type(self)(self.storage._replace(ordered=ordered), self.tally)
 
+    def with_levels(self, levels: Sequence[Any]) -> Self:
+        """The cells with these ordered categories; unchanged if they have any other."""
+        categories, element = as_categories(levels)
+        places = categories.get_indexer(self.categories).astype(np.int32)
+        if element != self.storage.element or (places < 0).any():
+            return self
+        entries = self.storage._replace(codes=places[self.codes], categories=categories)
+        return type(self)(_sorted(entries), self.tally).with_order(True)
+
     def _storage_bytes(self) -> int:
         entries = self.storage
         arrays = [entries.offsets, entries.missing, *_values(entries)]

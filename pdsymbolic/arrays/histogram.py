@@ -1,4 +1,4 @@
-"""Columns of histograms."""
+"""Columns of histograms, and what is computed from them."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from pdsymbolic.arrays import units
-from pdsymbolic.arrays.base import SymbolicArray, is_missing
+from pdsymbolic.arrays.base import SymbolicArray
+from pdsymbolic.arrays.binned import BinnedArray, flatten_rows, rows_or_missing
 from pdsymbolic.arrays.cells import HistogramValue
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.edges import bin_labels, check_edges, edges_covering, edges_over
 from pdsymbolic.arrays.numeric import NumericArray, check_levels
 from pdsymbolic.arrays.operators import Operation
-from pdsymbolic.arrays.shares import SharesArray
 from pdsymbolic.maths import distributions, knots, ragged
 from pdsymbolic.maths.bins import Bins
 from pdsymbolic.maths.coarsening import coarsen
@@ -51,9 +51,9 @@ def histogram_array(edges: Any, counts: Any) -> HistogramArray:
     >>> ages[0].probs, ages[1]
     (array([0.2, 0.6, 0.2]), nan)
     """
-    offsets, masses = _flatten(counts, "counts")
+    offsets, masses = flatten_rows(counts, "counts")
     if isinstance(edges, pd.DataFrame) or not len(edges) or any(map(is_list_like, edges)):
-        return HistogramArray.from_checked_rows(*_flatten(edges, "edges"), offsets, masses)
+        return HistogramArray.from_checked_rows(*flatten_rows(edges, "edges"), offsets, masses)
     grid = check_edges(edges)
     lengths = np.diff(offsets)
     reject_rows(
@@ -64,30 +64,7 @@ def histogram_array(edges: Any, counts: Any) -> HistogramArray:
     return HistogramArray.on_grid(grid, masses, offsets)
 
 
-def _flatten(rows: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
-    if isinstance(rows, pd.DataFrame):
-        rows = rows.to_numpy(np.float64, na_value=np.nan)
-    if isinstance(rows, np.ndarray) and rows.ndim == 2:
-        return ragged.even_offsets(*rows.shape), ragged.owned(rows).ravel()
-    parts = [np.empty(0) if is_missing(row) else np.asarray(row, np.float64) for row in rows]
-    if any(part.ndim != 1 for part in parts):
-        raise ValueError(f"{what} must hold one vector a row; for a single row, write [{what}]")
-    return ragged.offsets_of([len(part) for part in parts]), np.concatenate([np.empty(0), *parts])
-
-
-def _share_grids(offsets: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Store each run of equal grids once: the code of each row, and the table of grids."""
-    new = np.zeros(len(offsets) - 1, bool)
-    distributions.mark_new_grids(offsets, edges, new)
-    codes = np.cumsum(new, dtype=np.int32) - np.int32(1)
-    codes[offsets[1:] == offsets[:-1]] = -1
-    if not new.all():
-        offsets, edges = ragged.take(offsets, np.flatnonzero(new), edges)
-    edges += 0.0  # turns -0.0 into 0.0
-    return codes, offsets, edges
-
-
-class HistogramArray(NumericArray, SharesArray):
+class HistogramArray(NumericArray, BinnedArray):
     """A column of histograms, whose rows may have different bins. See `histogram_array`.
 
     Examples
@@ -98,75 +75,10 @@ class HistogramArray(NumericArray, SharesArray):
 
     kind = "histogram"
     cell_type = HistogramValue
-    storage: Bins
-
-    @classmethod
-    def on_grid(
-        cls, grid: np.ndarray, masses: np.ndarray, offsets: np.ndarray | None = None
-    ) -> Self:
-        """Rows of masses on one valid grid. `masses` is taken over and scaled in place."""
-        if offsets is None:
-            offsets, masses = ragged.even_offsets(*masses.shape), masses.ravel()
-        present = ragged.scale_to_one(offsets, masses)
-        if not present.all():
-            offsets, masses = ragged.take(offsets, _or_missing(present), masses)
-        codes = present.astype(np.int32) - np.int32(1)
-        return cls(Bins(offsets, masses, codes, np.array([0, len(grid)]), grid))
-
-    @classmethod
-    def from_rows(cls, offsets: np.ndarray, edges: np.ndarray, probs: np.ndarray) -> Self:
-        """Valid rows, each with one more edge than shares, or neither. Both are taken over."""
-        edge_offsets = offsets + ragged.offsets_of(offsets[1:] > offsets[:-1])
-        return cls(Bins(offsets, probs, *_share_grids(edge_offsets, edges)))
-
-    @classmethod
-    def from_checked_rows(
-        cls, edge_offsets: np.ndarray, edges: np.ndarray, offsets: np.ndarray, masses: np.ndarray
-    ) -> Self:
-        """Check rows that each bring their own edges. `edges` and `masses` are taken over."""
-        if len(edge_offsets) != len(offsets):
-            raise ValueError(
-                f"{len(edge_offsets) - 1} rows of edges but {len(offsets) - 1} of counts; "
-                "give one edge vector for all rows, or one a row"
-            )
-        lengths = np.diff(offsets)
-        mismatched = (np.diff(edge_offsets) != lengths + 1) & (lengths > 0)
-        reject_rows(mismatched, "edges and counts do not match", "give one more edge than counts")
-        present = ragged.scale_to_one(offsets, masses)
-        if not present.all():
-            offsets, masses = ragged.take(offsets, _or_missing(present), masses)
-            edge_offsets, edges = ragged.take(edge_offsets, _or_missing(present), edges)
-        codes, grid_offsets, edges = _share_grids(edge_offsets, edges)
-        falling = np.append(False, edges[1:] < edges[:-1])[: len(edges)]
-        falling[grid_offsets[:-1]] = False
-        for flags, cause, remedy in [
-            (~np.isfinite(edges), "a missing or infinite edge", "give a finite top edge"),
-            (falling, "falling edges", "sort the bins"),
-        ]:
-            if flags.any():
-                reject_rows(ragged.any_in_row(grid_offsets, flags)[codes] & present, cause, remedy)
-        return cls(Bins(offsets, masses, codes, grid_offsets, edges))
-
-    @classmethod
-    def _gather(cls, cells: Sequence[Any]) -> Self:
-        for cell in cells:
-            if cell is not None and not isinstance(cell, HistogramValue):
-                raise TypeError(f"{cell!r} is not a histogram; give a HistogramValue")
-        edges = _flatten([cell and cell.edges for cell in cells], "edges")
-        return cls.from_checked_rows(*edges, *_flatten([c and c.probs for c in cells], "probs"))
 
     @property
     def dtype(self) -> SymbolicDtype:
         return _DTYPE
-
-    def _storage_bytes(self) -> int:
-        return sum(part.nbytes for part in self.storage)
-
-    def __len__(self) -> int:
-        return len(self.storage.grid)
-
-    def isna(self) -> np.ndarray:
-        return self.storage.grid < 0
 
     def to_kind(self, kind: str) -> SymbolicArray:
         if kind != "interval":
@@ -180,119 +92,12 @@ class HistogramArray(NumericArray, SharesArray):
         cells = array_type.from_matrix(np.nan_to_num(table, copy=False), labels, self.isna())
         return cells.with_order(True).with_tally(self.tally)
 
-    @property
-    def bins(self) -> Bins:
-        """The buffers, for kernels."""
-        return self.storage
-
     def as_histograms(self) -> Self:
         return self
-
-    def row_edges(self) -> tuple[np.ndarray, ...]:
-        """Offsets and values of the edges, written out for every row."""
-        bins = self.storage
-        return ragged.take(bins.grid_offsets, bins.grid.astype(np.int64), bins.edges)
-
-    def bin_bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper edge of every bin, in the order of the shares."""
-        bins = self.storage
-        shifts = np.repeat(bins.grid_offsets[bins.grid] - bins.offsets[:-1], np.diff(bins.offsets))
-        places = shifts + np.arange(len(shifts))
-        return bins.edges[places], bins.edges[1:][places]
-
-    def _matrix(self) -> np.ndarray | None:
-        """The shares as a matrix, without copying, if there is one grid and no missing cell."""
-        bins = self.storage
-        width = len(bins.edges) - 1
-        if len(bins.grid_offsets) == 2 and len(bins.probs) == len(self) * width:
-            return bins.probs.reshape(-1, width)
-        return None
-
-    @classmethod
-    def _join(cls, arrays: Sequence[Self]) -> Self:
-        parts = [array.storage for array in arrays]
-        codes, grid_offsets, edges = _share_grids(
-            ragged.concat_offsets([part.grid_offsets for part in parts]),
-            np.concatenate([part.edges for part in parts]),
-        )
-        grids = [part.grid for part in parts]
-        if len(grid_offsets) > 2:
-            firsts = ragged.offsets_of([len(part.grid_offsets) - 1 for part in parts])
-            tables = (np.append(table, np.int32(-1)) for table in np.split(codes, firsts[1:-1]))
-            grids = [table[grid] for table, grid in zip(tables, grids, strict=True)]
-        else:
-            grids = [np.minimum(grid, 0) for grid in grids]
-        offsets = ragged.concat_offsets([part.offsets for part in parts])
-        probs = np.concatenate([part.probs for part in parts])
-        return cls(Bins(offsets, probs, np.concatenate(grids), grid_offsets, edges))
-
-    def _rows(self, rows: Any) -> Self:
-        bins, matrix = self.storage, self._matrix()
-        sliced = isinstance(rows, slice)
-        if matrix is not None and not sliced and rows.min(initial=0) >= 0:
-            offsets = ragged.even_offsets(len(rows), matrix.shape[1])
-            probs, grid = matrix.take(rows, axis=0).ravel(), np.zeros(len(rows), np.int32)
-            return type(self)(bins._replace(offsets=offsets, probs=probs, grid=grid))
-        offsets, probs = ragged.take(bins.offsets, rows, bins.probs)
-        grid = bins.grid[rows] if sliced else np.where(rows < 0, np.int32(-1), bins.grid[rows])
-        if len(bins.grid_offsets) - 2 <= len(grid) // 4:
-            return type(self)(bins._replace(offsets=offsets, probs=probs, grid=grid))
-        # Many grids for so few rows: keep only theirs.
-        own = ragged.take(bins.grid_offsets, grid.astype(np.int64), bins.edges)
-        return type(self)(Bins(offsets, probs, *_share_grids(*own)))
-
-    def _cell_parts(self) -> list[tuple[Any, ...]]:
-        bins = self.storage
-        probs, edges = ragged.read_only(bins.probs), ragged.read_only(bins.edges)
-        offsets, firsts = bins.offsets.tolist(), bins.grid_offsets[bins.grid].tolist()
-        return [
-            (edges[first : first + stop - start + 1], probs[start:stop])
-            for first, start, stop in zip(firsts, offsets, offsets[1:], strict=False)
-        ]
-
-    def _digests(self) -> np.ndarray:
-        bins = self.storage
-        digests = ragged.digest(bins.offsets, bins.probs)
-        if len(bins.edges):
-            digests += np.uint64(3) * ragged.digest(bins.grid_offsets, bins.edges)[bins.grid]
-        return digests
-
-    def grids(self) -> tuple[np.ndarray, ...]:
-        """Offsets and edges of the grids that some row uses."""
-        bins = self.storage
-        used = np.zeros(len(bins.grid_offsets), bool)
-        used[bins.grid] = True
-        if used[:-1].all():
-            return bins.grid_offsets, bins.edges
-        return ragged.take(bins.grid_offsets, np.flatnonzero(used[:-1]), bins.edges)
-
-    def only_grid(self) -> np.ndarray | None:
-        """The edges of all cells, if they have the same."""
-        offsets, edges = self.grids()
-        return edges if len(offsets) == 2 else None
-
-    def grid_widths(self) -> np.ndarray:
-        """The width of every bin of those grids."""
-        offsets, edges = self.grids()
-        return np.delete(np.diff(edges), offsets[1:-1] - 1)
 
     def span(self) -> tuple[float, float]:
         edges = self.grids()[1]
         return (edges.min(), edges.max()) if len(edges) else (0.0, 0.0)
-
-    def common_grid(self) -> np.ndarray:
-        """Every edge of every cell, with one zero-width bin wherever any cell has one."""
-        offsets, edges = self.grids()
-        repeated = edges[1:] == edges[:-1]
-        repeated[offsets[1:-1] - 1] = False
-        return np.sort(np.concatenate([np.unique(edges), np.unique(edges[1:][repeated])]))
-
-    def small_common_grid(self, limit: int) -> np.ndarray | None:
-        """The common grid, unless it has more than `limit` bins."""
-        if len(np.unique(self[:100].grids()[1])) > limit + 1:  # spares sorting every edge
-            return None
-        grid = self.common_grid()
-        return grid if 1 < len(grid) <= limit + 1 else None
 
     def masses_on(self, grid: np.ndarray, copy: bool = False) -> np.ndarray:
         """Each cell's mass in the bins of a grid that covers it; read-only unless a `copy`."""
@@ -368,20 +173,6 @@ class HistogramArray(NumericArray, SharesArray):
             out[np.broadcast_to(unknown, out.shape)] = np.nan
         return out
 
-    def nested_grid(self) -> np.ndarray | None:
-        """The common grid, if all others only extend the one with most bins, or omit its edges."""
-        offsets, edges = self.grids()
-        if len(offsets) <= 2:
-            return edges if len(edges) else None
-        sizes, widths = np.diff(offsets), edges[offsets[1:] - 1] - edges[offsets[:-1]]
-        if (common := self.small_common_grid(3 * sizes.max())) is None:
-            return None
-        best = np.argmax(np.where(sizes == sizes.max(), widths, -1.0))
-        finest = edges[offsets[best] : offsets[best + 1]]
-        inside = (edges >= finest[0]) & (edges <= finest[-1])
-        overlapping = np.add.reduceat(inside, offsets[:-1], dtype=np.int64).min() >= 2
-        return common if overlapping and np.isin(edges[inside], finest).all() else None
-
     def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray | None) -> Self:
         if (grid := self.nested_grid()) is None:
             cells, groups, shares = self._members(groups, count, weights)
@@ -425,7 +216,7 @@ class HistogramArray(NumericArray, SharesArray):
         if operand.dtype.kind != "f":
             raise TypeError("histograms hold numbers, not times; give a number")
         known = np.broadcast_to(operand.notna(), len(self))
-        bins = (self if known.all() else self._rows(_or_missing(known))).bins
+        bins = (self if known.all() else self._rows(rows_or_missing(known))).bins
         return type(self)(units.calculated(bins, operation, operand.to_numpy()))
 
     def transformed(self, function: Callable[[Any], Any]) -> Self:
@@ -510,7 +301,3 @@ class HistogramArray(NumericArray, SharesArray):
         scores = np.where(atoms, probs * (widths == 0), probs / np.where(widths > 0, widths, 1.0))
         centres = np.where(self._at_row_maximum(scores), lower + widths / 2, np.inf)
         return ragged.reduce_rows(np.minimum, offsets, centres, np.nan)
-
-
-def _or_missing(present: np.ndarray) -> np.ndarray:
-    return np.where(present, np.arange(len(present)), -1)

@@ -22,6 +22,7 @@ from pdsymbolic.arrays.arrow import (
     symbolic_dtype,
     to_arrow,
 )
+from pdsymbolic.arrays.categories import CategoryArray
 from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.edges import check_edges
 from pdsymbolic.io.atomic import replacing
@@ -31,6 +32,8 @@ from pdsymbolic.runtime.threads import run_tasks
 
 #: A column of lists is decoded by one thread a row group.
 _ROWS_PER_GROUP = 1 << 17
+#: In the file's metadata rather than the column's type, which all files of a folder must share.
+_LEVELS = b"pdsymbolic.levels"
 
 
 def _as_objects(table: pa.Table, names: Collection[str]) -> pa.Table:
@@ -63,6 +66,17 @@ def _only_grids(frame: pd.DataFrame, names: list[str]) -> dict[str, list[float]]
     return {name: grid.tolist() for name, grid in grids.items() if grid is not None}
 
 
+def _levels(frame: pd.DataFrame, names: list[str]) -> dict[str, list[Any]]:
+    """The categories of each ordered column whose categories JSON can hold."""
+    return {
+        name: cells.categories.tolist()
+        for name, (_, column) in zip(names, frame.items(), strict=False)
+        if isinstance(cells := column.array, CategoryArray)
+        and cells.ordered
+        and cells.dtype.element in ("str", "int64", "float64", "bool")
+    }
+
+
 def to_parquet(
     frame: pd.DataFrame, path: str | os.PathLike[str], index: bool | None, **options: Any
 ) -> None:
@@ -74,9 +88,9 @@ def to_parquet(
             with about_column(name):
                 arrow_type(dtype)
     table = pa.Table.from_pandas(frame, preserve_index=index)
-    if frame.attrs:
-        attrs = {b"PANDAS_ATTRS": json.dumps(frame.attrs)}
-        table = table.replace_schema_metadata({**table.schema.metadata, **attrs})
+    notes = {b"PANDAS_ATTRS": frame.attrs, _LEVELS: _levels(frame, table.column_names)}
+    texts = {key: json.dumps(note) for key, note in notes.items() if note}
+    table = table.replace_schema_metadata({**table.schema.metadata, **texts})
     ours = [field.name for field in table.schema if isinstance(field.type, SymbolicType)]
     options.setdefault("use_dictionary", [p for field in table.schema for p in _repetitive(field)])
     options.setdefault("write_page_checksum", True)
@@ -96,13 +110,17 @@ def restore_columns(
     """
     index_fields = (table.schema.pandas_metadata or {}).get("index_columns", [])
     fields = [(k, field) for k, field in enumerate(table.schema) if field.name not in index_fields]
-    restored, names = {}, []
+    levels = json.loads((table.schema.metadata or {}).get(_LEVELS, "{}"))
+    restored: dict[int, Any] = {}
+    names = []
     for place, (position, field) in enumerate(fields):
         with about_column(field.name):
             if grids and field.name in grids:
                 restored[place] = histograms_on(check_edges(grids[field.name]), table[position])
             elif (dtype := symbolic_dtype(field.type)) is not None:
                 restored[place] = from_arrow(table[position], dtype)
+                if field.name in levels and isinstance(restored[place], CategoryArray):
+                    restored[place] = restored[place].with_levels(levels[field.name])
         if place in restored:
             table = table.set_column(position, field.name, [np.zeros(len(table), np.int8)])
             names.append(field.name)

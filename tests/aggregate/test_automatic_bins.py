@@ -224,6 +224,13 @@ def test_a_far_outlier_leaves_the_body_its_bins():
     assert cell_of(values).quantile(0.84) == pytest.approx(np.quantile(values, 0.84), abs=0.05)
 
 
+@pytest.mark.parametrize("step", [1, 0.1])
+def test_evenly_spaced_values_leave_no_bin_empty(step):
+    for seed in range(5):
+        ages = np.random.default_rng(seed).triangular(-90, 30, 95, 50_000).round()
+        assert cell_of(ages[ages >= 0] * step).probs.all()
+
+
 def test_edges_are_round():
     inner = cell_of(np.random.default_rng(0).lognormal(10, 1, 50_000)).edges[1:-1]
     assert np.mean(inner % np.where(inner < 20_000, 100, 1000) == 0) > 0.9

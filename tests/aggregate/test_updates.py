@@ -153,10 +153,30 @@ def test_plain_columns_are_pooled_or_refused():
         pooled = a.sym.pool_with(b, plain={"score": rule})
         assert pooled["score"].tolist() == [expected, 5]
     assert pooled["name"].fillna("").tolist() == ["api", ""]
-    assert list(pooled.sym.pool()) == ["x"]
+    with pytest.warns(UserWarning, match="left out 'score'.*plain=") as caught:
+        assert list(pooled.sym.pool()) == ["x"]
+    assert caught[0].filename == __file__
     means = to_symbolic(day_of([1, np.nan]), "mean", by="g", size="n")
     with pytest.raises(ValueError, match="how many records are behind these means"):
         means.sym.pool_with(means)
+
+
+def test_a_table_that_lost_its_recipes_gives_no_wrong_mean():
+    specs = {"x": "interval", "mean": ("x", "mean")}
+    gappy = to_symbolic(day_of([1, np.nan, np.nan]), specs, by="g")
+    full = to_symbolic(day_of([3]), specs, by="g")
+    gappy.attrs = {}
+    assert gappy.sym.pool_with(full)["mean"].tolist() == [2]
+    assert full.sym.pool_with(gappy)["mean"].tolist() == [2]
+    assert not gappy.attrs
+    with pytest.raises(ValueError, match="how many records are behind these means"):
+        full.assign(x=full["x"].sym.with_counts()).sym.pool()
+
+
+def test_a_sum_is_not_pooled_with_a_mean():
+    total, mean = (to_symbolic(day_of([1, 2]), how, by="g", size="n") for how in ("sum", "mean"))
+    with pytest.raises(ValueError, match="'x' was made as 'sum' in the table but as 'mean'"):
+        total.sym.pool_with(mean)
 
 
 def test_tables_that_do_not_match_are_refused():

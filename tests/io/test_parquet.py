@@ -82,6 +82,23 @@ def test_labels_and_category_order_survive(route, path):
     assert read(path)["top", "m"].iloc[0].categories == ("z", "a", "b")
 
 
+def test_ordered_categories_stay_ordered(tmp_path):
+    def grades(values, levels):
+        frame = pd.DataFrame({"x": pd.Categorical(values, levels, ordered=True)})
+        return pds.to_symbolic(frame, "modal", by=np.arange(len(values)))
+
+    table = grades(["high", "low"], ["low", "middle", "high"])
+    table.sym.to_parquet(tmp_path / "a.parquet")
+    read = pds.read_parquet(tmp_path / "a.parquet")
+    assert read.equals(table)
+    assert read["x"].array.ordered
+    assert read["x"].array.categories.tolist() == ["low", "middle", "high"]
+    grades(["top"], ["top"]).sym.to_parquet(tmp_path / "b.parquet")
+    both = pds.read_parquet(tmp_path)["x"]
+    assert both.sym.mode().tolist() == ["high", "low", "top"]
+    assert not both.array.ordered
+
+
 def test_numbered_columns_attrs_and_selection(path):
     frame = tables.mixed(6).set_axis(list("uvwxyz")).assign(n=range(6))
     frame.attrs = {"source": "survey"}

@@ -1,0 +1,99 @@
+"""Pooling, counts, units and inequality on awkward input: an answer or a clear error."""
+
+import re
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pdsymbolic as pds
+from tests.test_awkward_input import FINE, FRAMES
+
+
+def numeric(frame):
+    """The interval and histogram columns."""
+    columns = [column for _, column in frame.sym.infer_cells().items()]
+    return [column for column in columns if getattr(column.array, "is_numeric", False)]
+
+
+def on_columns(call):
+    return lambda frame: [call(column) for column in numeric(frame)]
+
+
+def updated(frame):
+    symbolic = frame.iloc[:, :4]
+    return [column for _, column in symbolic.sym.pool_with(symbolic[::-2]).items()]
+
+
+def summarised_alike(frame):
+    groups = np.arange(len(frame)) % 2
+    stored = pds.to_symbolic(frame.groupby(groups))
+    batch = pds.to_symbolic(frame[::-1].groupby(groups + 1), like=stored)
+    return numeric(stored.sym.pool_with(batch))
+
+
+CALLS = {
+    "pool": lambda f: numeric(f.iloc[:, :4].sym.pool()),
+    "pool by": lambda f: numeric(f.iloc[:, :4].sym.pool(np.arange(len(f)) % 2, np.arange(len(f)))),
+    "pool_with": updated,
+    "like": summarised_alike,
+    "with_counts": on_columns(lambda s: s.sym.with_counts(np.arange(len(s)), 2).sym.count()),
+    "scale": on_columns(lambda s: -2 * s / 3 + 1),
+    "scale by row": on_columns(lambda s: s * pd.Series(np.arange(len(s)) - 1.0, s.index)),
+    "transform": on_columns(lambda s: s.sym.transform(np.arcsinh)),
+    "gini": on_columns(lambda s: s.sym.gini()),
+    "theil": on_columns(lambda s: s.sym.theil()),
+    "lorenz": on_columns(lambda s: s.sym.lorenz([1, 0, 0.5]).stack()),
+    "top_share": on_columns(lambda s: s.sym.top_share()),
+}
+
+
+@pytest.mark.filterwarnings("ignore:left out")
+@pytest.mark.parametrize("call", CALLS)
+def test_answer_or_clear_error(call):
+    for name, frame in FRAMES.items():
+        before = frame.copy()
+        try:
+            columns = CALLS[call](frame)
+        except (ValueError, TypeError) as error:
+            assert name not in FINE or (call, name) == ("pool_with", "duplicate labels"), name
+            assert re.search(r"; \w|no rows", str(error)), f"{name}: {error}"
+        else:
+            for column in columns:
+                if getattr(column.array, "is_numeric", False):
+                    assert np.isfinite(column.dropna().sym.mean()).all(), name
+                elif column.dtype == float:
+                    assert not np.isinf(column).any(), name
+        assert frame.equals(before), name
+
+
+@pytest.mark.parametrize("factor", [1e-300, 1e-150, 1e150, 1e300])
+@pytest.mark.parametrize("statistic", ["gini", "theil", "top_share"])
+def test_inequality_has_no_unit(statistic, factor):
+    incomes = pd.Series(
+        pds.histogram_array([0, 0, 1, 5, 5, 40], [[1, 3, 1, 2, 1], [0, 0, 1, 0, 0]])
+    )
+    for cells in incomes, incomes.sym.to_interval():
+        expected = getattr(cells.sym, statistic)().tolist()
+        assert getattr((cells * factor).sym, statistic)().tolist() == pytest.approx(expected)
+
+
+def peak(call, *arguments):
+    tracemalloc.start()
+    try:
+        call(*arguments)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("call", [name for name in CALLS if name != "like"])
+def test_memory_grows_with_the_rows(call):
+    def table(rows):
+        rng = np.random.default_rng(0)
+        shared = pd.Series(pds.histogram_array(np.arange(11.0), rng.random((rows, 10))))
+        return pd.DataFrame({"shared": shared, "own": shared * rng.uniform(1, 2, rows)})
+
+    CALLS[call](table(10))
+    assert peak(CALLS[call], table(4000)) < 12 * peak(CALLS[call], table(400))
