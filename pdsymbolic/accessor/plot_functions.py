@@ -21,7 +21,8 @@ def plot_choice(table: pd.DataFrame, *, ax: Panels = None) -> np.ndarray:
     Parameters
     ----------
     table : DataFrame
-        What `choose_k` returns, or some of its columns.
+        What `choose_k` returns, or some of its columns; or a clustering's `choice`, whose chosen k
+        gets a dashed line.
     ax : matplotlib Axes or sequence of them, optional
         One for each column, or a single one to divide.
 

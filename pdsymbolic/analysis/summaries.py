@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.analysis.checks import finite_product
+from pdsymbolic.arrays.display import percent
 from pdsymbolic.arrays.elements import from_numbers, is_temporal
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.threads import run_tasks
@@ -80,5 +81,5 @@ def _shares(column: Column, shares: np.ndarray | None, top: int) -> tuple[Any, .
     # A set's categories are ranked by how many rows hold them.
     pooled = np.bincount(cells.codes, weights if column.kind == "set" else masses)
     leaders = np.argsort(-pooled.round(12), kind="stable")[:top]
-    text = ", ".join(f"{cells.categories[k]}: {pooled[k]:.0%}" for k in leaders if pooled[k])
+    text = ", ".join(f"{cells.categories[k]}: {percent(pooled[k])}" for k in leaders if pooled[k])
     return math.nan, math.sqrt(within + between), within, between, text

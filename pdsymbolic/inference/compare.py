@@ -169,14 +169,14 @@ def _results(pairs: list[_Pair], alpha: float) -> pd.DataFrame:
         name: np.column_stack([getattr(each, name) for each in found])
         for name in ("distance", "shift", "p_value")
     }
-    fields["p_adjusted"] = adjusted = _adjusted(fields["p_value"])
+    fields["p_adjusted"] = adjusted = adjust(fields["p_value"])
     fields["summary"] = np.column_stack(
         [each.summaries(p < alpha) for each, p in zip(found, adjusted.T, strict=True)]
     )
     return pd.DataFrame({name: values.ravel() for name, values in fields.items()})
 
 
-def _adjusted(p_values: np.ndarray) -> np.ndarray:
+def adjust(p_values: np.ndarray) -> np.ndarray:
     """Benjamini and Hochberg's adjustment, over all the tests that were made."""
     out, tested = p_values.copy(), ~np.isnan(p_values)
     p = p_values[tested]

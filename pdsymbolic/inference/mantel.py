@@ -107,7 +107,10 @@ def _standardized(matrix: Matrix, method: str) -> np.ndarray:
     """The values, or their ranks, with mean 0 and length 1."""
     values = matrix.condensed()
     if not np.ptp(values):
-        raise ValueError("all values of one matrix are equal, so it has no correlation")
+        raise ValueError(
+            "all values of one matrix are equal, so it has no correlation; "
+            "build it from columns in which rows differ"
+        )
     if method == "spearman":
         values = pd.Series(values, copy=False).rank().to_numpy()
     values = np.divide(values, values.max(), dtype=np.float64)

@@ -9,7 +9,7 @@ import numpy as np
 
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.inference import wording
-from pdsymbolic.inference.missing import group_counts, record_weights
+from pdsymbolic.inference.missing import cautious_group_counts
 from pdsymbolic.inference.scores import (
     LEAST_NOISE,
     ShareScorer,
@@ -64,9 +64,7 @@ def missing_oddities(column: Column) -> Iterator[Oddity]:
     """That of the share of a group's records that have no value."""
     if (tally := column.cells.tally) is None or not (tally.missing > 0).any():
         return
-    shares, counts, weights = tally.missing_share(), group_counts(tally), record_weights(tally)
-    if (weighed := weights > 0).any():
-        counts = np.where(tally.weight == 0, tally.missing / np.median(weights[weighed]), counts)
+    shares, counts = tally.missing_share(), cautious_group_counts(tally)
     if len(rows := np.flatnonzero(counts > 0)) > 2:
         # The weights of the missing records are not known one by one, which calls for more caution.
         own, noise = shares[rows, None], 1 / np.maximum(counts[rows] * _caution(tally) ** 2, 1)
@@ -74,12 +72,12 @@ def missing_oddities(column: Column) -> Iterator[Oddity]:
         yield found._replace(rows=rows)
 
 
-def _noise(column: Column) -> np.ndarray:
+def _noise(column: Column, cautions: int = 1) -> np.ndarray:
     """One over each count. A cell of unknown count is like the median one."""
     if (counts := effective_counts(column)) is None:
         return np.full(len(column.cells), LEAST_NOISE)
     known = counts > 0
-    counts = counts * _caution(column.cells.tally)
+    counts = counts * _caution(column.cells.tally) ** cautions
     return 1 / np.maximum(np.where(known, counts, np.median(counts[known])), 1)
 
 
@@ -169,9 +167,11 @@ def _of_histograms(column: Column) -> Iterator[Oddity]:
 def _spreads_in_words(own: np.ndarray, usual: np.ndarray, wide: np.ndarray) -> np.ndarray:
     """From quantiles at `_LEVELS`: the middle 80%, unless only the tails stand out."""
     inner, outer = own[:, 3] - own[:, 1], own[:, 4] - own[:, 0]
-    tails = wide & (inner <= 1.25 * (usual[3] - usual[1])) & (outer > 1.5 * (usual[4] - usual[0]))
+    usual_inner, usual_outer = usual[3] - usual[1], usual[4] - usual[0]
+    only_tails = (inner <= 1.25 * usual_inner) | (outer * usual_inner > 3 * inner * usual_outer)
+    tails = wide & only_tails & (outer > 1.5 * usual_outer)
     lead = wording.either(wide, "wide spread", "narrow spread")
-    lead += wording.either(wide == (inner > usual[3] - usual[1]), "", " for its level")
+    lead += wording.either(wide == (inner > usual_inner), "", " for its level")
     lead = np.where(tails, "long tail: middle 99% from ", lead + ": middle 80% from ")
     bounds = np.where(tails[:, None], own[:, ::4], own[:, 1::2])
     usuals = wording.ranges(usual[[1, 0]], usual[[3, 4]], "float64")[tails.astype(np.intp)]
@@ -240,7 +240,7 @@ def _bands(grid: np.ndarray, pool: np.ndarray, origin: float) -> tuple[np.ndarra
     }
     for spike in np.argsort(-pool * points, kind="stable")[:_MOST_SPIKES]:
         if points[spike] and pool[spike] >= min(_LEAST_SPIKE, pool[points].max()):
-            bands[f"share of {edges[spike]}: "] = bins == spike
+            bands[f"share equal to {edges[spike]}: "] = bins == spike
     return np.column_stack(list(bands.values())).astype(float), np.array(list(bands), object)
 
 
@@ -260,7 +260,8 @@ def _common_spread(shares: np.ndarray, noise: np.ndarray) -> float:
 
 
 def _of_modal(column: Column) -> Iterator[Oddity]:
-    cells, noise = column.cells.compact(), _noise(column)
+    # One heavy record can be most of a rare category, which calls for more caution.
+    cells, noise = column.cells.compact(), _noise(column, cautions=2)
     if (width := len(cells.categories)) < 2:
         return
     # The rarest categories share the last trait.

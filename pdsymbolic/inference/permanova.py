@@ -13,6 +13,7 @@ from pdsymbolic.dissimilarity import Matrix, Model
 from pdsymbolic.dissimilarity.matrix import by_measure, left_out_note
 from pdsymbolic.dissimilarity.terms import Term
 from pdsymbolic.inference import sizes
+from pdsymbolic.inference.compare import adjust
 from pdsymbolic.inference.grouping import Groups, read_groups
 from pdsymbolic.inference.permutations import Permutations, p_values
 from pdsymbolic.inference.squares import PairSquares, PointSquares
@@ -285,7 +286,7 @@ def _result(
     r2, p = found.r2[1:], found.p_values[1:]
     statistics = np.array(list(map(design.pseudo_f, r2, present.values())))
     by_column = pd.DataFrame(
-        {"statistic": statistics, "r2": r2, "p_value": p, "p_adjusted": _adjusted(p)},
+        {"statistic": statistics, "r2": r2, "p_value": p, "p_adjusted": adjust(p)},
         pd.Index(list(present), name="column", tupleize_cols=False),
     )
     spreads, f, p_spread = _spread(found.distances, design, orders)
@@ -293,11 +294,3 @@ def _result(
     overall = design.pseudo_f(found.r2[0]), float(found.r2[0]), float(found.p_values[0])
     notes = [*notes, design.note]
     return GroupTest(*overall, by_column, by_group, f, p_spread, orders.count, measures, notes)
-
-
-def _adjusted(p: np.ndarray) -> np.ndarray:
-    if not len(p):
-        return p
-    from scipy.stats import false_discovery_control
-
-    return false_discovery_control(p)

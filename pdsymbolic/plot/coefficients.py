@@ -22,6 +22,7 @@ def draw_functions(
     owners: Sequence[Hashable],
     bounds: np.ndarray | None,
     titles: tuple[str, str],
+    remarks: list[str],
     ax: Any,
 ) -> np.ndarray:
     """A panel for each of the `owners`, with its curves as lines and bands at `bounds`."""
@@ -53,12 +54,14 @@ def draw_functions(
         notes = [f"the {len(drawn)} largest of {len(own):,}"] * (len(drawn) < len(own))
         if code == shown - 1 < len(names) - 1:
             notes.append(f"{shown} of {len(names):,} predictors; pick others with predictors=")
-        canvas.add_notes(panel, notes)
+        canvas.add_notes(panel, notes + remarks * (code == 0))
     axes[0].set_ylabel(typed(titles[1]), size=NORMAL)
     return axes
 
 
-def draw_terms(table: pd.DataFrame, bounds: np.ndarray | None, title: str, ax: Any) -> np.ndarray:
+def draw_terms(
+    table: pd.DataFrame, bounds: np.ndarray | None, title: str, remarks: list[str], ax: Any
+) -> np.ndarray:
     """A panel for each column of coefficients, with a dot for each term and a bar at `bounds`."""
     shown = min(len(table), MOST_LABELLED)
     places, parts = np.arange(shown), table.shape[1]
@@ -75,5 +78,6 @@ def draw_terms(table: pd.DataFrame, bounds: np.ndarray | None, title: str, ax: A
         canvas.guides(panel)
         stack_rows(panel, shown)
     label_places(axes[0].yaxis, table.index[:shown])
-    canvas.add_notes(axes[0], [f"the first {shown} of {len(table):,} terms"] * (shown < len(table)))
+    notes = [f"the first {shown} of {len(table):,} terms"] * (shown < len(table))
+    canvas.add_notes(axes[0], notes + remarks)
     return axes

@@ -108,7 +108,8 @@ def _ridges(ax: Axes, cells: HistogramArray, shape: shapes.Densities, look: Look
     outlines = density_outlines(shape, floors, -_RIDGE, tops)
     paint = {"facecolors": fills[present], "edgecolors": colors[present]}
     canvas.add_polygons(ax, outlines[present], "ridges", lw=0.8 if count <= 30 else 0.5, **paint)
-    if look.against_last:
+    if look.against_last and not shape.only_pins[-1]:
+        notes.append("black line: all rows")
         last = {name: getattr(shape, name)[[-1] * count] for name in ("edges", "heights")}
         whole = density_outlines(shape._replace(**last), floors, -_RIDGE, tops)[:-1].T
         canvas.add_lines(ax, list(whole[0]), list(whole[1]), "whole", colors=INK, linewidths=0.6)

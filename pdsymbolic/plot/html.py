@@ -11,7 +11,7 @@ import pandas as pd
 
 from pdsymbolic.arrays import CategoryArray, HistogramArray, IntervalArray, SymbolicArray
 from pdsymbolic.arrays.convert import infer_cells
-from pdsymbolic.arrays.display import counts_to_show, short_form, short_number
+from pdsymbolic.arrays.display import counts_to_show, percent, short_form, short_number
 from pdsymbolic.arrays.display.scales import Scale
 from pdsymbolic.arrays.elements import from_numbers
 from pdsymbolic.plot import shapes
@@ -22,7 +22,6 @@ from pdsymbolic.plot.style import (
     Log,
     counted,
     number,
-    percent,
     scale_remark,
     words,
 )

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.arrays import ModalArray, SymbolicArray
+from pdsymbolic.arrays.display import percent
 from pdsymbolic.arrays.numeric import check_levels
 from pdsymbolic.plot import canvas, shapes, ticks
 from pdsymbolic.plot.canvas import mpl, rgba
 from pdsymbolic.plot.labels import name_points
-from pdsymbolic.plot.style import MAIN, OTHER, PALETTE, Log, counted, name_of, percent
+from pdsymbolic.plot.style import MAIN, OTHER, PALETTE, Log, counted, name_of
 from pdsymbolic.runtime.errors import check_count
 
 if TYPE_CHECKING:

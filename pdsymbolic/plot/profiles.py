@@ -60,8 +60,7 @@ class _Clusters:
 
 
 def _mixtures(ax: Axes, cells: Any, clusters: _Clusters, look: glyphs.Look) -> list[str]:
-    notes = glyphs.draw_cells(ax, clusters.pool(cells), look)
-    return notes + ["black line: all rows"] * cells.is_numeric
+    return glyphs.draw_cells(ax, clusters.pool(cells), look)
 
 
 def _boxes(ax: Axes, cells: IntervalArray, clusters: _Clusters, look: glyphs.Look) -> list[str]:

@@ -67,9 +67,5 @@ def scale_remark(scale: Scale) -> str:
     return "log scale" * scale.log + f" beyond ±{number(scale.knee)}" * bool(scale.knee)
 
 
-def percent(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
-
-
 def counted(count: int, noun: str = "row") -> str:
     return f"{count:,} {noun}{'s' * int(count != 1)}"

@@ -16,11 +16,12 @@ from pdsymbolic.plot.style import INK, MAIN, POINT, Panels, colors_of, counted, 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-#: Each index's title and its better direction. Explained inertia always rises, so it has no best.
+#: Each index's title and its better direction. Those that always rise have no best.
 _INDEXES = {
     "silhouette": ("Silhouette\nhigher is better", 1),
     "calinski_harabasz": ("Calinski–Harabasz\nhigher is better", 1),
     "explained_inertia": ("Explained inertia\nlook for a bend", 0),
+    "separation": ("Separation\nlook for a bend", 0),
     "dunn": ("Dunn\nhigher is better", 1),
     "davies_bouldin": ("Davies–Bouldin\nlower is better", -1),
 }
@@ -68,7 +69,7 @@ def draw_choice(table: pd.DataFrame | pd.Series, ax: Panels) -> np.ndarray:
     table = table.to_frame() if isinstance(table, pd.Series) else table
     if not isinstance(table, pd.DataFrame) or table.empty or table.index.dtype.kind not in "iu":
         raise ValueError("expected a table of indexes by k; pass what df.sym.choose_k() returns")
-    table = table.sort_index()
+    table, chosen = table.sort_index(), table.attrs.get("k")
     axes = canvas.several_axes(ax, [max(2.1, 4 / table.shape[1])] * table.shape[1], 2.7, 0)
     for panel, (name, column) in zip(axes, table.items(), strict=True):
         title, direction = _INDEXES.get(name, (words(name), 0))
@@ -78,12 +79,14 @@ def draw_choice(table: pd.DataFrame | pd.Series, ax: Panels) -> np.ndarray:
             best = np.nanargmax(np.where(np.isfinite(values), direction * values, np.nan))
             panel.plot(ks[best], values[best], "o", ms=10, mfc="none", c=POINT, gid="best")
             title += f": k = {ks[best]}"
+        if marked := chosen in table.index:
+            panel.axvline(chosen, color=INK, linewidth=0.8, linestyle="--", gid="chosen")
         panel.margins(0.08)
         panel.xaxis.set_major_locator(mpl.ticker.MaxNLocator(6, integer=True, min_n_ticks=1))
         ticks.plain_ticks(panel.yaxis)
         canvas.guides(panel, "y")
         panel.set_title(typed(title), size=NORMAL)
-        panel.set_xlabel("clusters, k", size=NORMAL)
+        panel.set_xlabel("clusters, k" + f" (dashed: {chosen}, chosen)" * marked, size=NORMAL)
         if endless := np.count_nonzero(~np.isfinite(values)):
             canvas.add_notes(panel, [f"undefined or infinite at {endless} of the k"])
     return axes

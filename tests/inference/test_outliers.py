@@ -5,7 +5,7 @@ from scipy import stats
 
 import pdsymbolic as pds
 from tests.external import census, needs_shared
-from tests.inference.samples import alike, summarised
+from tests.inference.samples import LAWS, alike, summarised
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -132,3 +132,22 @@ def test_the_unit_has_no_say(unit):
     cells = alike(np.random.default_rng(0), [50] * 30)["skewed"]
     scores = [own.to_frame().sym.outliers()["score"] for own in (cells, cells * unit)]
     np.testing.assert_allclose(*scores)
+
+
+@pytest.mark.parametrize("case", ["rare categories", "missing values"])
+def test_heavy_records_do_not_make_outliers(case):
+    rng = np.random.default_rng(5)
+    sizes = np.full(600, 1000) if case == "rare categories" else rng.geometric(0.03, 3000)
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    if case == "rare categories":
+        values = LAWS["many"](rng, len(groups))
+    else:
+        values = np.where(rng.random(len(groups)) < 0.5, np.nan, rng.normal(size=len(groups)))
+    records = pd.DataFrame({"g": groups, "x": values, "w": rng.lognormal(0, 1.5, len(groups))})
+    assert pds.to_symbolic(records, by="g", weights="w").sym.outliers()["is_outlier"].mean() <= 0.01
+
+
+def test_one_wild_record_in_a_widish_row_is_called_a_tail():
+    values = np.random.default_rng(0).normal(10, 3, (200, 24))
+    values[0] = [*np.linspace(2, 18, 23), 1000]
+    assert summarised(values).to_frame().sym.outliers()["summary"][0].startswith("long tail")

@@ -150,6 +150,37 @@ def test_choice_rings_the_best_k():
     assert "undefined" in notes(axes[0])
 
 
+def test_choice_marks_the_k_that_was_chosen():
+    table = pd.DataFrame({"silhouette": [0.4, 0.3, 0.2], "separation": [1, 3, 4]}, [2, 3, 4])
+    table.attrs["k"] = 3
+    axes = pds.plot_choice(table)
+    assert [part(ax, "chosen").get_xdata()[0] for ax in axes] == [3, 3]
+    assert "bend" in axes[1].get_title()
+
+
+def test_regression_plots_name_the_baseline():
+    table = pd.DataFrame({"y": pds.histogram_array([0, 1, 2], [[1, 2], [2, 1]] * 3)})
+    assert "g=a" in notes(table.assign(g=[*"ab"] * 3).sym.regress("y").plot()[0])
+
+
+def test_a_coefficient_function_is_drawn_without_its_meaningless_swings():
+    rng = np.random.default_rng(0)
+    logs = rng.normal(0, 0.2, (600, 1)) + rng.uniform(0.5, 1, (600, 1)) * rng.normal(
+        size=(600, 200)
+    )
+    edges = [0, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 3, 5, 30]
+    counts = [np.histogram(row, edges)[0] for row in np.exp(logs)]
+    income = pd.Series(pds.histogram_array(edges, counts))
+    table = pd.DataFrame({"income": income, "gini": income.sym.gini()})
+    fit = table.sym.regress("gini")
+    drawn = part(ax := fit.plot()[0], "coefficient").get_ydata()
+    # The Gini falls with low quantiles, and rises with high ones.
+    assert drawn[:40].max() < 0 < drawn[-15:].min()
+    assert "smoothed by penalty=" in notes(ax)
+    as_fitted = table.sym.regress("gini", penalty=fit.penalty).plot()[0]
+    assert_allclose(part(as_fitted, "coefficient").get_ydata(), fit.coefficient_functions["income"])
+
+
 def test_maps_show_the_scores_to_one_scale():
     frame = points(9)
     for fit in frame.sym.pca(3), frame.sym.dissimilarity().mds(3):

@@ -6,13 +6,19 @@ each piece. The penalty is on the ramps' heights, so that the fit shrinks toward
 
 from __future__ import annotations
 
+import copy
 import math
 from typing import Any
 
 import numpy as np
 
 from pdsymbolic.analysis.regression.base import LinearModel
-from pdsymbolic.analysis.regression.least_squares import COLLINEAR, squared_error, whitening
+from pdsymbolic.analysis.regression.least_squares import (
+    COLLINEAR,
+    explained,
+    squared_error,
+    whitening,
+)
 from pdsymbolic.arrays.elements import from_numbers
 from pdsymbolic.maths import quantile_basis
 from pdsymbolic.table import Column, Table
@@ -27,6 +33,8 @@ _LEVELS, _MOST_EXACT = np.sort([*_TAIL, *np.linspace(0, 1, 17), *1 - _TAIL]), 32
 #: Falling, so that of penalties that do equally well, the strongest is chosen.
 _PENALTIES = np.logspace(3, -11, 29)
 _VALIDATION_SAMPLE = 20_000
+#: A smoother fit is nearly as good within this share of R², and this multiple of the squared error.
+_LOST_R2, _MORE_ERROR = 0.02, 4.0
 
 
 class RampBasis(Basis):
@@ -116,6 +124,26 @@ class Functional(LinearModel):
         counted = shares * (slack[-1] > 1e-8)
         misses = ratio(target - (kept * self._aims) @ scores, slack)[:-1]
         return misses**2 @ counted / counted.sum() if counted.any() else penalties * np.nan
+
+    def smoothed(self) -> Functional:
+        """The fit of the strongest penalty that predicts nearly as well, or else this one.
+
+        Quantiles move together, so the last gains in R² come from swings of β that nearly cancel.
+        """
+        penalties = np.append(_PENALTIES[self.penalty < _PENALTIES], self.penalty)
+        errors = self.left_out_errors(penalties)
+        lost = _LOST_R2 * (self.centre_errors[1] - errors[-1])
+        good = np.flatnonzero(errors[:-1] <= min(errors[-1] + lost, _MORE_ERROR * errors[-1]))
+        if not len(good):
+            return self
+        smoother = copy.copy(self)
+        smoother.penalty = float(penalties[good[0]])
+        smoother.learn(self.coordinates)
+        return smoother
+
+    def r2_cv(self) -> float:
+        (error,) = self.left_out_errors(np.array([self.penalty]))
+        return math.nan if math.isnan(error) else explained(error, self.centre_errors[1])
 
     def _trace_curves(self) -> None:
         coordinates = self.coordinates

@@ -98,6 +98,7 @@ class Regression(Panel):
             model.learn(model.coordinates)
         self._given, self._n_jobs = Table(table.index, table.columns[:-1]), n_jobs
         self.n_rows, self.r2_center = len(model.table), explained(*model.centre_errors)
+        self._chose_penalty = penalty is None
         self.penalty: float | None = getattr(model, "penalty", None)
         self.coefficients = pd.DataFrame(
             model.coefficients[1:], model.terms(), model.parts, copy=True
@@ -127,8 +128,7 @@ class Regression(Panel):
         if not isinstance(self._model, Functional):
             return None
         with using_threads(self._n_jobs):
-            (error,) = self._model.left_out_errors(np.array([self.penalty]))
-        return math.nan if math.isnan(error) else explained(error, self._model.centre_errors[1])
+            return self._model.r2_cv()
 
     @cached_property
     def coefficient_functions(self) -> pd.DataFrame:
@@ -223,6 +223,9 @@ class Regression(Panel):
     ) -> np.ndarray:
         """Draw the `coefficient_functions`, or where there are none, the `coefficients`.
 
+        Unless `penalty=` was given, "functional" draws the smoothest function that predicts nearly
+        as well as the fitted one, and its small print gives that penalty.
+
         Parameters
         ----------
         predictors : list, optional
@@ -256,19 +259,28 @@ class Regression(Panel):
             raise ValueError(
                 "these predictors have one category each, and so no coefficient to draw"
             )
-        curves, bounds = terms[model.curve_terms], None
+        curves, bounds, notes = terms[model.curve_terms], None, []
+        if isinstance(model, Functional) and self._chose_penalty and curves.any():
+            with using_threads(self._n_jobs):
+                if (model := model.smoothed()) is not self._model:
+                    notes.append(
+                        f"smoothed by penalty={model.penalty:.2g}: r2_cv {model.r2_cv():.3f}, "
+                        f"against {self.r2_cv:.3f} for the fit"
+                    )
         if level is not None:
             field = "curves" if curves.any() else "coefficients"
             with using_threads(self._n_jobs):
                 bounds = percentile_bounds(model, field, level, n_resamples, random_state)
             bounds = bounds[..., curves] if curves.any() else bounds[:, 1:][:, terms]
         effect = f"effect on {words(self.target)}"
+        if baselines := model.baselines():
+            notes.append(f"categories are measured from {listed(baselines)}")
         if not curves.any():
-            return draw_terms(self.coefficients[terms], bounds, effect, ax)
+            return draw_terms(self.coefficients[terms], bounds, effect, notes, ax)
         across = f"percentile of {words(self.target)}" if self.method == "frechet" else "percentile"
         drawn = [owners[term] for term in model.curve_terms[curves]]
-        functions = self.coefficient_functions.loc[:, curves]
-        return draw_functions(functions, drawn, bounds, (across, effect), ax)
+        functions = pd.DataFrame(model.curves, model.levels, self.coefficient_functions.columns)
+        return draw_functions(functions.loc[:, curves], drawn, bounds, (across, effect), notes, ax)
 
     def _rows(self) -> pd.Index:
         return pd.Index(["(intercept)", *self.coefficients.index], tupleize_cols=False)

@@ -3,8 +3,9 @@
 from pdsymbolic.arrays.display.cells import (
     column_formatter,
     counts_to_show,
+    percent,
     short_form,
     short_number,
 )
 
-__all__ = ["column_formatter", "counts_to_show", "short_form", "short_number"]
+__all__ = ["column_formatter", "counts_to_show", "percent", "short_form", "short_number"]

@@ -48,8 +48,9 @@ def _braced(entries: list[str], total: int) -> str:
     return "{" + ", ".join(entries[:shown] + ["…"] * (shown < total)) + "}"
 
 
-def _percent(share: float) -> str:
-    return "<1%" if share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+def percent(share: float) -> str:
+    """In whole percents, but only none is 0% and only all is 100%."""
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def _median(cell: HistogramValue) -> str:
@@ -76,7 +77,7 @@ def short_form(cell: object) -> str:
         return f"median {_median(cell)}"
     if isinstance(cell, ModalValue):
         leading = np.argsort(-cell.probs, kind="stable")[:_WIDTH]
-        entries = [f"{_clipped(cell.categories[k])}: {_percent(cell.probs[k])}" for k in leading]
+        entries = [f"{_clipped(cell.categories[k])}: {percent(cell.probs[k])}" for k in leading]
         return _braced(entries, len(cell.probs))
     if isinstance(cell, SetValue):
         return _braced([_clipped(item) for item in cell.categories[:_WIDTH]], len(cell.categories))
