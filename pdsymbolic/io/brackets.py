@@ -15,11 +15,13 @@ from pdsymbolic.arrays import HistogramArray
 from pdsymbolic.arrays.edges import check_edges
 from pdsymbolic.arrays.notation.brackets import (
     Bracket,
+    are_counted,
     bounds_of,
     overlap,
     read_brackets,
     require_read,
     rising,
+    whole_bounds_of,
 )
 from pdsymbolic.io.cumulative import difference
 from pdsymbolic.io.ends import Ends, close_grid
@@ -36,10 +38,12 @@ PerRow: TypeAlias = "float | Hashable | pd.Series | ArrayLike"
 class Reading(NamedTuple):
     """What the caller says about one variable."""
 
+    name: Hashable
     kind: str | None = None
     edges: ArrayLike | None = None
     ends: Ends = Ends()
     cumulative: bool = False
+    discrete: bool | None = None
     total: np.ndarray | None = None
     sample_size: np.ndarray | None = None
     decimal: str | None = None
@@ -48,7 +52,7 @@ class Reading(NamedTuple):
     def asks_for_bins(self) -> bool:
         bottom, top, mean = self.ends
         closes = not (np.isnan(bottom).all() and np.isnan(top).all() and mean is None)
-        return closes or self.edges is not None or self.cumulative
+        return closes or self.edges is not None or self.cumulative or bool(self.discrete)
 
     def kind_of(self, labels: Sequence[Hashable]) -> str:
         if self.kind is not None:
@@ -75,7 +79,9 @@ def _per_row(option: str, value: Any, rows: pd.DataFrame, decimal: str | None) -
     return numbers
 
 
-def reading_of(rows: pd.DataFrame, options: Mapping[str, Any], decimal: str | None) -> Reading:
+def reading_of(
+    name: Hashable, rows: pd.DataFrame, options: Mapping[str, Any], decimal: str | None
+) -> Reading:
     """From the options of `from_wide` or `from_long`, with a number for each of the `rows`."""
 
     def each(option: str) -> np.ndarray | None:
@@ -83,7 +89,11 @@ def reading_of(rows: pd.DataFrame, options: Mapping[str, Any], decimal: str | No
         return None if given is None else np.full(len(rows), _per_row(option, given, rows, decimal))
 
     bottom, top = (_per_row(end, options[end], rows, decimal) for end in ("bottom", "top"))
+    if options["discrete"] and (options["edges"] is not None or options["cumulative"]):
+        raise ValueError("discrete=True goes with neither edges= nor cumulative=; leave one out")
     return Reading(
+        name=name,
+        discrete=options["discrete"],
         kind=options["kind"],
         edges=options["edges"],
         ends=Ends(bottom, top, each("mean")),
@@ -144,7 +154,7 @@ def _lay_out(
             order, grid = nested
         else:
             order = _without_subtotals(read, counts)
-            grid, places = _joined_grid([read[k] for k in order])
+            grid, places = _joined_grid([read[k] for k in order], reading)
     is_sorted = order == list(range(len(labels)))
     masses = np.array(counts if is_sorted else counts[:, order], np.float64, order="C")
     if (last := brackets[order[-1]]) and last.is_rest and len(order) > 1:
@@ -160,18 +170,26 @@ def _lay_out(
     return masses, grid, places
 
 
-def _joined_grid(brackets: Sequence[Bracket]) -> tuple[np.ndarray, np.ndarray]:
+def _joined_grid(brackets: Sequence[Bracket], reading: Reading) -> tuple[np.ndarray, np.ndarray]:
     """The edges of rising brackets, with an empty bin in each gap, and the bin of each."""
-    if all(b.is_single for b in brackets) and (
-        len(brackets) < 2
-        or brackets[0].phrase.stem
-        or any(b.low - a.low != 1 for a, b in pairwise(brackets))
+    if (
+        not reading.discrete
+        and all(b.is_single for b in brackets)
+        and (
+            len(brackets) < 2
+            or brackets[0].phrase.stem
+            or any(b.low - a.low != 1 for a, b in pairwise(brackets))
+        )
     ):
         raise ValueError(
             f"the labels {listed(b.label for b in brackets)} do not say where their bins start "
-            "and end; give edges=, or for counts up to each, cumulative=True"
+            "and end; give edges=, or for counts up to each, cumulative=True; or if they are the "
+            "values themselves, discrete=True"
         )
-    lower, upper = bounds_of(brackets)
+    discrete = reading.discrete
+    if discrete is None:
+        discrete = not reading.cumulative and are_counted(brackets, reading.name)
+    lower, upper = (whole_bounds_of if discrete else bounds_of)(brackets)
     places = np.arange(len(brackets)) + ragged.offsets_of(lower[1:] > upper[:-1])
     grid = np.empty(places[-1] + 2)
     grid[places], grid[places + 1] = lower, upper

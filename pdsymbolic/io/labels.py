@@ -31,6 +31,7 @@ from pdsymbolic.runtime.errors import listed
 _ENOUGH_LABELS = 200
 _NEVER_COUNTS = {root_of(word) for word in ("margin", "moe", "unnamed")}
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_STARTS_WITH_BOUND = re.compile(r"(?:under|over|up to|(?:less|more) than)?\W*\d")
 _ONLY_NO_VALUE = re.compile(rf"(?:(?:{NO_VALUE.pattern}|or|and|to say) ?)+")
 
 
@@ -139,7 +140,8 @@ def find_brackets(
     unread = others.difference(*runs.values())
     for rival in [*runs.values(), *({k: p} for k in unread for p in phrases_in(labels[k]))]:
         places = {k: _place(labels[k], p, brackets) for k, p in rival.items() if k in others}
-        if "next" in places.values() and "within" not in places.values():
+        follows = "next" in places.values() and "within" not in places.values()
+        if follows or any(_adjoins(k, rival[k], labels, roles.bins, brackets) for k in places):
             raise ValueError(
                 f"{listed(labels[k] for k in places)} may be a bin beside "
                 f"{listed(b.label for b in brackets)}, but is not named like them; rename it, or "
@@ -150,6 +152,26 @@ def find_brackets(
 
 def _ranges(phrases: Iterable[Phrase | None]) -> list[Phrase]:
     return [phrase for phrase in phrases if phrase and phrase.form != "single"]
+
+
+def _adjoins(
+    place: int,
+    phrase: Phrase,
+    labels: Sequence[Hashable],
+    bins: Sequence[int],
+    brackets: Sequence[Bracket],
+) -> bool:
+    """Whether a range stands where the brackets could go on, perhaps in a unit that is unknown."""
+    neighbours = [b for k, b in zip(bins, brackets, strict=True) if abs(k - place) == 1]
+    low, high = min(b.low for b in brackets), max(b.high for b in brackets)
+    texts = [n.text for n in phrase.numerals]
+    return (
+        phrase.form != "single"
+        and bool(_STARTS_WITH_BOUND.match(text := plain_text(labels[place])))
+        and not _YEAR.search(text)
+        and any(0 < b.low == low or b.high == high < math.inf for b in neighbours)
+        and not any(texts == [n.text for n in b.phrase.numerals] for b in brackets)  # another run
+    )
 
 
 def _place(label: Hashable, phrase: Phrase, brackets: Sequence[Bracket]) -> str:

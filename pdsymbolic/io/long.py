@@ -160,8 +160,10 @@ def _from_labels(
 def _from_pairs(
     rows: np.ndarray, size: int, bounds: pd.DataFrame, counts: pd.Series | None, reading: Reading
 ) -> SymbolicArray:
-    if bounds.shape[1] != 2 or reading.edges is not None or reading.cumulative:
-        raise ValueError("give one column of labels, or two of bounds and no edges= or cumulative=")
+    if bounds.shape[1] != 2 or reading.edges is not None or reading.cumulative or reading.discrete:
+        raise ValueError(
+            "give one column of labels, or two of bounds and no edges= or cumulative= or discrete="
+        )
     choose("kind", reading.kind or "histogram", ["histogram"])
     labelled = bounds.notna().any(axis=1).to_numpy()
     lines = _read_lines(rows, size, counts, labelled, reading.decimal)
@@ -229,6 +231,7 @@ def from_long(
     top: PerRow = None,
     mean: PerRow = None,
     cumulative: bool = False,
+    discrete: bool | None = None,
     total: PerRow = None,
     sample_size: PerRow = None,
     decimal: Literal[".", ","] | None = None,
@@ -260,6 +263,8 @@ def from_long(
         is indexed by `by`.
     cumulative : bool, default False
         Whether each count includes those of the lower bins, as in Prometheus' `le` buckets.
+    discrete : bool, optional
+        As in `from_wide`: whether the labels name whole numbers, so that `2` means exactly 2.
     sample_size : float, column name or Series, optional
         Each row's number of records, which `from_wide` calls `count`.
     decimal : {".", ","}, optional
@@ -291,8 +296,8 @@ def from_long(
     for role, option in options.items():
         if is_hashable(option) and not is_number(option) and option in frame.columns:
             options[role] = _of_each_row(frame[option], rows, size, decimal)
-    options |= {"kind": kind, "edges": edges, "cumulative": cumulative}
-    reading = reading_of(result, options, decimal)
+    options |= {"kind": kind, "edges": edges, "cumulative": cumulative, "discrete": discrete}
+    reading = reading_of((name, value), result, options, decimal)
     if value is None:
         result = result.drop(columns=_LAYOUT + _TALLY * (set(_TALLY) <= set(frame.columns)))
         variables, names = pd.factorize(frame["variable"], use_na_sentinel=False)

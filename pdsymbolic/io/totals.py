@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import inspect
 import re
-import warnings
 from collections.abc import Callable, Hashable, Sequence
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +15,7 @@ from pdsymbolic.arrays.notation.brackets import decimal_mark, read_numeral
 from pdsymbolic.arrays.notation.phrases import plain_text
 from pdsymbolic.arrays.notation.vocabulary import LIKE_TOTAL, TOTAL
 from pdsymbolic.arrays.tally import Tally
+from pdsymbolic.io.notices import warn_caller
 from pdsymbolic.runtime.errors import listed, reject_rows
 
 _Cells = TypeVar("_Cells", bound=SymbolicArray)
@@ -159,7 +157,7 @@ def weigh(cells: _Cells, sums: Sums, total: np.ndarray | None, count: np.ndarray
         )
     lost = lacking & (seen > 0)
     if lost.any():
-        _warn(
+        warn_caller(
             f"the cells in rows {listed(np.flatnonzero(lost))} ({np.count_nonzero(lost):,} in all) "
             "are left missing: some of their counts are blank or withheld, and are not known to "
             "be 0; to keep them, fill in the counts"
@@ -178,11 +176,3 @@ def weigh(cells: _Cells, sums: Sums, total: np.ndarray | None, count: np.ndarray
         reject_rows((count < 0) | np.isinf(count), "a negative or infinite count=", "correct it")
         count = np.where(weight == 0, 0.0, count)
     return cells.with_tally(Tally.given(count, weight)._replace(missing=missing))
-
-
-def _warn(message: str) -> None:
-    """Point at the caller of the library, however deep in it we are."""
-    package, level, frame = str(Path(__file__).parents[1]), 1, inspect.currentframe()
-    while frame is not None and frame.f_code.co_filename.startswith(package):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, stacklevel=level)

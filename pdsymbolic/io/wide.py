@@ -222,6 +222,7 @@ def from_wide(
     top: _ByVariable[PerRow] = None,
     mean: _ByVariable[PerRow] = None,
     cumulative: _ByVariable[bool] = False,
+    discrete: _ByVariable[bool] = None,
     total: _ByVariable[PerRow] = None,
     count: _ByVariable[PerRow] = None,
     decimal: Literal[".", ","] | None = None,
@@ -252,6 +253,10 @@ def from_wide(
         then serves only the rows that have none.
     cumulative : bool, default False
         Whether each count includes those of the lower bins, as in Prometheus' `le` buckets.
+    discrete : bool, optional
+        Whether the values are whole numbers, as of children, so that `2` means exactly 2 and `3-5`
+        ends at 5. Otherwise each bin ends where the next begins, as for ages. By default, true for
+        a few labels such as `0`, `1`, `2+`, unless they or the variable speak of age or a unit.
     total : column name, Series or array, optional
         Each row's total, if no label such as `Total` names it. It gives percentages their weight.
     count : column name, Series or array, optional
@@ -273,7 +278,8 @@ def from_wide(
     """
     options: dict[str, Any] = {"kind": kind, "edges": edges, "cumulative": cumulative}
     options |= {"bottom": bottom, "top": top, "mean": mean, "total": total, "count": count}
-    singles = any(option is not None for option in (kind, edges)) or bool(cumulative)
+    options["discrete"] = discrete
+    singles = any(option is not None for option in (kind, edges)) or bool(cumulative or discrete)
     found = _variables(frame, variables, singles, decimal)
     for role, option in options.items():
         require_columns(option if isinstance(option, Mapping) else (), found, role)
@@ -283,11 +289,13 @@ def from_wide(
         # What is said of several variables at once is not meant for those of mere categories.
         if len(found) > 1 and not _have_bins(labels, own):
             shared = [
-                r for r in (*Ends._fields, "cumulative") if not isinstance(options[r], Mapping)
+                r
+                for r in (*Ends._fields, "cumulative", "discrete")
+                if not isinstance(options[r], Mapping)
             ]
             own |= dict.fromkeys(shared)
         with about_column(name):
-            reading = reading_of(frame, own, decimal)
+            reading = reading_of(name, frame, own, decimal)
             if is_binned and not all(map(is_bool_dtype, frame.dtypes.iloc[list(labels)])):
                 reading = reading._replace(kind=reading.kind or "histogram")
             if reading.kind not in (None, "histogram"):
@@ -303,7 +311,9 @@ def _have_bins(labels: dict[int, Any], options: Mapping[str, Any]) -> bool:
     if options["edges"] is not None or options["kind"] == "histogram":
         return True
     phrases = choose_phrases(list(labels.values()))
-    return any(p and (options["cumulative"] or p.form != "single") for p in phrases)
+    return any(
+        p and (options["cumulative"] or options["discrete"] or p.form != "single") for p in phrases
+    )
 
 
 def bound_pairs(frame: pd.DataFrame) -> list[tuple[Hashable, list[int]]]:

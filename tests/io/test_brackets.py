@@ -150,9 +150,10 @@ def test_labels_give_their_edges_in_any_order(run):
     labels = run.split("|")
     frame = table(labels).iloc[:, np.random.default_rng(0).permutation(len(labels))]
     expected = H(RUNS[run], range(1, len(labels) + 1))
-    assert pds.from_wide(frame, {"x": frame.columns}, bottom=B, top=T)["x"][0] == expected
+    ends = {"bottom": B, "top": T, "discrete": False}
+    assert pds.from_wide(frame, {"x": frame.columns}, **ends)["x"][0] == expected
     lines = frame.melt().assign(row=0)
-    assert pds.from_long(lines, "row", "variable", "value", bottom=B, top=T).iloc[0, 0] == expected
+    assert pds.from_long(lines, "row", "variable", "value", **ends).iloc[0, 0] == expected
 
 
 @pytest.mark.parametrize("run", RUNS)
@@ -164,7 +165,7 @@ def test_brackets_are_all_found_among_other_columns_or_refused(run):
         with pytest.raises(ValueError, match=r"list the|list them"):
             pds.from_wide(frame, "x", bottom=B, top=T)
         return
-    result = pds.from_wide(frame, "x", bottom=B, top=T)
+    result = pds.from_wide(frame, "x", bottom=B, top=T, discrete=False)
     assert result.columns.tolist() == ["x", *others]
     assert result["x"][0] == H(RUNS[run], range(1, len(labels) + 1))
 
@@ -332,3 +333,51 @@ def test_the_notation_reads_the_same_labels():
     assert texts.astype("symbolic[histogram]").tolist() == [H([0, 5, 10], [1, 3]), H([5, 10], [1])]
     with pytest.raises(ValueError, match="a bin is open"):
         pd.Series(["{0-4, 0.25; 5+, 0.75}"]).astype("symbolic[histogram]")
+
+
+@pytest.mark.parametrize(
+    ("run", "name", "discrete", "centres"),
+    [
+        ("0|1|2|3+", "children", None, [0, 1, 2, 6]),
+        ("No car|1 car|2 or 3 cars|over 3 cars", "garage", None, [0, 1, 2.5, 6.5]),
+        ("Never|Once|2-4|5+", "visits", None, [0, 1, 3, 7]),
+        ("0|1|2|3+", "childAge", None, [0.5, 1.5, 2.5, 6]),
+        ("0 years|1 year|2+ years", "x", None, [0.5, 1.5, 5.5]),
+        ("Aged 0|Aged 1-4|Aged 5+", "x", None, [0.5, 3, 7]),
+        ("0|1|2|3+", "x", False, [0.5, 1.5, 2.5, 6]),
+        ("1-2|3 to under 7|7+", "staff", True, [1.5, 4.5, 8]),
+        ("1|2|5", "x", True, [1, 2, 5]),
+    ],
+)
+def test_things_that_are_counted_keep_their_mean(run, name, discrete, centres):
+    frame = table(run.split("|"))
+    wide = pds.from_wide(frame, name, top=9, discrete=discrete)
+    lines = frame.melt(var_name=name).assign(row=0)
+    long = pds.from_long(lines, "row", name, "value", top=9, discrete=discrete)
+    for result in wide, long, pds.from_wide(wide.sym.to_wide()):
+        assert result[name][0].mean() == pytest.approx(np.average(centres, weights=frame.iloc[0]))
+
+
+def test_counted_things_meet_a_mean_and_must_not_overlap():
+    cell = gathered(["0", "1", "2+"], [50, 30, 20], mean=0.9)
+    assert cell.edges == pytest.approx([0, 0, 1, 1, 2, 4])
+    with pytest.raises(ValueError, match="'2-4' names no whole numbers of its own"):
+        gathered(["0-2", "2-4"], discrete=True)
+
+
+@pytest.mark.parametrize(
+    ("run", "edges"),
+    [
+        ("0-6 mo|6-12 mo|1-2 yr", [0, 0.5, 1, 2]),
+        ("0-8 oz|8 oz-2 lb|2-3 lb", [0, 0.5, 2, 3]),
+        ("$0-$1M|$1M-$1B|$1-2B", [0, 1e6, 1e9, 2e9]),
+        ("0-50 cents|50-100 cents|$1-$2|$2-$3", None),
+        ("0-10|10-90|1-2 gross|2-3 gross", None),
+    ],
+)
+def test_no_bin_in_another_unit_is_left_behind(run, edges):
+    if edges:
+        assert pds.from_wide(table(run.split("|")), "x")["x"][0].edges.tolist() == edges
+    else:
+        with pytest.raises(ValueError, match="may be a bin beside"):
+            pds.from_wide(table(run.split("|")), "x")

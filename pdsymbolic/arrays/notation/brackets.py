@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdsymbolic.arrays.notation.phrases import Numeral, Phrase, choose_phrases
-from pdsymbolic.arrays.notation.vocabulary import MULTIPLIERS, UNITS
+from pdsymbolic.arrays.notation.phrases import Numeral, Phrase, choose_phrases, plain_text
+from pdsymbolic.arrays.notation.vocabulary import MEASURED, MULTIPLIERS, UNITS
 from pdsymbolic.runtime.errors import listed
 
 _INFINITY = Decimal("inf")
+#: More bare numbers than this are likelier to be ages than things that are counted.
+_MOST_COUNTED = 15
 _GROUPED = r"-?[1-9]\d{{0,2}}(?:\{0}\d\d)*(?:\{0}\d{{3}})+"  # the pairs are India's
 
 
@@ -188,6 +190,41 @@ def bounds_of(brackets: Sequence[Bracket]) -> tuple[np.ndarray, np.ndarray]:
     if stepped and last.holds_high and (last.is_single or inclusive[-1][2]) and not is_limit:
         upper[-1] += min(stepped, last.step)
     return np.array(lower, float) + 0.0, np.array(upper, float) + 0.0
+
+
+def are_counted(brackets: Sequence[Bracket], name: Hashable) -> bool:
+    """Whether rising brackets count things, as `0`, `1`, `2-3`, `4+` do, unless they are ages."""
+    words = (re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)), *(b.label for b in brackets))
+    return (
+        len(brackets) <= _MOST_COUNTED
+        and brackets[0].low in (0, 1, 2)
+        and any(b.is_single for b in brackets)
+        and all(b.step == 1 and not b.is_exact and not b.phrase.money for b in brackets)
+        and not any(n.unit for b in brackets for n in b.phrase.numerals)
+        and not any(MEASURED.search(plain_text(text)) for text in words)
+        and all(_held(b)[0] - _held(a)[1] == 1 for a, b in pairwise(brackets))
+    )
+
+
+def _held(bracket: Bracket) -> tuple[float, float]:
+    """The least and the greatest whole number in a bracket."""
+    low, high = float(bracket.low), float(bracket.high)
+    return (
+        np.ceil(low) if bracket.holds_low else np.floor(low) + 1,
+        np.floor(high) if bracket.holds_high else np.ceil(high) - 1,
+    )
+
+
+def whole_bounds_of(brackets: Sequence[Bracket]) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of rising brackets of whole numbers: `2` is a point, and `3-5` ends at 5."""
+    lower, upper = np.array([_held(bracket) for bracket in brackets], float).T
+    wrong = (lower > upper) | np.append(False, lower[1:] <= upper[:-1])
+    if wrong.any() or any(b.is_exact for b in brackets):
+        raise ValueError(
+            f"the bin {brackets[wrong.argmax()].label!r} names no whole numbers of its own; "
+            "label the bins as in '0', '1-2' and '3+', or leave out discrete="
+        )
+    return lower, upper
 
 
 def require_read(labels: Sequence[Hashable], brackets: Sequence[Bracket | None]) -> list[Bracket]:

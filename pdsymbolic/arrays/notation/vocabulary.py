@@ -38,6 +38,9 @@ NUMBER_WORDS = {word: str(n) for n, word in enumerate(_DIGITS)} | {
     "none": "0",
     "nil": "0",
     "pan": "0",
+    "never": "0",
+    "once": "1",
+    "twice": "2",
 }
 
 #: Patterns of several words, and the signs that stand for them.
@@ -51,6 +54,7 @@ IDIOMS = [
         r"\bnot? (?:less than|under)\b": " ≥ ",
         r"\b(?:und|oder) alter\b": " + ",  # alone, the word means age
         r"\b(pre|post)-": r"\1 ",
+        r"([$€£][-\d.,]*\d) ?b\b": r"\1 bn",
         r"未満": " < ",
         r"\bt/m\b|~|〜|\.\.+(?=\d)": "-",
         r"(?<=\d) ?y (?=mas|\d)|(?<=anos) y ": " & ",
@@ -94,8 +98,8 @@ UNITS = {
         ("time", 60): "min mins minute minutes minuten",
         ("time", 3600): "h hr hrs hour hours stunde stunden heure heures",
         ("time", _DAY): "day days tag tage tagen jour jours",
-        ("time", 7 * _DAY): "week weeks woche wochen semaine semaines",
-        ("time", 1461 * _DAY // 48): "month months monat monate monaten mois",
+        ("time", 7 * _DAY): "wk wks week weeks woche wochen semaine semaines",
+        ("time", 1461 * _DAY // 48): "mo mos month months monat monate monaten mois",
         ("time", 1461 * _DAY // 4): "y yr yrs year years jahr jahre jahren an ans ano anos anno "
         "anni jahrige jaar ar 歳",
         ("length", "1e-6"): "μm um micron microns",
@@ -103,12 +107,22 @@ UNITS = {
         ("length", "1e-2"): "cm",
         ("length", 1): "m metre metres meter meters",
         ("length", 1000): "km",
+        ("mass", "1e-3"): "mg",
         ("mass", 1): "g gram grams",
         ("mass", 1000): "kg",
+        ("mass", "28.349523125"): "oz",
+        ("mass", "453.59237"): "lb lbs",
+        ("volume", 1): "ml",
+        ("volume", 1000): "l litre litres liter liters",
     }.items()
     for word in words.split()
 }
 
+#: Signs of what is measured rather than counted, so that 3 means from 3 up to 4.
+MEASURED = re.compile(
+    r"(?<![a-z])(?:age[ds]?|old|alter|edad|eta|idade|leeftijd|alder|years?|duration|tenure)(?![a-z])"
+    r"|age ?gr|altersj|年齢|%|percent"
+)
 #: A label that is nothing but the word for a total.
 TOTAL = re.compile(
     r"(?:grand )?(?:totals?|totale|totaal|totalt|insgesamt|gesamt|zusammen|ensemble)"
