@@ -50,6 +50,7 @@ def find_counts(headings: Sequence[Heading], types: Sequence[str]) -> dict[int, 
     owners: dict[str, int] = {}
     for place, ((name, labels, noted), type) in enumerate(zip(headings, types, strict=True)):
         owner, _, note = (name or "").rpartition(" <")
+        note = note.lower()
         if note[:-1] in Tally._fields and note[-1] == ">" and owner in owners and not noted:
             found.setdefault(owners[owner], {})[note[:-1]] = place
         elif not labels and type.startswith("symbolic["):

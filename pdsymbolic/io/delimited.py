@@ -18,13 +18,13 @@ from pdsymbolic.io.csv_options import CsvOptions
 from pdsymbolic.io.layout import SAMPLED_LINES, SEPARATORS, find_layout
 from pdsymbolic.io.prefetch import map_ahead
 from pdsymbolic.io.spelling import Spelling
-from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.kernels import inlined, kernel
 
 Source = str | os.PathLike[str] | IO[Any]
 
 _FIRST_BLOCK, _BLOCK, _LONGEST_ROW = 1 << 17, 1 << 22, 1 << 28  # bytes
 _ROWS_PER_WRITE = 50_000
-_LF, _CR, _SPACE, _QUOTE = b'\n\r "'
+_LF, _CR, _SPACE, _QUOTE, _MINUS, _POINT, _ZERO, _NINE = b'\n\r "-.09'
 
 
 class Sheet(NamedTuple):
@@ -73,6 +73,11 @@ class DelimitedFile:
         if len(header) < layout.width:
             labelled = any(row[-1].strip() for row in layout.rows[1:])
             self.header = [None, *header] if labelled else [*header, ""]
+        # Files that were joined end to end repeat their header.
+        line = re.split("[\r\n]", text[: skipped + layout.start].rstrip("\r\n"))[-1]
+        repeats = len(header) > 1 and line.count(self.sep) >= len(header) - 1
+        repeats = repeats and (bool(names) or layout.heads_values)
+        self._repeated = line.lstrip("\ufeff").encode() if repeats else None
 
     def _chunks(self, start: int) -> Iterator[bytes]:
         with pa.input_stream(self._source) as raw:
@@ -116,7 +121,8 @@ class DelimitedFile:
             if (ended := chunk is None) and not data and block.start > self._start:
                 return
             data += bytes([self._line_end]) if chunk is None else chunk
-            end, opened, stray = max(data.rfind(_LF), data.rfind(_CR)) + 1, -1, False
+            end, opened, stray = data.rfind(_LF) + 1, -1, False
+            end = max(end, data.rfind(_CR, end) + 1)
             if _QUOTE in data:
                 marks = ord(self.sep), len(self.header), self._line_end
                 end, opened, stray = _scan_quotes(np.frombuffer(data, np.uint8)[:end], *marks)
@@ -144,8 +150,14 @@ class DelimitedFile:
         """The columns at some positions. A field that is not of its type is an `ArrowInvalid`."""
         from pyarrow import csv
 
-        if not block.data.isascii() or 0 in block.data:
+        data: bytes | bytearray = block.data
+        if np.frombuffer(data, np.int8).min() <= 0:  # NUL, or beyond ASCII
             self._decoded(block)
+        # Among numbers a header fails anyway, so only text needs the search.
+        numeric = any(map(pa.types.is_primitive, types.values()))
+        if self._repeated and not numeric and self._repeated in data:
+            line = rb"(?<![^\r\n])(?:\xef\xbb\xbf)?%b(?=[\r\n])" % re.escape(self._repeated)
+            data = re.sub(line, b"", data)
         misfits = []
 
         def judge(row: Any) -> str:
@@ -157,7 +169,7 @@ class DelimitedFile:
         names = [str(place) for place in range(len(self.header))]
         try:
             table = csv.read_csv(
-                pa.BufferReader(block.data),
+                pa.BufferReader(data),
                 csv.ReadOptions(use_threads=False, block_size=len(block.data), column_names=names),
                 csv.ParseOptions(delimiter=self.sep, invalid_row_handler=judge),
                 csv.ConvertOptions(
@@ -226,6 +238,23 @@ def read_sheet(source: Source, options: CsvOptions) -> Sheet:
     return DelimitedFile(source, options).sheet()
 
 
+@inlined
+def _outline(data: np.ndarray, start: int, stop: int, sep: int) -> int:
+    """A hash of which fields are numbers and which start with a space; 0 if none is a number."""
+    outline, digits, others, numbers = 1, 0, 0, 0
+    for at in range(start, stop):
+        byte = data[at]
+        if byte == sep:
+            is_number = digits > 0 and others == 0
+            outline = (4 * outline + 2 * is_number + (data[at + 1] == _SPACE)) % 1_000_000_007
+            digits, others, numbers = 0, 0, numbers + is_number
+        elif _ZERO <= byte <= _NINE:
+            digits += 1
+        elif byte != _MINUS and byte != _POINT:
+            others += 1
+    return outline if numbers else 0
+
+
 @kernel
 def _scan_quotes(data: np.ndarray, sep: int, width: int, line_end: int) -> tuple[int, int, bool]:
     """The end of the last whole row, where a quote is left open or -1, and whether it is stray.
@@ -244,7 +273,7 @@ def _scan_quotes(data: np.ndarray, sep: int, width: int, line_end: int) -> tuple
                 start -= 1
             if start == end or data[start - 1] == sep:
                 data[at], data[start] = _SPACE, _QUOTE  # Arrow sees a quote only at the start
-                breaks = records = seps = 0
+                breaks = records = seps = last_line = 0
                 at += 1
                 while at < len(data):
                     byte = data[np.uint64(at)]
@@ -254,7 +283,7 @@ def _scan_quotes(data: np.ndarray, sep: int, width: int, line_end: int) -> tuple
                         at += 1
                     elif byte == line_end:
                         records += breaks > 0 and seps == width - 1
-                        breaks, seps = breaks + 1, 0
+                        breaks, seps, last_line = breaks + 1, 0, at + 1
                     seps += byte == sep
                     at += 1
                 if at == len(data):
@@ -264,7 +293,11 @@ def _scan_quotes(data: np.ndarray, sep: int, width: int, line_end: int) -> tuple
                     while data[after] == _SPACE and sep != _SPACE:
                         after += 1
                     closes = data[after] == sep or data[after] == _LF or data[after] == _CR
-                    if not closes or (records == breaks - 1 and records * (width - 1) >= 6):
+                    is_sign = data[at - 1] == sep or _ZERO <= data[at - 1] <= _NINE  # ditto, inch
+                    outline = _outline(data, end, start, sep) if is_sign and width > 2 else 0
+                    alike = outline > 0 and outline == _outline(data, last_line, at, sep)
+                    many = records * (width - 1) >= 6
+                    if not closes or (records == breaks - 1 and (alike or many)):
                         return end, start, True
         at += 1
     return end, -1, False

@@ -38,8 +38,10 @@ from pdsymbolic.arrays.notation.scalars import (
     write_bounds,
 )
 from pdsymbolic.arrays.notation.spans import Spans
+from pdsymbolic.io.notices import warn_caller
 from pdsymbolic.io.spelling import (
     DATE_LIKE,
+    PLACEHOLDER,
     Spelling,
     exact_floats,
     looks_like_number,
@@ -51,7 +53,7 @@ from pdsymbolic.runtime.errors import choose, require_columns
 # Text that a spreadsheet would run, or a reader trim or take for missing, follows an apostrophe.
 _SPACE = r"\pZ\x09-\x0d\x1c-\x1f\x85"
 _FRAGILE = rf"'*(?:[=+\-@{_SPACE}].*|.*[{_SPACE}]|(?i:{'|'.join(MISSING)}))"
-_NOTE = re.compile(r"(?s)(?:(.*) )?<(?:(index)(?:, |(?=>)))?([^<]*)>")
+_NOTE = re.compile(r"(?s)(?:(.*) )?<(?:((?i:index))(?:, |(?=>)))?([^<]*)>")
 _LEVELS = re.compile(r"(?s)(category|ordered) (\{.*\})")
 _DRESSED = (
     r"[-+]?[0-9]+(?:[\pZ,.'][0-9]{3})+(?:[.,][0-9]+)?"  # 1 234,5
@@ -180,6 +182,28 @@ def unnoted_type(fields: pa.Array, spelling: Spelling, labels: bool) -> str:
     return type
 
 
+def _odd_number(fields: pa.Array) -> str | None:
+    """Among texts that are all numbers but for signs and placeholders, one that is not plain."""
+    for known in (cleaned(some).drop_null() for some in (fields[:50], fields)):
+        numbers = looks_like_number(known)
+        if not (numbers | matches(known, PLACEHOLDER)).all() or matches(known, CODE).any():
+            return None
+    odd = known.filter(~matches(known, NUMBER))
+    return odd[0].as_py() if numbers.any() and len(odd) else None
+
+
+def warn_of_numbers(name: str | None, fields: pa.Array) -> None:
+    """For a column that stays text, as it must in case `to_csv` wrote it so without a note."""
+    if odd := _odd_number(fields):
+        remedy = (
+            "give thousands=" if looks_like_number(as_texts([odd]))[0] else "list it in na_values="
+        )
+        warn_caller(
+            f"column {name!r} is left as text because of {odd!r}; to read numbers, {remedy}, "
+            f"or to keep the text, give kinds={{{name!r}: 'text'}}"
+        )
+
+
 def evident_type(fields: pa.Array) -> str:
     """The type that needs no note. Stored files rely on these rules, so they must not change."""
     if kind := guess_kind(fields):
@@ -268,7 +292,7 @@ def _reads_back(fields: pa.Array, type: str) -> bool:
     evident = evident_type(fields)
     if evident != type and evident.startswith("symbolic[") and type.startswith(evident[:-1]):
         return parse_column(fields, pandas_dtype(evident)).dtype.name == type
-    return evident == type
+    return evident == type and not (type == "str" and _odd_number(fields))
 
 
 def _write(values: pd.Series) -> tuple[str, pa.Array]:

@@ -33,6 +33,11 @@ class Layout(NamedTuple):
     start: int
 
     @property
+    def heads_values(self) -> bool:
+        """Whether no record could be the same as the header."""
+        return _is_header([self.rows[0], *(row for row in self.rows if row != self.rows[0])])
+
+    @property
     def width(self) -> int:
         return -self.narrowness
 

@@ -41,6 +41,8 @@ DATE_LIKE = (
     rf"(?:[0-9]{{4}}[-./]{_DAY}[-./]{_DAY}|{_DAY}(?:[-./]{_DAY}[-./]|[- ]{_MONTH}[- ]){_YEAR}"
     rf"|{_MONTH} {_DAY}, [0-9]{{4}})(?:[ T][0-9]{{1,2}}:[-+0-9:. APMZapm]*)?"
 )
+#: What tables have in place of a number. Only the caller knows whether it means missing or zero.
+PLACEHOLDER = r"[[:punct:] …–—−·•]+|(?i:n\.?[ad]\.?|none|nil|missing|unknown|\(?x\)?)|#.+|\\N"
 _DAYS = [
     *(gap.join(order) for gap in "/.-" for order in ("dmY", "mdY", "dmy", "mdy", "Ymd")),
     *("d b Y", "d B Y", "d-b-Y", "d-b-y", "b d, Y", "B d, Y"),
@@ -227,8 +229,13 @@ def read_dates(texts: pa.Array, format: str | None) -> pa.Array:
 def exact_integers(texts: pa.Array) -> pa.Array:
     """Integers, or a ValueError if one would be written otherwise, as `007` and `0x1A` would."""
     numbers = texts.cast(pa.int64())
-    unusual = pc.less(texts, "1")  # they start with a zero or a sign
-    if numbers.filter(unusual).cast(texts.type) != texts.filter(unusual):
+    if texts.null_count == len(texts):
+        return numbers
+    _, offsets, data = texts.buffers()
+    starts = np.frombuffer(offsets, np.int32 if texts.type == pa.string() else np.int64)
+    first = np.frombuffer(data, np.uint8).take(starts[texts.offset :][: len(texts)], mode="clip")
+    unusual = np.flatnonzero(first < ord("1"))  # they start with a zero or a sign
+    if numbers.take(unusual).cast(texts.type) != texts.take(unusual):
         raise ValueError("as numbers, the labels would lose characters")
     return numbers
 

@@ -21,6 +21,7 @@ from pdsymbolic.io.fields import (
     has_labels,
     read_fields,
     unnoted_type,
+    warn_of_numbers,
     write_fields,
 )
 from pdsymbolic.runtime.errors import about_column, require_columns
@@ -126,6 +127,10 @@ def read_table(sheet: Sheet, headings: list[Heading], labels: Collection[str] = 
         or unnoted_type(fields, sheet.spelling, heading.labels or heading.name in labels)
         for heading, fields in zip(headings, sheet.columns, strict=True)
     ]
+    is_ours = any(Heading.read(text)[1:] != (False, None) for text in sheet.header)  # by its notes
+    for heading, fields, type in zip(headings, sheet.columns, types, strict=True):
+        if type == "str" and not (is_ours or heading.type or heading.labels):
+            warn_of_numbers(heading.name, fields)
     counts = find_counts(headings, types)
 
     def read(k: int, rows: pd.Index | None) -> Any:

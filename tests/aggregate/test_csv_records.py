@@ -261,3 +261,25 @@ def test_our_own_files_are_read_as_by_read_csv(tmp_path):
         ours = to_symbolic(tmp_path / "t.csv", specs, by="town")
         assert_same(ours, to_symbolic(table, specs, by="town"))
     assert ours["band"].array.tally.count.sum() == table["band"].array.tally.count.sum()
+
+
+@pytest.mark.parametrize("value", ["1.5", "u"])
+def test_files_that_were_joined(summarise, value):
+    part = f"\ufeffg,x\r\na,{value}\r\nb,{value}\r\n"
+    assert summarise(part * 400, size="n")["n"].to_dict() == {"a": 400, "b": 400}
+
+
+@pytest.mark.parametrize("rows", [2, 4000])
+def test_a_closing_row_of_sums_is_refused(summarise, rows):
+    records = "g,x\n" + "a,1.5\n" * rows
+    with pytest.raises(ValueError, match="'Grand Total', adds up the others"):
+        summarise(f"{records}Grand Total,{1.5 * rows}")
+    assert summarise(f"{records}Total,1.25\n").index.tolist() == ["Total", "a"]
+
+
+def test_two_stray_quotes_swallow_no_record(summarise):
+    for notes in ['"5 in\nb,2,7"', '"\nb,2,"']:
+        with pytest.raises(ValueError, match="on line 2 is left open"):
+            summarise(f"g,x,note\na,1,{notes}\nc,3,y\n")
+    address = '"12 High St\nSpringfield, IL, 62704"'
+    assert summarise(f"g,x,note\na,1,{address}\nc,3,y\n").index.tolist() == ["a", "c"]

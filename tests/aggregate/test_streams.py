@@ -359,3 +359,33 @@ def test_files_of_both_layout_versions_roll_up(tmp_path):
     )
     both = pd.concat([frame.assign(k=1), frame.assign(k=2)])
     assert_same(to_symbolic(tmp_path, specs, by="k"), to_symbolic(both, specs, by="k"))
+
+
+def test_no_file_counts_twice(tmp_path):
+    frame = pd.DataFrame({"g": ["a"], "x": [1]})
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    (tmp_path / "latest.csv").symlink_to("a.csv")
+    assert to_symbolic((tmp_path,), by="g", size="n")["n"].tolist() == [1]
+    frame.to_csv(tmp_path / "a.csv.gz", index=False)
+    with pytest.raises(ValueError, match="may be a copy of"):
+        to_symbolic(tmp_path, by="g")
+
+
+def test_folders_give_floats_where_that_is_exact(tmp_path):
+    for folder, keys in {"floats": [0.5, 2.0], "codes": ["1.1", "1.10"]}.items():
+        pd.DataFrame({"g": keys, "x": 1}).to_parquet(tmp_path / folder, partition_cols=["g"])
+        assert to_symbolic(tmp_path / folder, by="g").index.tolist() == keys
+
+
+def test_unusual_arrow_types():
+    def means(data):
+        return to_symbolic(data, {"x": "mean"}, by="g")["x"].to_dict()
+
+    spans = duckdb.sql("select 1 g, unnest([interval 1 day, interval 2 hour, null]) x")
+    assert means(spans) == {1: pd.Timedelta(hours=13)}
+    with pytest.raises(TypeError, match="column 'x': months"):
+        means(duckdb.sql("select 1 g, interval 1 month x"))
+    assert means(pl.DataFrame({"g": 1, "x": pl.Series([1, 2], dtype=pl.Int128)})) == {1: 1.5}
+    for keys in [0.0, -0.0, np.nan], [0, 0, None]:
+        coded = pa.array(keys).dictionary_encode(null_encoding="encode")
+        assert means(pa.table({"g": coded, "x": [1, 2, 9]})) == {0: 1.5}

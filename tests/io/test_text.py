@@ -183,6 +183,7 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 
 
 @pytest.mark.parametrize("writer", ["csv", "rsda"])
+@pytest.mark.filterwarnings("ignore:column .* is left as text")
 def test_damaged_files_raise_only_value_errors(tmp_path, writer):
     getattr(TABLE.assign(n=1).sym, f"to_{writer}")(tmp_path / "t.csv")
     rng, outcomes = random.Random(0), set()
@@ -216,7 +217,9 @@ def test_a_record_of_text_is_never_the_header(text, names):
 def test_display_formats_and_the_options_for_them():
     assert read("a;b\n1.250;2,5\n950;1 000\n").to_numpy().tolist() == [[1250, 2.5], [950, 1000]]
     text = 'a,b,c\n"$1,250.00",..,1/2/2024\n$3.50,4,\n'
-    assert read(text).iloc[0].tolist() == ["$1,250.00", "..", "1/2/2024"]
+    with pytest.warns(UserWarning, match="left as text") as caught:
+        assert read(text).iloc[0].tolist() == ["$1,250.00", "..", "1/2/2024"]
+    assert ["thousands=" in str(warning.message) for warning in caught] == [True, False]
     frame = read(text, thousands=",", na_values="..", dayfirst=True)
     assert frame.ffill().bfill().iloc[0].tolist() == [1250, 4, pd.Timestamp("2024-02-01")]
 
@@ -275,3 +278,17 @@ def first_release_table():
 
 def test_a_file_of_the_first_release():
     assert_same(pds.read_csv(Path(__file__).parent / "data/version_1.csv"), first_release_table())
+
+
+def test_text_that_looks_like_numbers_is_noted(tmp_path):
+    frame = pd.DataFrame({"price": ["$1.50", "$2"], "n": ["..", "4"], "x <INDEX>": 1})
+    frame.sym.to_csv(tmp_path / "t.csv")
+    pd.testing.assert_frame_equal(pds.read_csv(tmp_path / "t.csv"), frame)
+
+
+def test_a_repeated_header_and_notes_in_capitals():
+    header = "G <INDEX>,X,X <COUNT>\n"
+    frame = read(f'{header}a,"[1, 2]",3\n{header}b,"[1, 4]",5\n')
+    assert frame.index.tolist() == ["a", "b"]
+    assert frame["X"].array.tally.count.tolist() == [3, 5]
+    assert read("a,b\nu,v\na,b\n")["a"].tolist() == ["u", "a"]

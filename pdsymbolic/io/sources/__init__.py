@@ -18,7 +18,7 @@ __all__ = ["CsvSource", "RecordSource", "TypesChanged", "open_source"]
 
 def open_source(data: object, options: CsvOptions, keys: Collection[object]) -> RecordSource:
     """A source over paths, or over anything that gives Arrow batches. No record is read yet."""
-    paths: list[Any] = data if isinstance(data, list) else [data]
+    paths: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         return open_stream(data)
     files = find_files(paths)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -66,6 +67,16 @@ def _extension(type: pa.DataType) -> str:
     return getattr(type, "extension_name", "")
 
 
+def _durations(spans: pa.Array) -> pa.Array:
+    layout = [("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")]
+    parts = np.frombuffer(spans.buffers()[1] or b"", layout, len(spans), 16 * spans.offset)
+    missing = spans.is_null().to_numpy(zero_copy_only=False)
+    if parts["months"][~missing].any():
+        raise TypeError("months have no fixed length; convert the intervals to days or seconds")
+    microseconds = parts["days"] * np.int64(86_400_000_000) + parts["nanoseconds"] // 1000
+    return pa.array(microseconds, pa.duration("us"), mask=missing)
+
+
 def _as_array(column: pa.ChunkedArray) -> Any:
     type = column.type
     if dtype := symbolic_dtype(type):
@@ -76,6 +87,17 @@ def _as_array(column: pa.ChunkedArray) -> Any:
         coded = column.combine_chunks().storage.dictionary_encode()
         texts = [str(uuid.UUID(bytes=octets)) for octets in coded.dictionary.to_pylist()]
         return pd.arrays.ArrowExtensionArray(pa.array(texts, pa.string()).take(coded.indices))
+    if type == pa.month_day_nano_interval():  # as in DuckDB, between two times
+        return pd.arrays.ArrowExtensionArray(_durations(column.combine_chunks()))
+    if pa.types.is_dictionary(type) and (
+        pa.types.is_floating(type.value_type) or any(c.dictionary.null_count for c in column.chunks)
+    ):
+        values = pa.chunked_array(
+            map(pa.DictionaryArray.dictionary_decode, column.chunks), type.value_type
+        )
+        if pa.types.is_floating(type.value_type):
+            values = pa.chunked_array([pa.array(values.to_numpy() + 0.0, from_pandas=True)])
+        return pd.arrays.ArrowExtensionArray(values.dictionary_encode())
     if pa.types.is_floating(type) or pa.types.is_null(type):
         # In numpy, NaN is missing and -0.0 equals 0.0.
         return (column if type == pa.float32() else column.cast(pa.float64())).to_numpy()

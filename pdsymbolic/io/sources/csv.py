@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import re
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from pdsymbolic.arrays.notation import guess_kind
+from pdsymbolic.arrays.notation.scalars import cleaned
+from pdsymbolic.arrays.notation.vocabulary import LIKE_TOTAL, TOTAL
 from pdsymbolic.io.csv_options import CsvOptions
 from pdsymbolic.io.delimited import Block, DelimitedFile
 from pdsymbolic.io.fields import Heading
@@ -17,6 +22,7 @@ from pdsymbolic.io.sources import readings
 from pdsymbolic.io.sources.base import TEXT_CODES, RecordSource, TypesChanged, Uses, joint_names
 from pdsymbolic.io.sources.files import File
 from pdsymbolic.io.sources.readings import MISSING_LABELS, Reading, Style, read_column
+from pdsymbolic.io.spelling import read_styled_numbers
 from pdsymbolic.io.text import headings_of, read_table
 from pdsymbolic.runtime.errors import about_column, listed
 
@@ -80,11 +86,14 @@ class CsvSource(RecordSource):
     def _blocks(self) -> Iterator[tuple[_CsvFile, Block]]:
         for file in self._files:
             with file.naming_errors():
+                last: deque[Block] = deque(maxlen=2)
                 for number, block in enumerate(file.delimited.blocks()):
                     if number == 1 and file is not self._files[0]:
                         # Large blocks are read much faster once the file's styles are known.
                         file.read(file.sample(), dict(self._readings), self._uses)
+                    last.append(block)
                     yield file, block
+                file.refuse_total(last)
 
     def table_of_cells(self, uses: Uses, keys: Collection[object]) -> pd.DataFrame | None:
         """The files as `read_csv` gives them, if a needed column has cells or a type note."""
@@ -103,6 +112,7 @@ class _CsvFile:
         self.names = [h.name or f"Unnamed: {k}" for k, h in enumerate(headings)]
         self.hidden = [self.names[k] for k, h in enumerate(headings) if h.labels or not h.name]
         self.noted = [h.name for h in headings if h.type]
+        self._keys = [k for k, name in enumerate(self.names) if name in keys]
         self._styles: dict[str, Style] = {}
         # Arrow's parser converts numbers unless it keeps failing. It would miss an NA of " -999".
         self._tries = 0 if any(text[-1:].isdigit() for text in options.missing) else 3
@@ -166,6 +176,32 @@ class _CsvFile:
                         read = read_column(fields, tried[name], uses[name], self._style(name))
                     arrays[name], left[name] = read
         return arrays, left
+
+    def refuse_total(self, last: Sequence[Block]) -> None:
+        """A spreadsheet's closing row of sums would become a group, and stretch the bins."""
+        ending = b"".join(block.data[-4096:] for block in last).rstrip(b' \t\r\n,;|"')
+        if not LIKE_TOTAL.search(re.split(rb"[\r\n]", ending)[-1].decode(errors="replace").lower()):
+            return
+        is_cut = last[0].start > self.sample().start
+        parts = zip(*map(self.delimited.texts, last), strict=True)
+        columns = [cleaned(pa.concat_arrays(part)) for part in parts]
+        keys = (columns[k].drop_null().to_pylist() for k in self._keys)
+        totals = [own[-1] for own in keys if own and own.count(own[-1]) == 1]
+        totals = [label for label in totals if TOTAL.fullmatch(label.lower().strip(" :"))]
+        for texts in (column.drop_null() for column in columns if totals):
+            with contextlib.suppress(ValueError):
+                numbers = read_styled_numbers(texts, self.delimited.spelling.number_style(texts))
+                above = numbers[:-1].sum()
+                # Earlier blocks add to the total.
+                excess = numbers[-1] - above if len(numbers) > 2 and above else np.inf
+                if abs(excess) <= 1e-3 * abs(above) or (is_cut and 0 < above < numbers[-1]):
+                    break
+        else:
+            return
+        raise ValueError(
+            f"its last row, {totals[0]!r}, adds up the others; remove it, or if it is a record, "
+            "move it up"
+        )
 
     def has_cells(self, uses: Uses, keys: Collection[object]) -> bool:
         """Keys stay labels, and so do brackets such as `(0, 10]` that are asked for as labels."""

@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from pdsymbolic.arrays.notation.scalars import as_texts
-from pdsymbolic.io.spelling import exact_integers
+from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, matches
+from pdsymbolic.io.spelling import exact_floats, exact_integers
 
 _PACKED = r"(?:\.(?:gz|gzip|bz2|zst|zstd|lz4|snappy|brotli|xz|zip))?"
 _PARQUET = re.compile(rf"(?i).*\.(?:parquet|parq|pq){_PACKED}")
@@ -33,13 +33,16 @@ class File(NamedTuple):
 
 def find_files(given: Sequence[str | os.PathLike[str]]) -> list[File]:
     """Each file once. Every path must have some, so that a misspelt one loses no records."""
-    roots, paths = [], {}
+    roots, unique = [], dict[tuple[object, ...], Path]()
     for entry in given or [""]:
         root, found = _expand(_local_path(entry)) if entry else (Path(), [])
         if not found:
             raise FileNotFoundError(f"there is no Parquet or CSV file at {os.fspath(entry)!r}")
         roots.append(root)
-        paths.update(dict.fromkeys(found))
+        _refuse_packed_copies(found)
+        for path in found:  # a link to a file is that file, unless its folders give other columns
+            unique.setdefault((path.resolve(), *(p for p in path.parts[:-1] if "=" in p)), path)
+    paths = list(unique.values())
     try:
         depth = len(Path(os.path.commonpath(roots)).parts)
     except ValueError:  # several drives
@@ -58,10 +61,25 @@ def find_files(given: Sequence[str | os.PathLike[str]]) -> list[File]:
     ]
 
 
+def _refuse_packed_copies(found: Sequence[Path]) -> None:
+    plain = set(found)
+    for path in found:
+        if re.fullmatch(_PACKED, path.suffix) and path.suffix and path.with_suffix("") in plain:
+            raise ValueError(
+                f"{path.name!r} may be a copy of {path.stem!r}; pick some files with a pattern, "
+                "as '*.csv', or list them"
+            )
+
+
 def _typed(values: list[str | None]) -> pa.Array:
+    """As keys in a CSV file: text, unless another type would be written back the same."""
     texts = as_texts(values)
     with contextlib.suppress(ValueError):
         return exact_integers(texts)
+    for ending in "", ".0":
+        with contextlib.suppress(ValueError):
+            if matches(texts.drop_null(), NUMBER).all():
+                return exact_floats(texts, ".", ending)
     with contextlib.suppress(ValueError):
         if set(values) <= {"true", "false", None} or set(values) <= {"True", "False", None}:
             return texts.cast(pa.bool_())

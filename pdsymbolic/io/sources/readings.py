@@ -14,6 +14,7 @@ from pdsymbolic.arrays.notation.scalars import DATE, as_texts, cleaned, mask_of,
 from pdsymbolic.io.fields import CODE, unescaped
 from pdsymbolic.io.spelling import (
     DATE_LIKE,
+    PLACEHOLDER,
     NumberStyle,
     Spelling,
     exact_floats,
@@ -26,8 +27,6 @@ from pdsymbolic.io.spelling import (
 #: Missing labels, in these letter cases only: Na and Nat are names.
 MISSING_LABELS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "<NA>", "NULL", "null")
 _FLAG = "(?i:true|false)"
-#: What tables have in place of a number. Only the caller knows whether it means missing or zero.
-_PLACEHOLDER = r"[[:punct:] …–—−·•]+|(?i:n\.?[ad]\.?|none|nil|missing|unknown|\(?x\)?)|#.+|\\N"
 _MOST = 0.8
 
 
@@ -108,7 +107,7 @@ _LABELS = (
     *(_all_match(f"{DATE}(?:[ T].*)?", type) for type in _TIME_TYPES),
     TEXT,
 )
-_UNDECIDED = _all_match(_PLACEHOLDER, pa.string())
+_UNDECIDED = _all_match(PLACEHOLDER, pa.string())
 
 
 def first_readings(use: str | None) -> tuple[Reading, ...]:
@@ -120,7 +119,7 @@ def first_readings(use: str | None) -> tuple[Reading, ...]:
 def _readings_for(texts: pa.Array, use: str | None) -> tuple[Reading, ...]:
     """The readings of a column that is not known to hold labels, by what most of it is."""
     known = cleaned(texts).drop_null()
-    known = known.filter(~matches(known, _PLACEHOLDER))
+    known = known.filter(~matches(known, PLACEHOLDER))
     if len(known) and matches(known, _FLAG).all():
         return _FLAGS, TEXT
     if matches(known, DATE_LIKE).sum() > _MOST * len(known):

@@ -93,7 +93,8 @@ def _selected(frame: Any, columns: list[str]) -> Any:
     """By position, as Polars takes some names for patterns."""
     import polars as pl
 
-    return frame.select(pl.nth(list(map(frame.collect_schema().names().index, columns))))
+    frame = frame.select(pl.nth(list(map(frame.collect_schema().names().index, columns))))
+    return frame.cast({pl.Int128: pl.Int64})  # Arrow has no such type
 
 
 def _collect(query: Any) -> Iterator[pa.RecordBatch]:
