@@ -88,6 +88,7 @@ def bench_kmeans():
             f"k-means, {rows:,} rows of 4 decile columns",
             ours,
             {"sklearn": partial(peer.fit, numbers)},
+            2 if rows > 1000 else 1,
         )
         row.detail += f"; {ours().n_iter} and {peer.n_iter_} iterations"
         yield row
@@ -133,7 +134,7 @@ def bench_judging():
     frame, numbers = data.counties(10_000), data.numbers(10_000)
     fit = frame.sym.cluster(8, "average")
     peer = partial(silhouette_samples, numbers, fit.labels, metric="manhattan", n_jobs=-1)
-    yield versus("silhouette, 10,000 rows", fit.silhouette, {"sklearn": peer})
+    yield versus("silhouette, 10,000 rows", fit.silhouette, {"sklearn": peer}, 2)
     own, once = seconds(partial(frame.sym.choose_k, method="average")), seconds(peer)
     yield Row(
         "choose_k(2..10), 10,000 rows",

@@ -57,6 +57,7 @@ def bench_measures():
             f"{measure}{shown}, 10,000 rows of {frame.shape[1]} columns",
             frame,
             30,
+            1.5 if options.get("p") == 3 else 2 if frame is plain else 1,
             measure=measure,
             **options,
         )
@@ -103,6 +104,7 @@ def bench_shapes():
             f"gowda_diday, 10,000 rows, 10 of {categories:,} categories",
             frame.sym.dissimilarity,
             {"sklearn sparse manhattan": partial(manhattan_distances, matrix)},
+            2,
         )
     words = pd.DataFrame({"x": np.random.default_rng(0).integers(0, 10**12, 5000).astype(str)})
     texts = words["x"].tolist()
