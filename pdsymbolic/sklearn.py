@@ -271,13 +271,13 @@ class SymbolicClusterer(ClusterMixin, TransformerMixin, _FrameEstimator):
         if isinstance(self.random_state, np.random.RandomState):
             settings["random_state"] = self.random_state.randint(2**31 - 1)
         self.clustering_ = cluster(self._training_frame(X), k, **settings, **more)
-        self.labels_ = self.clustering_.labels.to_numpy(copy=True)
+        self.labels_ = self.clustering_.labels.fillna(-1).to_numpy(np.int64, copy=True)
         return self
 
     def predict(self, X: Rows) -> np.ndarray:
-        """The cluster of each row, on the scales of the training rows."""
+        """The cluster of each row, on the scales of the training rows; -1 if it has no cell."""
         frame = self._new_frame(X)
-        return self.clustering_.predict(frame).to_numpy(copy=True)
+        return self.clustering_.predict(frame).fillna(-1).to_numpy(np.int64, copy=True)
 
     def transform(self, X: Rows) -> np.ndarray:
         """A column for each cluster, with 1 for the rows that `predict` puts in it."""

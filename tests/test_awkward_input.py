@@ -1,14 +1,17 @@
 """Every entry point on awkward frames: a finite answer or a clear error, and no change to them."""
 
 import io
+import pickle
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 import pdsymbolic as pds
 from pdsymbolic.cluster.api import METHODS
+from pdsymbolic.sklearn import SmoothHellingerFeatures
 from tests.tables import mixed
 
 BASE = mixed(12).assign(x=np.arange(12.0) ** 2, label=list("abc") * 4)
@@ -23,11 +26,26 @@ def scaled(factor):
     )
 
 
+def counted():
+    """Groups of 1 to 12 records, of which the last two have lost their counts."""
+    groups = np.repeat(np.arange(12), np.arange(1, 13))
+    values = np.random.default_rng(0).normal(groups % 2)
+    records = pd.DataFrame({"x": values, "high": values > 0, "lag": pd.to_timedelta(values, "D")})
+    table = pds.to_symbolic(records.groupby(groups))
+    bare = pd.DataFrame({name: table[name].array.with_tally(None) for name in table})
+    return pd.concat([table[:10], bare[10:]])
+
+
 FRAMES = {
     "empty": BASE[:0],
     "no columns": BASE[[]],
     "one row": BASE[:1],
     "two rows": BASE[:2],
+    "three rows": BASE[:3],
+    "repeated rows": BASE.iloc[[0, 1, 2] * 4].reset_index(drop=True),
+    "some counts": counted(),
+    "a blank row": BASE.reindex(range(13)),
+    "odd names": BASE.set_axis(["", "weights", "cluster", 1.5, "<b>", "size"], axis=1),
     "constant": BASE.iloc[[3] * 6].reset_index(drop=True),
     "all missing": BASE.iloc[:0].reindex(range(5)),
     "missing columns": BASE[["x"]].join(BASE.drop(columns="x").iloc[:0]),
@@ -56,7 +74,21 @@ FRAMES = {
 def whole_fit(frame, method, **options):
     fit = frame.sym.cluster(min(2, len(frame)), method, **options)
     repr(fit), fit._repr_html_(), fit.prototypes
-    return [fit.criterion, *fit.silhouette(), *fit.predict(frame), *fit.describe()["effect"]]
+    labels = fit.predict(frame).dropna()
+    return [fit.criterion, *fit.silhouette(), *labels, *fit.describe()["effect"]]
+
+
+def presented(frame, k=2, **options):
+    fit = pickle.loads(pickle.dumps(frame.sym.cluster(min(k, len(frame)), **options)))
+    fit = fit.rename([f"type {number}" for number in range(fit.k)])
+    assert fit.labels.index.equals(frame.index) and len(fit.profile()) == fit.k
+    repr(fit), fit.describe(None), fit.stability(2)
+    return [*fit.typical()["distance"], *fit.distances().dropna().to_numpy().flat]
+
+
+def along_a_path(frame, method):
+    links = np.eye(len(frame), k=1) + np.eye(len(frame), k=-1)
+    return frame.sym.cluster(min(2, len(frame)), method, connectivity=csr_array(links)).labels
 
 
 def through_parquet(frame):
@@ -97,7 +129,15 @@ CALLS = {
     **{name: lambda f, name=name: whole_fit(f, name) for name in METHODS},
     "adaptive": lambda f: whole_fit(f, "kmeans", adaptive="cluster", n_init=2),
     "unscaled kmeans": lambda f: whole_fit(f, "kmeans", normalize=False, n_init=2),
-    "no k": lambda f: f.sym.cluster().labels,
+    "no k": lambda f: f.sym.cluster().labels.dropna(),
+    "smooth_hellinger": lambda f: f.sym.dissimilarity("smooth_hellinger"),
+    "features": lambda f: SmoothHellingerFeatures().fit(f[::2]).transform(f),
+    "presented": presented,
+    "k near n": lambda f: presented(f, 11),
+    "zero weights": lambda f: presented(f, weights=np.arange(1, len(f) + 1) % 3),
+    "new rows": lambda f: f[::2].sym.cluster(min(2, len(f[::2]))).predict(f).dropna(),
+    "contiguous": lambda f: along_a_path(f, "auto"),
+    "contiguous average": lambda f: along_a_path(f, "average"),
     "cov": lambda f: f.sym.cov(),
     "pca": lambda f: f.sym.pca(1).scores,
     "describe": lambda f: f.sym.describe().shape,
@@ -111,6 +151,7 @@ FINE = {
     "huge",
     "tiny",
     "times",
+    "odd names",
     "ordered",
     "duplicate labels",
     "numbered columns",

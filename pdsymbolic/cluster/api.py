@@ -107,9 +107,9 @@ def _automatic(space: Space, tree: bool) -> tuple[str, Space]:
         return "average" if tree else "kmedoids", space
     model = space.source
     if model.q == 2 and all(isinstance(term.measure, SmoothHellinger) for term in model.terms):
-        return "ward" if tree else "auto", space.reweighted(
-            reliabilities(model.table) ** RELIABILITY_POWER
-        )
+        space = space if tree else space.without_blank_rows()
+        factors = reliabilities(space.source.table) ** RELIABILITY_POWER
+        return "ward" if tree else "auto", space.reweighted(factors)
     if tree:
         return "ward" if model.has_euclidean_measures else "average", space
     return "kmedoids" if model.coordinates() is None else "kmeans", space

@@ -5,16 +5,13 @@ from __future__ import annotations
 import copy
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.cluster.space import Space, threaded
 from pdsymbolic.runtime.errors import listed
-
-if TYPE_CHECKING:
-    pass
 
 
 class Assignment:
@@ -41,6 +38,18 @@ class Assignment:
             else pd.Categorical.from_codes(labels, self._names.rename(None))
         )
         return pd.Series(named, index, name="cluster")
+
+    def _on_all_rows(self, found: Any, kept: pd.Series | None) -> Any:
+        """A result for the rows that were `kept`, with missing values for the others."""
+        if kept is None:
+            return found
+        if found.ndim == 1 and self._names is None:
+            found = found.astype("Int64")
+        return found.set_axis(np.flatnonzero(kept)).reindex(range(len(kept))).set_axis(kept.index)
+
+    def _placeable(self, rows: Any) -> tuple[Any, pd.Series | None]:
+        """The rows of a Model that this method can place; and, unless that is all, their mask."""
+        return rows, None
 
     def rename(self, names: Mapping[Any, Hashable] | Sequence[Hashable]) -> Self:
         """Name the clusters.
@@ -92,8 +101,11 @@ class Assignment:
 
     @property
     def labels(self) -> pd.Series:
-        """Each row's cluster, from 0 in order of first appearance, or its name."""
-        return self._named(self._all_labels, self._whole.index)
+        """Each row's cluster, from 0 in order of first appearance, or its name.
+
+        The default method gives a missing label to a row whose every clustered cell is missing.
+        """
+        return self._on_all_rows(self._named(self._all_labels, self._whole.index), self._space.kept)
 
     @property
     def sizes(self) -> pd.Series:
@@ -130,9 +142,10 @@ class Assignment:
         >>> fit.distances(pd.DataFrame({"x": [7]})).idxmin(axis=1).tolist()
         [1]
         """
-        rows = self._whole.model("distances").place(new)
+        rows, kept = self._placeable(self._whole.model("distances").place(new))
         found = self._distances(rows) if len(rows) else np.empty((0, self.k))
-        return pd.DataFrame(found, rows.index, self._clusters)
+        table = pd.DataFrame(found, rows.index, self._clusters)
+        return self._on_all_rows(table, self._space.kept if new is None else kept)
 
     @threaded
     def predict(self, new: pd.DataFrame) -> pd.Series:
@@ -147,6 +160,6 @@ class Assignment:
         -------
         Series
         """
-        rows = self._space.model("predict").place(new)
+        rows, kept = self._placeable(self._space.model("predict").place(new))
         labels = self._assign(rows) if len(rows) else np.empty(0)
-        return self._named(labels, rows.index)
+        return self._on_all_rows(self._named(labels, rows.index), kept)

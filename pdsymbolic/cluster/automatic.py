@@ -201,6 +201,10 @@ class AutomaticClustering(Clustering):
     def _criterion(self) -> float:
         return cluster_inertias(self._space, self._labels).sum()
 
+    def _placeable(self, rows: Model) -> tuple[Model, pd.Series | None]:
+        kept = rows.table.present.any(axis=1)
+        return (rows, None) if kept.all() else (rows.take(kept), pd.Series(kept, rows.index))
+
     def _distances(self, new: Model) -> np.ndarray:
         return _distances(self._axes.points(new), self._found)
 

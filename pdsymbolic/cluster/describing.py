@@ -93,10 +93,14 @@ class DescribingMethods(Assignment):
         0        {a: 50%, b: 50%} n=2
         1               {b: 100%} n=2
         """
-        whole = self._whole
+        whole, kept = self._whole, self._space.kept
         if other is None:
             whole.model("a profile without other=")
-        frame = whole.frame if other is None else profiles.matched(other, whole.index)
+            frame = whole.frame
+        elif kept is None:
+            frame = profiles.matched(other, whole.index)
+        else:
+            frame = profiles.matched(other, kept.index)[kept.to_numpy()]
         return profiles.pooled(frame, self._all_labels, whole.given_weights).set_axis(
             self._clusters
         )
@@ -155,4 +159,4 @@ class DescribingMethods(Assignment):
         weights = self._space.model("a plot of profiles").table.weights
         names = None if self._names is None else list(map(str, self._names))
         frame = self._space.frame[chosen_columns(self._space.frame, columns)]
-        return draw_profiles(frame, self._labels, weights, ax, names)
+        return draw_profiles(profiles.poolable(frame), self._labels, weights, ax, names)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column
 from pdsymbolic.table import Column, Table
 from pdsymbolic.table.identifiers import why_identifying
+from pdsymbolic.table.sampling import effective_counts, with_all_counts
 
 _QUANTILES = {"first decile": 0.1, "median": 0.5, "ninth decile": 0.9}
 _FIELDS = ["cluster", "column", "trait", "value", "overall", "effect", "summary"]
@@ -22,6 +24,10 @@ _LEAST_EFFECT = 0.05
 _MOST_PER_COLUMN = 2
 #: A column's second trait partly repeats its first, and ranks as if it had this much of its effect.
 _ECHO = 0.6
+#: What a cluster lacks, of many things that it might have, says less than what it has.
+_ABSENCE = 0.6
+#: Among more categories than this, some stand out by chance alone.
+_MANY_CATEGORIES = 20
 
 #: A trait; its value in each cluster and last in all rows; and each cluster's effect.
 _Found = tuple[Trait, np.ndarray, np.ndarray]
@@ -30,7 +36,7 @@ _Found = tuple[Trait, np.ndarray, np.ndarray]
 def contrasts(table: Table, labels: np.ndarray, weights: np.ndarray | None) -> pd.DataFrame:
     """A line for each cluster and each trait in which it differs from all rows."""
     lines = []
-    columns = [column for column in table.columns if not why_identifying(column)]
+    columns = [column for column in table.columns if not why_identifying(column, table)]
     for place, column in enumerate(columns or table.columns):
         find = _quantiles if column.is_numeric and column.levels is None else _shares
         with about_column(column.name):
@@ -40,8 +46,11 @@ def contrasts(table: Table, labels: np.ndarray, weights: np.ndarray | None) -> p
                 own, overall = trait.show_apart(values[cluster], values[-1])
                 if own != overall:
                     about = column.name, str(trait), values[cluster], values[-1], effects[cluster]
-                    lines.append((cluster, *about, f"{trait}: {own} against {overall}"))
-    return pd.DataFrame(lines, columns=_FIELDS).astype({"cluster": int, "effect": float})
+                    lacks = effects[cluster] < 0 and not column.is_numeric and len(traits) > 2
+                    size = abs(effects[cluster]) * (_ABSENCE if lacks else 1)
+                    lines.append((cluster, *about, f"{trait}: {own} against {overall}", size))
+    found = pd.DataFrame(lines, columns=[*_FIELDS, "size"])
+    return found.astype({"cluster": int, "effect": float, "size": float})
 
 
 def _effects(shares: np.ndarray) -> np.ndarray:
@@ -53,6 +62,7 @@ def _effects(shares: np.ndarray) -> np.ndarray:
 def _pools(cells: Any, labels: np.ndarray, weights: np.ndarray | None) -> Any:
     """The pooled cell of each cluster, and then that of all rows."""
     partitions = (labels, labels.max() + 1), (np.zeros_like(labels), 1)
+    cells = with_all_counts(cells)
     return cells._concat_same_type([cells.pool(*partition, weights) for partition in partitions])
 
 
@@ -73,11 +83,8 @@ def _quantiles(place: int, column: Column, labels: np.ndarray, weights: Any) -> 
     spikes = on - before
     if spikes[-1].max() >= 0.2 and column.cells.dtype.element == "float64" and len(labels) > 10:
         j = spikes[-1].argmax()
-        yield (
-            Trait(place, column.name, "share", f"{values[-1, j]:g}"),
-            spikes[:, j],
-            _effects(spikes[:, j]),
-        )
+        trait = Trait(place, column.name, "is", f"{values[-1, j]:,.10g}")
+        yield trait, spikes[:, j], _effects(spikes[:, j])
 
 
 def _shares(place: int, column: Column, labels: np.ndarray, weights: Any) -> Iterator[_Found]:
@@ -93,15 +100,28 @@ def _shares(place: int, column: Column, labels: np.ndarray, weights: Any) -> Ite
     holders = pd.Series(np.bincount(cells.codes), cells.categories).reindex(categories).to_numpy()
     spreads = np.nansum(abs(shares - shares[-1]), axis=0) * (holders > 1)
     leaders = np.sort(np.argsort(-spreads, kind="stable")[:MOST_CATEGORIES])
+    least = _chance_effects(column, labels, len(categories))
     for j in leaders[spreads[leaders] > 0]:
-        yield category_trait(place, column, categories[j]), shares[:, j], _effects(shares[:, j])
+        trait, effects = category_trait(place, column, categories[j]), _effects(shares[:, j])
+        if pd.api.types.is_bool(categories[j]) and cells.kind != "set":
+            if not categories[j]:
+                continue  # it mirrors True
+            trait = replace(trait, statistic="is")
+        yield trait, shares[:, j], np.where(abs(effects) >= least, effects, 0)
+
+
+def _chance_effects(column: Column, labels: np.ndarray, categories: int) -> np.ndarray | float:
+    """For each cluster, about the largest effect that sampling gives one of many categories."""
+    counts = effective_counts(column) if column.kind == "modal" else np.ones(len(labels))
+    if categories <= _MANY_CATEGORIES or counts is None:
+        return 0.0
+    records = np.bincount(labels, np.fmax(counts, 1) * column.present).clip(1)
+    return np.sqrt(2 * np.log(categories * len(records)) * (1 / records - 1 / records.sum()))
 
 
 def leading(table: pd.DataFrame, top: int | None, clusters: pd.Index) -> pd.DataFrame:
     """The strongest contrasts of each cluster, ranked, and at most two from a column."""
-    table = table.assign(
-        size=table["effect"].abs().round(9), place=pd.factorize(table["column"])[0]
-    )
+    table = table.assign(size=table["size"].round(9), place=pd.factorize(table["column"])[0])
     ranking: Any = {"by": ["cluster", "size", "effect"], "ascending": [True, False, False]}
     table = table.sort_values(**ranking)
     if top is not None:

@@ -56,7 +56,7 @@ class JudgingMethods(Assignment):
     @threaded
     def _score(self, new: pd.DataFrame) -> float:
         """The mean silhouette of new rows among themselves, in their predicted clusters."""
-        rows = self._space.model("a score").place(new)
+        rows, _ = self._placeable(self._space.model("a score").place(new))
         labels = pd.factorize(self._assign(rows))[0]
         _, (sums,) = sampled_sums(Space(rows, new, np.ones(len(rows))), [labels])
         return float(sums.silhouettes().mean())

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate import to_symbolic
 from pdsymbolic.runtime.errors import listed
+from pdsymbolic.table.sampling import with_all_counts
 
 
 def matched(other: pd.DataFrame | pd.Series, index: pd.Index) -> pd.DataFrame:
@@ -25,9 +28,27 @@ def matched(other: pd.DataFrame | pd.Series, index: pd.Index) -> pd.DataFrame:
 
 def pooled(frame: pd.DataFrame, labels: np.ndarray, weights: np.ndarray | None) -> pd.DataFrame:
     """A roll-up of the rows by their labels."""
-    names = [f"column {name!r}" for name in frame.columns]  # none can clash with the weights
-    records = frame.set_axis(names, axis=1).reset_index(drop=True)
+    names = list(map(str, frame.columns))
+    names = names if len(set(names)) == len(names) else list(map(repr, enumerate(frame.columns)))
+    given = frame.set_axis(names, axis=1).reset_index(drop=True)
+    records, weights_name = poolable(given), None
     if weights is not None:
-        records = records.assign(weights=weights)
-    found = to_symbolic(records.groupby(labels), weights=None if weights is None else "weights")
+        records[weights_name := "weights of " + "".join(names)] = weights  # no column's name
+    found = to_symbolic(records.groupby(labels), weights=weights_name)
+    for name in _partly_counted(given):  # their totals are guesses
+        found[name] = found[name].array.with_tally(None)
     return found.set_axis(frame.columns, axis=1)
+
+
+def poolable(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy in which cells of unknown count weigh as their column's median one does."""
+    copy = frame.copy(deep=False)
+    for name, cells in _partly_counted(frame).items():
+        copy[name] = cells
+    return copy
+
+
+def _partly_counted(frame: pd.DataFrame) -> dict[Any, Any]:
+    arrays = {name: own.array for name, own in frame.items() if hasattr(own.array, "tally")}
+    filled = {name: with_all_counts(cells) for name, cells in arrays.items()}
+    return {name: cells for name, cells in filled.items() if cells is not arrays[name]}

@@ -13,6 +13,7 @@ from pdsymbolic.cluster.chance import chance_note
 from pdsymbolic.cluster.describing import DescribingMethods
 from pdsymbolic.cluster.judging import JudgingMethods
 from pdsymbolic.dissimilarity.matrix import by_measure, left_out_note
+from pdsymbolic.runtime.errors import listed
 from pdsymbolic.runtime.panels import Panel
 
 if TYPE_CHECKING:
@@ -82,7 +83,10 @@ class Clustering(DescribingMethods, JudgingMethods, Panel):
         return heading, self._overview, "\n".join(filter(None, self._notes()))
 
     def _notes(self) -> list[str]:
-        return [left_out_note(self.left_out), self._chance_note]
+        kept, blank = self._space.kept, ""
+        if kept is not None:
+            blank = f"No cluster for rows {listed(kept.index[~kept])}: all their cells are missing."
+        return [left_out_note(self.left_out), blank, self._chance_note]
 
     @cached_property
     def _chance_note(self) -> str:

@@ -64,6 +64,8 @@ class Space:
     given_weights: np.ndarray | None = None
     #: The `Recipe`, once a method is chosen.
     recipe: Any = None
+    #: If `without_blank_rows` dropped any: for each row of the user's frame, whether it stayed.
+    kept: pd.Series | None = None
 
     @classmethod
     def of(cls, data: Any, default_measure: str, n_jobs: int | None, **options: Any) -> Space:
@@ -82,8 +84,20 @@ class Space:
         given, weights = weights, np.ones(len(data)) if weights is None else weights
         unit = math.ldexp(1.0, (math.frexp(weights.max())[1] - 1) // 2 * 2)
         space = cls(source, frame, weights / unit, unit, n_jobs, None, given)
-        rows = counted_rows(space.weights)
-        return space if rows is None else replace(space.take(rows), whole=space)
+        return space._counted()
+
+    def _counted(self) -> Space:
+        rows = counted_rows(self.weights)
+        return self if rows is None else replace(self.take(rows), whole=self)
+
+    def without_blank_rows(self) -> Space:
+        """Without the rows that have no cell, unless no counted row has one."""
+        whole = self.whole or self
+        kept = whole.source.table.present.any(axis=1)
+        if kept.all() or not whole.weights[kept].any():
+            return self
+        rest = whole.take(np.flatnonzero(kept))._counted()
+        return replace(rest, kept=pd.Series(kept, whole.index))
 
     def reweighted(self, factors: np.ndarray) -> Space:
         """With each counted row's weight multiplied by a positive factor."""

@@ -27,6 +27,17 @@ def effective_counts(column: Column) -> np.ndarray | None:
     return counts if (counts[column.present] > 0).any() else None
 
 
+def with_all_counts(cells: Any) -> Any:
+    """For pooling: a cell of unknown count gets the median tally. These very cells if none does."""
+    if (tally := cells.tally) is None:
+        return cells
+    known, unknown = tally.count > 0, np.isnan(tally.count) & ~cells.isna()
+    if not known.any() or not unknown.any():
+        return cells
+    parts = (np.where(unknown, np.median(part[known]), part) for part in tally)
+    return cells.with_tally(tally._make(parts))
+
+
 def counted_sample(column: Column, counts: np.ndarray) -> tuple[Any, np.ndarray]:
     """Some thousands of the cells that have counts, and those counts."""
     rows = np.flatnonzero(column.present & (counts > 0))

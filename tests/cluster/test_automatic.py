@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score as agreement
 import pdsymbolic as pds
 from pdsymbolic.cluster import automatic
 from pdsymbolic.cluster.separation import RIDGE, Cloud
+from pdsymbolic.sklearn import SymbolicClusterer
 from tests.cluster.planted import planted
 from tests.external import county_incomes, needs_shared
 from tests.tables import mixed
@@ -51,6 +52,75 @@ def test_logs_of_the_records_change_little():
     records = uneven()[0]
     logs = records.assign(amount=np.log(records["amount"]))
     assert agreement(*(summarised(own).sym.cluster(3).labels for own in (records, logs))) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_names_that_repeat_are_told_from_categories_that_matter(seed):
+    rng, kinds = np.random.default_rng(seed), np.arange(300) % 3
+    groups = np.repeat(np.arange(300), rng.integers(3, 30, 300))
+    records = pd.DataFrame(
+        {
+            "x": rng.normal(kinds[groups]),
+            "product": (rng.integers(400, size=len(groups)) + 200 * kinds[groups]).astype(str),
+            "word": rng.zipf(1.2, len(groups)).astype(str),
+            "serial": 5_000 + np.arange(len(groups)),
+        }
+    )
+    frame = pds.to_symbolic(records.groupby(groups)).assign(
+        state=(rng.integers(15, size=300) + 15 * kinds).astype(str),
+        surname=rng.integers(60, size=300).astype(str),
+        note=np.where(rng.random(300) < 0.6, "none", np.arange(300).astype(str)),
+        code=np.sort(rng.choice(3_000, 300, replace=False)),
+    )
+    assert set(frame.sym.cluster(3).left_out) == {"word", "serial", "surname", "note", "code"}
+    for measured in {"year": np.arange(1700, 2000)}, {"people": np.arange(300) ** 4}:
+        assert not frame[["x"]].assign(**measured).sym.cluster(3).left_out
+    assert not frame[["surname"]].assign(same=1).sym.cluster(2).left_out
+
+
+def test_rows_without_any_cell_get_no_cluster():
+    whole = pd.DataFrame({"x": [0, 1, 2, 20, 21, 22.0]}, index=list("abcdef"))
+    frame = whole.reindex(list("a?bcdef"))
+    fit = frame.sym.cluster(2, weights=[1, 1, 1, 0, 1, 1, 1])
+    assert fit.labels.tolist() == [0, pd.NA, 0, 0, 1, 1, 1]
+    assert fit.predict(frame).equals(fit.labels)
+    assert fit.predict(frame.loc[["?"]]).isna().all()
+    assert fit.rename(["low", "high"]).labels.isna().equals(frame["x"].isna())
+    assert fit.distances().equals(fit.distances(frame))
+    assert fit.profile(frame).equals(fit.profile())
+    assert "No cluster for rows '?'" in repr(fit)
+    assert frame.sym.cluster(2).describe().equals(whole.sym.cluster(2).describe())
+    assert SymbolicClusterer(2).fit_predict(frame).tolist() == [0, -1, 0, 0, 1, 1, 1]
+    with pytest.raises(ValueError, match="every compared cell is missing"):
+        frame.sym.cluster(2, "kmeans")
+
+
+def test_cells_of_unknown_count_weigh_as_the_median_one():
+    records = pd.DataFrame(
+        {"g": [0] * 3 + [1] * 5 + [2] * 7 + [3], "c": list("aaa" + "z" * 12 + "b")}
+    )
+    table = pds.to_symbolic(records, by="g")
+    bare = pd.DataFrame({"c": table["c"].array.with_tally(None)}, table.index)
+    profile = pd.concat([table[:3], bare[3:]]).sym.cluster(1).profile()["c"].array
+    assert profile.cell_mass("b")[0] == pytest.approx(5 / 20)
+    assert profile.tally is None
+
+
+def test_describe_leads_with_what_a_cluster_has():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(40), 100)
+    far = groups < 8
+    records = pd.DataFrame(
+        {
+            "time": rng.normal(100 + 200 * far, 20),
+            "gate": np.where(far, rng.choice(list("ab"), 4000), rng.choice(list("abcc"), 4000)),
+            "late": rng.random(4000) < 0.3 - 0.2 * far,
+            "fee": np.where(rng.random(4000) < 0.7 - 0.3 * far, 0, rng.lognormal(size=4000)),
+        }
+    )
+    traits = pds.to_symbolic(records.groupby(groups)).sym.cluster(2).describe(None).loc[0, "trait"]
+    assert traits[1] == "median of time"
+    assert {"late is True", "fee is 0"} <= set(traits)
+    assert not traits.str.contains("False").any()
 
 
 def test_names_and_ids_are_left_out():

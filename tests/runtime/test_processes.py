@@ -73,6 +73,26 @@ for job in large.sym.dissimilarity, large.sym.hierarchy, aggregate:
 
 
 @posix_only
+def test_the_default_clustering_needs_no_matrix():
+    code = """
+import resource
+from pdsymbolic.sklearn import SmoothHellingerFeatures
+resource.setrlimit(resource.RLIMIT_AS, (6 * 10**9,) * 2)
+rng = np.random.default_rng(0)
+names = rng.integers(10**5, size=40_000).astype(str)
+large = pd.DataFrame({"x": rng.random(40_000), "name": names})
+fit = large.sym.cluster(3, columns=["x", "name"])
+fit.describe(), fit.profile(), fit.typical(), fit.distances()
+print(len(SmoothHellingerFeatures().fit_transform(large)))
+try:
+    large.sym.dissimilarity("smooth_hellinger")
+except MemoryError as error:
+    print("needs 6.4 GB" in str(error))
+"""
+    assert run(code).split() == ["40000", "True"]
+
+
+@posix_only
 def test_ctrl_c_stops_the_work_and_its_threads():
     code = """
 frame.sym.nearest(1)

@@ -34,9 +34,9 @@ class SmoothHellinger(Measure):
     name = "smooth_hellinger"
 
     def why_left_out(self, column: Column, table: Table) -> str | None:
-        return (
-            "it holds the groups' sizes" if holds_sizes(column, table) else why_identifying(column)
-        )
+        if holds_sizes(column, table):
+            return "it holds the groups' sizes"
+        return why_identifying(column, table)
 
     def is_euclidean(self, column: Column) -> bool:
         return True
