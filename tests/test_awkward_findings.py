@@ -1,11 +1,13 @@
 """Tests, time methods and regression on awkward frames: an answer or a clear error."""
 
 import re
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import pdsymbolic as pds
 from tests.test_awkward_input import BASE, FINE, FRAMES
 
 
@@ -97,3 +99,53 @@ def test_answer_or_clear_error(call):
                 faults[name] = result
         assert frame.equals(before), name
     assert not faults, "\n".join(f"{name}: {fault}" for name, fault in faults.items())
+
+
+def test_sizes_play_no_part_unless_named():
+    sizes = [*[20, 21, 22] * 7, *[40, 41, 42] * 7, 900]
+    days = np.repeat(np.arange(len(sizes)), sizes)
+    records = pd.DataFrame({"day": days, "x": np.random.default_rng(0).normal(size=len(days))})
+    table = pds.to_symbolic(records, by="day", size="n")
+    for result in table.sym.outliers(), table.sym.compare(table[:1]):
+        assert result.attrs["left_out"] == {"n": "it holds the groups' sizes"}
+    assert not table.sym.outliers()["is_outlier"].any()
+    assert table.sym.outliers(columns="n")["is_outlier"].iloc[-1]
+    assert table.sym.change_points().empty
+    assert table.sym.change_points(["n"])["at"].tolist() == [21]
+
+
+def days_of(rows):
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(rows), 12)
+    records = {"x": rng.lognormal(size=len(groups)), "m": rng.choice([*"abcde"], len(groups))}
+    table = pds.to_symbolic(pd.DataFrame(records).groupby(groups))
+    return daily(table.assign(y=rng.normal(size=rows)))
+
+
+GROWING = [
+    lambda f: f.sym.compare(f[::-1].set_axis(f.index)),
+    lambda f: f.sym.outliers(),
+    lambda f: f.sym.test(halves(f), permutations=9),
+    lambda f: (f["x"].sym.shrink(), f["m"].sym.shrink()),
+    lambda f: f.sym.expanding().pool(),
+    lambda f: f.sym.rolling(len(f) // 2).barycenter(),
+    lambda f: f.sym.ewm(halflife=3).barycenter(),
+    lambda f: f.sym.change_points(),
+    lambda f: f.sym.forecast(),
+    lambda f: f.sym.regress("y").fitted,
+    lambda f: f.sym.regress("x", ["y"]).fitted,
+]
+
+
+def test_ten_times_the_rows_take_about_ten_times_the_memory():
+    def peak(call, frame):
+        tracemalloc.start()
+        try:
+            call(frame)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    small, large = days_of(200), days_of(2000)
+    for place, call in enumerate(GROWING):
+        call(small), call(large)  # so that no import or compilation is measured
+        assert peak(call, large) < 15 * peak(call, small), place

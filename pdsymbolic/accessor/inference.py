@@ -32,8 +32,8 @@ class InferenceMethods(FrameMethods):
         other : DataFrame or Series
             A table that is matched by row label, or one row for all. Its bins may differ.
         columns : label or list of labels, optional
-            By default those of both tables, but for names and ids. `attrs["left_out"]` of the
-            result says why others were left out.
+            By default those of both tables, but for names, ids and sizes. `attrs["left_out"]` of
+            the result says why others were left out.
         alpha : float
             The summary describes a tested difference if its adjusted p-value is below this.
         n_jobs : int, optional
@@ -68,7 +68,7 @@ class InferenceMethods(FrameMethods):
         Parameters
         ----------
         columns : label or list of labels, optional
-            By default all but names and ids, which `attrs["left_out"]` of the result lists.
+            By default all but names, ids and sizes, which the result's `attrs["left_out"]` lists.
         alpha : float
             About the share of ordinary rows that are flagged, if rows vary as a normal law does.
         n_jobs : int, optional

@@ -167,7 +167,7 @@ class Histories(Generic[Data]):
         Parameters
         ----------
         columns : list of labels, optional
-            The columns to search; by default all, symbolic or plain.
+            The columns to search; by default all, but for one that holds the groups' sizes.
         alpha : float, default 0.05
             The highest p-value to report. It bounds the chance that a series with no change gets
             one, in any column.
@@ -211,8 +211,10 @@ class Histories(Generic[Data]):
         method : str, default "auto"
             `"last"`, `"barycenter"`, `"smoothing"`, `"autoregression"` or `"seasonal"`. By default,
             for each series and column, the one that `backtest` finds best.
-        season, on, columns : optional
+        season, on : optional
             As for `change_points`.
+        columns : list of labels, optional
+            The columns to forecast; by default all, symbolic or plain.
 
         Returns
         -------
@@ -241,7 +243,7 @@ class Histories(Generic[Data]):
         Parameters
         ----------
         columns, season, on : optional
-            As for `change_points`.
+            As for `forecast`.
 
         Returns
         -------

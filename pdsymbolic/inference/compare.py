@@ -14,7 +14,7 @@ from pdsymbolic.inference.differences import difference_of
 from pdsymbolic.runtime.errors import listed, require_columns
 from pdsymbolic.runtime.frames import one_column, require_frame
 from pdsymbolic.table import Column, Columns, Table
-from pdsymbolic.table.identifiers import why_identifying
+from pdsymbolic.table.identifiers import why_identifying, why_left_out
 from pdsymbolic.table.plain import meaning_of
 from pdsymbolic.table.table import column_names
 
@@ -69,13 +69,14 @@ def _paired(
 ) -> tuple[pd.Index, list[_Pair]]:
     """The rows of either table, and each column's cells with the positions of their partners.
 
-    If `left_out` is given, columns of names and ids go there.
+    If `left_out` is given, columns of names, ids and sizes go there.
     """
     if not len(frame) or not len(other):
         raise ValueError("a table has no rows; there is nothing to compare")
     both = [_read(frame[[name]], other[[name]]) for name in frame.columns.unique()]
     if left_out is not None:
-        reasons = {own.name: why for own, theirs in both if (why := _why_naming(own, theirs))}
+        table = Table(frame.index, tuple(own for own, _ in both))
+        reasons = {a.name: why for a, b in both if (why := _why_left_out(a, b, table))}
         if len(reasons) < len(both):
             left_out |= reasons
             both = [pair for pair in both if pair[0].name not in reasons]
@@ -114,9 +115,9 @@ def _mismatch(own: Column, theirs: Column) -> TypeError:
     )
 
 
-def _why_naming(own: Column, other: Column) -> str | None:
+def _why_left_out(own: Column, other: Column, table: Table) -> str | None:
     if own.plain or own.is_numeric:
-        return why_identifying(own)
+        return why_left_out(own, table)
     if len(own.cells) < _FEWEST_NAMED:
         return None
     # Rows that differ only by chance may still differ from the other table, so counts have no say.

@@ -12,7 +12,7 @@ from pdsymbolic.inference.scores import size_strata
 from pdsymbolic.runtime.errors import about_column
 from pdsymbolic.runtime.threads import run_tasks
 from pdsymbolic.table import Column, Columns, Table
-from pdsymbolic.table.identifiers import why_identifying
+from pdsymbolic.table.identifiers import why_left_out
 from pdsymbolic.table.sampling import effective_counts
 
 _FEWEST_ROWS, _FEWEST_LEVELLED = 3, 15
@@ -30,7 +30,7 @@ def outliers(frame: pd.DataFrame, columns: Columns, alpha: float) -> pd.DataFram
             f"{len(table)} rows cannot show what is usual; give {_FEWEST_ROWS} or more, "
             "or use sym.compare"
         )
-    reasons = run_tasks(why_identifying, table.columns)
+    reasons = run_tasks(lambda column: why_left_out(column, table), table.columns)
     if columns is not None or all(reasons):
         reasons = [None] * len(reasons)
     used = [column for column, why in zip(table.columns, reasons, strict=True) if not why]

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left, insort
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -17,6 +18,7 @@ import pandas as pd
 
 from pdsymbolic.runtime.errors import about_column, check_count
 from pdsymbolic.table import Column, Columns
+from pdsymbolic.table.identifiers import holds_sizes
 from pdsymbolic.time.clock import Clock, Season
 from pdsymbolic.time.evidence import Signals
 from pdsymbolic.time.signals import signals_of
@@ -56,6 +58,9 @@ def change_points(
         raise ValueError(f"alpha must lie between 0 and 1; got {alpha!r}")
     shortest, clock = check_count("min_size", min_size), Clock.read(frame, on)
     table, slots = clock.table(frame, columns), clock.slots(clock.labels)
+    if columns is None:
+        kept = tuple(column for column in table.columns if not holds_sizes(column, table))
+        table = replace(table, columns=kept or table.columns)
     rules = _Rules(
         shortest, -math.log(alpha), len(table.columns), clock.periods(season), clock.steps_a_day
     )

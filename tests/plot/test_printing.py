@@ -76,3 +76,7 @@ def test_counts_show_where_one_is_small():
     for text in repr(frame), frame.sym.show().to_html():
         assert re.findall(r"n=([\d?]+)", text) == ["3", "250", "?"]
     assert "n=" not in repr(frame[1:])
+
+
+def test_flags_print_as_words():
+    assert "{True: 75%, False: 25%}" in repr(pd.Series(pds.modal_array([{True: 3, False: 1}])))

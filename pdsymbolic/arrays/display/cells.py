@@ -22,7 +22,7 @@ def short_number(value: Any, digits: int = 4) -> str:
     """A number in a few significant digits, or a time without needless zeros."""
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
-    if not isinstance(value, float | int | np.number):
+    if isinstance(value, bool) or not isinstance(value, float | int | np.number):
         return str(value)
     if 1e4 <= abs(float(value)) < 1e12 and digits <= 5:
         return f"{value:.0f}"
