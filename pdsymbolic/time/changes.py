@@ -54,7 +54,7 @@ def change_points(
     season: Season,
     on: Hashable | None,
 ) -> pd.DataFrame:
-    if not 0 < alpha < 1:
+    if not isinstance(alpha, int | float | np.number) or not 0 < alpha < 1:
         raise ValueError(f"alpha must lie between 0 and 1; got {alpha!r}")
     shortest, clock = check_count("min_size", min_size), Clock.read(frame, on)
     table, slots = clock.table(frame, columns), clock.slots(clock.labels)

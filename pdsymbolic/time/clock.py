@@ -14,6 +14,7 @@ from pdsymbolic.arrays.elements import as_numbers
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import check_count, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
+from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.table import Columns, Table, Weights
 from pdsymbolic.table.timeline import Timeline, as_times, time_levels
 
@@ -21,6 +22,20 @@ Season: TypeAlias = int | Literal["auto"] | None
 
 _DAY = 86_400.0
 _MONTH = 30.436875 * _DAY
+_INDEX_BYTES = 1_000
+#: A wait is common if it makes up this share of the waits, and this many.
+_COMMON_SHARE, _COMMON_COUNT = 0.15, 3
+_MUCH_SHORTER = 1.8  # two months may be less than twice the longest one
+
+
+def _usual(waits: np.ndarray) -> Any:
+    """The median wait, or a common one that is much shorter, as where many days have no row."""
+    if not len(waits):
+        return np.nan
+    distinct, counts = np.unique(waits, return_counts=True)
+    median = distinct[np.searchsorted(counts.cumsum(), len(waits) / 2)]
+    common = distinct[counts >= max(_COMMON_SHARE * len(waits), _COMMON_COUNT)]
+    return common[0] if len(common) and median / common[0] > _MUCH_SHORTER else median
 
 
 @dataclass(frozen=True)
@@ -109,12 +124,15 @@ class Clock:
     def step(self) -> Any:
         """The usual wait: in seconds, or in the index's own numbers. NaN without two rows."""
         if self.is_numbered:
-            waits = np.diff(self.labels.to_numpy())[np.diff(self.series) == 0]
-            return np.quantile(waits, 0.5, method="lower") if len(waits) else np.nan
+            return _usual(np.diff(self.labels.to_numpy())[np.diff(self.series) == 0])
         if self._months is not None:
-            return round(self.timeline.step / _MONTH) * _MONTH
-        step, zoned = self.timeline.step, getattr(self.timeline.times, "tz", None)
+            return round(self._wait / _MONTH) * _MONTH
+        step, zoned = self._wait, getattr(self.timeline.times, "tz", None)
         return round(step / _DAY) * _DAY if zoned and step >= _DAY - 3_600 else step  # summer time
+
+    @cached_property
+    def _wait(self) -> float:
+        return float(_usual(self.timeline.waits[~np.isnan(self.timeline.waits)]))
 
     @cached_property
     def _dates(self) -> pd.DatetimeIndex:
@@ -123,9 +141,9 @@ class Clock:
     @cached_property
     def _months(self) -> Any:
         """The offset from one time to the next, if they follow the months of the calendar."""
-        if self.timeline.times.dtype.kind != "M" or not self.timeline.step >= 27 * _DAY:
+        if self.timeline.times.dtype.kind != "M" or not self._wait >= 27 * _DAY:
             return None
-        months = round(self.timeline.step / _MONTH)
+        months = round(self._wait / _MONTH)
         for offset in pd.offsets.MonthEnd, pd.offsets.BMonthEnd, pd.offsets.BMonthBegin:
             if all(map(offset().is_on_offset, self._dates)) and (self._dates.day != 1).any():
                 return offset(months)
@@ -161,6 +179,8 @@ class Clock:
 
     def following(self, steps: int) -> pd.Index:
         """The index of the `steps` rows after the last of each series, series by series."""
+        size = steps * (_INDEX_BYTES + 32 * len(self.timeline))
+        require_memory(size, f"a forecast of {steps:,} steps", "ask for fewer")
         series = np.arange(len(self.timeline)).repeat(steps)
         last = self.labels[self.timeline.offsets[1:] - 1]
         later = self._later(last, steps)
@@ -180,7 +200,7 @@ class Clock:
             return [last + k * self.step for k in ahead]
         if isinstance(last, pd.PeriodIndex):
             waits = np.diff(self.labels.asi8)[np.diff(self.series) == 0] // last.freq.n
-            return [last + k * int(np.quantile(waits, 0.5, method="lower")) for k in ahead]
+            return [last + k * int(_usual(waits)) for k in ahead]
         times, offset = as_times(last), self._offset()
         zone = getattr(times, "tz", None) if self.step >= _DAY else None
         later = [(times.tz_localize(None) if zone else times) + k * offset for k in ahead]
@@ -195,7 +215,7 @@ class Clock:
         times = self.timeline.times
         if self.step < _DAY or times.dtype.kind != "M":
             waits = (times[1:] - times[:-1])[np.diff(self.series) == 0]
-            return waits.sort_values()[(len(waits) - 1) // 2]  # in whole ticks, unlike `step`
+            return pd.Timedelta(_usual(waits.to_numpy()))  # in whole ticks, unlike `step`
         if self.step == _DAY and len(self._dates) > 5 and self._dates.day_of_week.max() < 5:
             return pd.offsets.BusinessDay()
         return pd.Timedelta(seconds=self.step) if self._months is None else self._months

@@ -20,6 +20,11 @@ _HISTOGRAM_TRAITS = [
     *(_MEDIAN, _SPREAD, _MEAN, "shape: standard deviation", "shape: skewness", "shape: kurtosis"),
     *("lower tail: 1st percentile", "upper tail: 99th percentile"),
 ]
+_NAMED_LEVELS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+_LEVEL_NAMES = [
+    *("low values: 10th percentile", "low values: 25th percentile", _MEDIAN),
+    *("high values: 75th percentile", "high values: 90th percentile"),
+]
 _MOST_BETWEEN = 0.3  # of the variance of all records
 _MOST_CATEGORIES, _MOST_JOINT, _AXES = 8, 128, 2
 #: A trait is named if it moved by this many standard errors, and this share of the largest move.
@@ -154,6 +159,12 @@ class _OfHistograms(Traits):
         by_median, by_mean = (abs(v[split:].mean() - v[:split].mean()) for v in (median, mean))
         level = _MEDIAN if by_median > by_mean / 4 else _MEAN  # a median may sit on a point mass
         named = list(dict.fromkeys(level if name in (_MEDIAN, _MEAN) else name for name in named))
+        if named[0].startswith("shape"):
+            # The scores' shape also moves when all values shift, which a quantile shows better.
+            tried = np.vstack([values[named[0]], cells.quantiles_at(_NAMED_LEVELS).T])
+            if clearest := moves(tried, *sides).argmax():
+                named = [_LEVEL_NAMES[clearest - 1]]
+                values[named[0]] = tried[clearest]
         return "; ".join(self._moved(name, values[name], *sides) for name in named)
 
 

@@ -153,3 +153,11 @@ def test_the_bayes_factor_equals_one_from_dense_covariances():
 def test_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         pd.Series([1.0, 2.0]).sym.change_points(**options)
+
+
+def test_a_shift_of_skewed_values_is_not_called_a_change_of_their_deviation():
+    flights = pds.datasets.load_flights()
+    flights["dep_delay"] = flights["dep_delay"] + 5 * (flights["date"] >= "2013-08-01")
+    days = pds.to_symbolic(flights, {"dep_delay": "histogram"}, by="date")
+    found = days.sym.change_points().set_index("at")["summary"]
+    assert "percentile rose" in found["2013-08-01"]

@@ -151,3 +151,24 @@ def test_changes_and_forecasts_are_drawn():
     plt.close(axes[0].figure)
     assert ["1" in own for own in texts] == [True, False]
     assert all("forecast" in own for own in texts)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.date_range("2024", periods=301),
+        pd.date_range("2024", periods=301, freq="h"),
+        pd.date_range("2000", periods=301, freq="MS"),
+        pd.period_range("2024", periods=301, freq="D"),
+        pd.RangeIndex(301),
+    ],
+)
+def test_the_step_is_found_when_most_times_have_no_row(times):
+    kept = np.append(np.flatnonzero(np.random.default_rng(0).random(299) < 0.35), 299)
+    series = pd.Series(pds.interval_array(0 * kept, 0 * kept + 1), times[kept])
+    assert series.sym.forecast().index.tolist() == [times[300]]
+
+
+def test_too_many_steps_are_refused():
+    with pytest.raises(MemoryError, match="ask for fewer"):
+        pd.Series(pds.interval_array([0, 1], [2, 3])).sym.forecast(10**12)
