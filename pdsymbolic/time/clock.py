@@ -25,7 +25,7 @@ _MONTH = 30.436875 * _DAY
 _INDEX_BYTES = 1_000
 #: A wait is common if it makes up this share of the waits, and this many.
 _COMMON_SHARE, _COMMON_COUNT = 0.15, 3
-_MUCH_SHORTER = 1.8  # two months may be less than twice the longest one
+_MUCH_SHORTER = 1.8  # waits that only jitter are nearer the median
 
 
 def _usual(waits: np.ndarray) -> Any:
@@ -126,13 +126,18 @@ class Clock:
         if self.is_numbered:
             return _usual(np.diff(self.labels.to_numpy())[np.diff(self.series) == 0])
         if self._months is not None:
-            return round(self._wait / _MONTH) * _MONTH
+            return self._months_apart * _MONTH
         step, zoned = self._wait, getattr(self.timeline.times, "tz", None)
         return round(step / _DAY) * _DAY if zoned and step >= _DAY - 3_600 else step  # summer time
 
     @cached_property
     def _wait(self) -> float:
         return float(_usual(self.timeline.waits[~np.isnan(self.timeline.waits)]))
+
+    @property
+    def _months_apart(self) -> int:
+        months = (self.timeline.waits / _MONTH).round()
+        return int(_usual(months[months > 0]))
 
     @cached_property
     def _dates(self) -> pd.DatetimeIndex:
@@ -143,7 +148,7 @@ class Clock:
         """The offset from one time to the next, if they follow the months of the calendar."""
         if self.timeline.times.dtype.kind != "M" or not self._wait >= 27 * _DAY:
             return None
-        months = round(self._wait / _MONTH)
+        months = self._months_apart
         for offset in pd.offsets.MonthEnd, pd.offsets.BMonthEnd, pd.offsets.BMonthBegin:
             if all(map(offset().is_on_offset, self._dates)) and (self._dates.day != 1).any():
                 return offset(months)
