@@ -79,6 +79,13 @@ def test_inequality_has_no_unit(statistic, factor):
         assert getattr((cells * factor).sym, statistic)().tolist() == pytest.approx(expected)
 
 
+def test_a_numpy_function_points_to_transform():
+    for cells in numeric(FRAMES["two rows"]):
+        with pytest.raises(TypeError, match=r"sym.transform\(np.log\)"):
+            np.log(cells)
+        assert np.negative(cells).equals(-cells)
+
+
 def peak(call, *arguments):
     tracemalloc.start()
     try:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from pdsymbolic.aggregate.plan import Output, Plan
-from pdsymbolic.aggregate.specs import SharedBins
+from pdsymbolic.aggregate.specs import DerivedBins
 from pdsymbolic.aggregate.survey import Buckets, Survey
 
 #: Runs a new accumulator over all records and returns it.
@@ -40,4 +40,5 @@ def _fixed(output: Output, found: dict[Hashable, Buckets]) -> Output:
         return output
     edges = bins.edges_for(found[output.source])
     outside = "raise" if bins.outside == "extend" else bins.outside
-    return replace(output, spec=SharedBins(bins.kind, tuple(edges.tolist()), outside))
+    top = bins.closed_top if isinstance(bins.bins, str | tuple) else float(edges[-1])
+    return replace(output, spec=DerivedBins(bins.kind, tuple(edges.tolist()), outside, top))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pdsymbolic.aggregate.automatic import MOST_BINS, automatic_edges
 from pdsymbolic.aggregate.recipes import Recipe, recipes_of
-from pdsymbolic.aggregate.specs import NAMED, OwnQuantiles, SharedBins, Spec
+from pdsymbolic.aggregate.specs import NAMED, DerivedBins, OwnQuantiles, SharedBins, Spec
 from pdsymbolic.aggregate.survey import MOST_POINTS, Buckets
 from pdsymbolic.arrays import HistogramArray, SymbolicArray
 from pdsymbolic.arrays.convert import infer_cells
@@ -25,7 +25,7 @@ Sourced = Mapping[Hashable, tuple[Hashable, Spec | None]]
 
 
 @dataclass(frozen=True)
-class StoredBins(SharedBins):
+class StoredBins(DerivedBins):
     """A stored column's edges, with the share of its mass that lies in each bin."""
 
     shares: tuple[float, ...] = ()
@@ -44,7 +44,10 @@ class StoredBins(SharedBins):
             # Past so many points, the gaps between them serve as bins.
             if len(joint) <= MOST_BINS or len(buckets.low) > MOST_POINTS:
                 return np.sort(np.append(np.union1d(self.edges, own), joint))
-        return np.sort(np.append(super().edges_for(buckets), self._cuts_of_gaps(buckets)))
+        edges = np.sort(np.append(super().edges_for(buckets), self._cuts_of_gaps(buckets)))
+        # The first value on the last edge gets a point mass, or further bins would claim it later.
+        reached = edges[-2] < edges[-1] == buckets.high[-1] != self.top
+        return np.append(edges, edges[-1]) if reached else edges
 
     def _cuts_of_gaps(self, buckets: Buckets) -> np.ndarray:
         """Edges inside the wide bins that no stored cell uses, and new values do."""
@@ -80,7 +83,7 @@ def specs_like(stored: pd.DataFrame, given: Sourced) -> Sourced:
             spec = OwnQuantiles(recipe.kind, tuple(levels)) if levels else NAMED[recipe.kind]
         if isinstance(spec, SharedBins) and isinstance(cells, HistogramArray):
             with about_column(name):
-                spec = _on_stored_bins(spec, cells)
+                spec = _on_stored_bins(spec, cells, recipe)
         if spec is not None:
             specs[name] = source, spec
     if not specs:
@@ -88,7 +91,7 @@ def specs_like(stored: pd.DataFrame, given: Sourced) -> Sourced:
     return {**specs, **{name: given[name] for name in given if name not in specs}}
 
 
-def _on_stored_bins(spec: SharedBins, cells: HistogramArray) -> SharedBins:
+def _on_stored_bins(spec: SharedBins, cells: HistogramArray, recipe: Recipe | None) -> SharedBins:
     if cells.isna().all():
         return spec
     if (grid := cells.small_common_grid(_MOST_SHARED_BINS)) is None:
@@ -98,4 +101,5 @@ def _on_stored_bins(spec: SharedBins, cells: HistogramArray) -> SharedBins:
         )
     pooled = cells.with_tally(None).pool(np.zeros(len(cells), np.int64), 1).masses_on(grid)[0]
     outside = "extend" if spec.outside == "raise" else spec.outside
-    return StoredBins(spec.kind, tuple(grid.tolist()), outside, tuple(pooled.tolist()))
+    top = recipe.closed_top if recipe else None
+    return StoredBins(spec.kind, tuple(grid.tolist()), outside, top, tuple(pooled.tolist()))

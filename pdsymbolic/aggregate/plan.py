@@ -50,9 +50,11 @@ class Output:
     def recipe(self) -> Recipe | None:
         """How it was made, unless its name and dtype tell."""
         levels = list(self.spec.levels) if isinstance(self.spec, OwnQuantiles) else None
-        if self.spec.kind in ARRAY_TYPES and self.name == self.source and not levels:
+        top = self.spec.closed_top if isinstance(self.spec, SharedBins) else None
+        kind = self.spec.kind
+        if kind in ARRAY_TYPES and self.name == self.source and not levels and top is None:
             return None
-        return Recipe(self.spec.kind, self.source, levels, self.spec.kind == "missing_share")
+        return Recipe(kind, self.source, levels, kind == "missing_share", top)
 
     def new_state(self) -> states.State:
         return (self.spec.new_pooling_state if self.pools else self.spec.new_state)(self.content)

@@ -17,13 +17,14 @@ _KEY = "pdsymbolic"
 
 class Recipe(NamedTuple):
     """`kind` is a spec's, or "size". A mean weighs what its row weighs if it is `complete`, and
-    what the values in any of the columns `weighed_by` weigh.
+    what the values in any of the columns `weighed_by` weigh. For `closed_top`, see `SharedBins`.
     """
 
     kind: str
     source: Hashable
     levels: list[float] | None = None
     complete: bool = False
+    closed_top: float | None = None
     weighed_by: Sequence[Hashable] = ()
 
 

@@ -55,6 +55,11 @@ class SharedBins(Spec):
         """Whether they depend on its distribution, and not only on its range."""
         return self.bins == "auto"
 
+    @property
+    def closed_top(self) -> float | None:
+        """The last edge that the user set. Values may lie on it, unlike on one that we choose."""
+        return self.bins[-1] if isinstance(self.bins, tuple) and self.bins[-1] < np.inf else None
+
     def edges_for(self, buckets: Buckets) -> np.ndarray:
         """The finite edges for a column with these values."""
         low, high = buckets.low, buckets.high
@@ -74,6 +79,17 @@ class SharedBins(Spec):
     def new_pooling_state(self, content: Content) -> states.State:
         rebin = methodcaller("rebinned", self.bins, self.outside)
         return states.Pooled(self.kind, content.element, None if self.bins == "auto" else rebin)
+
+
+@dataclass(frozen=True)
+class DerivedBins(SharedBins):
+    """Edges that came from other bins, whose `closed_top` they remember."""
+
+    top: float | None = None
+
+    @property
+    def closed_top(self) -> float | None:
+        return self.top
 
 
 @dataclass(frozen=True)

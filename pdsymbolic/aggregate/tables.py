@@ -14,6 +14,7 @@ from pdsymbolic.aggregate.plain_columns import mean_weights, pool_plain, rules_o
 from pdsymbolic.aggregate.recipes import Recipe, recipes_of, with_recipes
 from pdsymbolic.arrays import SymbolicArray
 from pdsymbolic.arrays.convert import infer_frame
+from pdsymbolic.arrays.dtypes import KINDS
 from pdsymbolic.arrays.pairwise import places_of, pool_pairs
 from pdsymbolic.runtime.errors import about_column, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
@@ -74,9 +75,12 @@ def _groups(frame: pd.DataFrame, by: Any) -> tuple[np.ndarray, pd.Index, Any]:
     """Each row's group or -1, the groups' labels, and the columns that are keys."""
     if by is None:
         return np.zeros(len(frame), np.int64), pd.Index(["all"]), ()
-    grouped = frame.assign(**{_POSITION: np.arange(len(frame))}).groupby(by, observed=True)
+    numbered, levels = frame.copy(deep=False), frame.columns.nlevels
+    label = _POSITION if levels == 1 else (_POSITION,) * levels
+    numbered[label] = np.arange(len(frame))
+    grouped = numbered.groupby(by, observed=True)
     groups = np.empty(len(frame), np.int64)
-    groups[grouped.obj[_POSITION].to_numpy()], index = pandas_groups(grouped)  # it may sort rows
+    groups[grouped.obj[label].to_numpy()], index = pandas_groups(grouped)  # it may sort rows
     return groups, index, grouped.exclusions
 
 
@@ -135,7 +139,7 @@ def pool_tables(
 
     pooled = _built(pool_column, names, index, len(index))
     pooled.attrs = {**batch.attrs, **stored.attrs}
-    return with_recipes(pooled, _joint_recipes(*map(recipes_of, frames), plain))
+    return with_recipes(pooled, _joint_recipes(recipes_of(frames[0]), recipes_of(frames[1]), plain))
 
 
 def _label_rule(values: pd.Series, groups: np.ndarray, name: Hashable) -> str:
@@ -158,7 +162,8 @@ def _joint_recipes(
 ) -> dict[Any, Recipe]:
     joint = batch | stored
     for name in stored.keys() & batch.keys():
-        if stored[name].kind != batch[name].kind and name not in plain:
+        kinds = {stored[name].kind, batch[name].kind}  # cells show their own kind
+        if len(kinds) > 1 and not kinds <= set(KINDS) and name not in plain:
             raise ValueError(
                 f"column {name!r} was made as {stored[name].kind!r} in the table but as "
                 f"{batch[name].kind!r} in the batch; make the batch with like=, or rename it"

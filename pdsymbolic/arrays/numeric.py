@@ -144,6 +144,17 @@ class NumericArray(SymbolicArray, Arithmetic):
             x if vector else pd.Timestamp(x) if element.startswith("datetime") else pd.Timedelta(x)
         )
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        try:
+            return super().__array_ufunc__(ufunc, method, *inputs, **options)
+        except TypeError:
+            if method != "__call__" or ufunc.nin > 1 or "d->d" not in ufunc.types:
+                raise
+        raise TypeError(
+            f"{ufunc.__name__} does not take {self.kind} cells; if it is monotone, use "
+            f"sym.transform(np.{ufunc.__name__})"
+        )
+
     def _calculate(self, operation: Operation, other: Any) -> Any:
         if isinstance(other, pd.Series | pd.Index | pd.DataFrame):
             return NotImplemented

@@ -117,6 +117,19 @@ def test_later_days_are_read_well_whatever_the_first_held(first):
     assert_allclose(cells.sym.quantile(levels).loc[1], np.quantile(later, levels), rtol=0.02)
 
 
+@pytest.mark.parametrize("spec", ["histogram", OPEN])
+def test_whole_numbers_that_reach_the_top_edge_equal_one_aggregation(spec):
+    days = [day_of(np.arange(top)) for top in range(70, 105)]
+    stored = updated(days, spec)
+    assert_same(stored, to_symbolic(pd.concat(days), by="g", like=stored))
+
+
+@pytest.mark.parametrize("bins", [[0, 50, 100], 2])
+def test_given_bins_keep_their_closed_top(bins):
+    stored = updated([day_of([0, 100]), day_of([100]), day_of([100])], pds.as_histogram(bins))
+    assert stored.loc[0, "x"] == pds.HistogramValue([0, 50, 100], [1, 3])
+
+
 def test_few_values_stay_exact_and_many_stay_bounded():
     assert updated([day_of([1, 3]), day_of([2, 3, 9])]).loc[0, "x"].mean() == pytest.approx(3.6)
     values = np.random.default_rng(0).normal(size=(60, 4))
@@ -171,6 +184,13 @@ def test_a_table_that_lost_its_recipes_gives_no_wrong_mean():
     assert not gappy.attrs
     with pytest.raises(ValueError, match="how many records are behind these means"):
         full.assign(x=full["x"].sym.with_counts()).sym.pool()
+
+
+def test_a_converted_column_is_updated_as_its_new_kind():
+    stored = to_symbolic(day_of([1, 2]), {"span": ("x", "histogram")}, by="g")
+    stored["span"] = stored["span"].sym.to_interval()
+    pooled = stored.sym.pool_with(to_symbolic(day_of([7]), by="g", like=stored))
+    assert pooled.loc[0, "span"] == pds.IntervalValue(1, 7)
 
 
 def test_a_sum_is_not_pooled_with_a_mean():
