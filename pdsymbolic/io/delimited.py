@@ -153,9 +153,10 @@ class DelimitedFile:
         data: bytes | bytearray = block.data
         if np.frombuffer(data, np.int8).min() <= 0:  # NUL, or beyond ASCII
             self._decoded(block)
-        # Among numbers a header fails anyway, so only text needs the search.
-        numeric = any(map(pa.types.is_primitive, types.values()))
-        if self._repeated and not numeric and self._repeated in data:
+        # A name among numbers fails anyway, and the block then comes again as text.
+        numeric = (self.header[k] or "" for k, type in types.items() if pa.types.is_primitive(type))
+        would_fail = any(name[:1].isalpha() for name in numeric)
+        if self._repeated and not would_fail and self._repeated in data:
             line = rb"(?<![^\r\n])(?:\xef\xbb\xbf)?%b(?=[\r\n])" % re.escape(self._repeated)
             data = re.sub(line, b"", data)
         misfits = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
 import math
 import re
 from collections import Counter, defaultdict
@@ -24,7 +25,14 @@ from pdsymbolic.arrays.notation.phrases import (
     plain_text,
     root_of,
 )
-from pdsymbolic.arrays.notation.vocabulary import LIKE_TOTAL, MULTIPLIERS, NO_VALUE, TOTAL
+from pdsymbolic.arrays.notation.vocabulary import (
+    BENEATH,
+    BEYOND,
+    LIKE_TOTAL,
+    MULTIPLIERS,
+    NO_VALUE,
+    TOTAL,
+)
 from pdsymbolic.runtime.errors import listed
 
 #: So many labels with no range among them are categories, and the rest need not be read.
@@ -138,6 +146,12 @@ def find_brackets(
     others -= {*roles.totals, *roles.unvalued, *roles.doubtful}
     brackets = [b for b in read_brackets([labels[k] for k in roles.bins], decimal) if b]
     unread = others.difference(*runs.values())
+    for k in sorted(unread):
+        if _is_unbounded(k, labels, roles.bins, brackets):
+            raise ValueError(
+                f"{labels[k]!r} may be a bin beside {listed(b.label for b in brackets)}, but names "
+                f"no bound; rename it as in '65+' or '5-9', or {remedy}"
+            )
     for rival in [*runs.values(), *({k: p} for k in unread for p in phrases_in(labels[k]))]:
         places = {k: _place(labels[k], p, brackets) for k, p in rival.items() if k in others}
         follows = "next" in places.values() and "within" not in places.values()
@@ -154,6 +168,25 @@ def _ranges(phrases: Iterable[Phrase | None]) -> list[Phrase]:
     return [phrase for phrase in phrases if phrase and phrase.form != "single"]
 
 
+def _room_beside(place: int, bins: Sequence[int], brackets: Sequence[Bracket]) -> tuple[bool, bool]:
+    """Whether a column stands next to the lowest bracket, or the highest, and that is not open."""
+    neighbours = [b for k, b in zip(bins, brackets, strict=True) if abs(k - place) == 1]
+    return (
+        any(0 < b.low == min(other.low for other in brackets) for b in neighbours),
+        any(math.inf > b.high == max(other.high for other in brackets) for b in neighbours),
+    )
+
+
+def _is_unbounded(
+    place: int, labels: Sequence[Hashable], bins: Sequence[int], brackets: Sequence[Bracket]
+) -> bool:
+    """Whether it is an outer bin with no number, or a 5-9 that a spreadsheet made a date."""
+    below, above = _room_beside(place, bins, brackets)
+    text = plain_text(labels[place])
+    is_first = isinstance(labels[place], datetime.date) or BENEATH.fullmatch(text)
+    return bool((below and is_first) or (above and BEYOND.fullmatch(text)))
+
+
 def _adjoins(
     place: int,
     phrase: Phrase,
@@ -162,14 +195,12 @@ def _adjoins(
     brackets: Sequence[Bracket],
 ) -> bool:
     """Whether a range stands where the brackets could go on, perhaps in a unit that is unknown."""
-    neighbours = [b for k, b in zip(bins, brackets, strict=True) if abs(k - place) == 1]
-    low, high = min(b.low for b in brackets), max(b.high for b in brackets)
     texts = [n.text for n in phrase.numerals]
     return (
         phrase.form != "single"
         and bool(_STARTS_WITH_BOUND.match(text := plain_text(labels[place])))
         and not _YEAR.search(text)
-        and any(0 < b.low == low or b.high == high < math.inf for b in neighbours)
+        and any(_room_beside(place, bins, brackets))
         and not any(texts == [n.text for n in b.phrase.numerals] for b in brackets)  # another run
     )
 

@@ -297,7 +297,7 @@ def from_long(
         if is_hashable(option) and not is_number(option) and option in frame.columns:
             options[role] = _of_each_row(frame[option], rows, size, decimal)
     options |= {"kind": kind, "edges": edges, "cumulative": cumulative, "discrete": discrete}
-    reading = reading_of((name, value), result, options, decimal)
+    reading = reading_of(f"{name} {value}", result, options, decimal)
     if value is None:
         result = result.drop(columns=_LAYOUT + _TALLY * (set(_TALLY) <= set(frame.columns)))
         variables, names = pd.factorize(frame["variable"], use_na_sentinel=False)

@@ -232,7 +232,7 @@ def exact_integers(texts: pa.Array) -> pa.Array:
     if texts.null_count == len(texts):
         return numbers
     _, offsets, data = texts.buffers()
-    starts = np.frombuffer(offsets, np.int32 if texts.type == pa.string() else np.int64)
+    starts = np.frombuffer(offsets, "i4" if texts.type == pa.string() else "i8")
     first = np.frombuffer(data, np.uint8).take(starts[texts.offset :][: len(texts)], mode="clip")
     unusual = np.flatnonzero(first < ord("1"))  # they start with a zero or a sign
     if numbers.take(unusual).cast(texts.type) != texts.take(unusual):

@@ -11,6 +11,7 @@ import pandas as pd
 from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.notation import guess_kind
 from pdsymbolic.arrays.notation.scalars import as_texts, matches
+from pdsymbolic.arrays.notation.vocabulary import TOTAL
 from pdsymbolic.io.counts import count_columns, find_counts, with_counts
 from pdsymbolic.io.csv_options import CsvOptions
 from pdsymbolic.io.delimited import Sheet, Source, read_sheet, write_sheet
@@ -82,10 +83,21 @@ def read_csv(
     north  [23.7, 44.8]  {gas, oil}
     """
     options = CsvOptions(sep, decimal, thousands, encoding, skiprows, na_values, dayfirst)
-    sheet = read_sheet(source, options)
+    sheet = _without_sums(read_sheet(source, options))
     headings = headings_of(sheet, index_col)
     chosen = chosen_types(kinds, [heading.name for heading in headings])
     return read_table(sheet, [h._replace(type=chosen.get(h.name, h.type)) for h in headings])
+
+
+def _without_sums(sheet: Sheet) -> Sheet:
+    """A spreadsheet's closing row of sums is blank under cells, where `to_csv` would write NA."""
+    last = [column[-1].as_py().strip() for column in sheet.columns if len(column)]
+    if not TOTAL.fullmatch(next(filter(None, last), "").lower().rstrip(":")):
+        return sheet
+    under_cells = [text for text, c in zip(last, sheet.columns, strict=True) if guess_kind(c)]
+    if not under_cells or any(under_cells):
+        return sheet
+    return sheet._replace(columns=[column[:-1] for column in sheet.columns])
 
 
 def headings_of(sheet: Sheet, index_col: IndexColumns) -> list[Heading]:

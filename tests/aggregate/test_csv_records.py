@@ -263,9 +263,9 @@ def test_our_own_files_are_read_as_by_read_csv(tmp_path):
     assert ours["band"].array.tally.count.sum() == table["band"].array.tally.count.sum()
 
 
-@pytest.mark.parametrize("value", ["1.5", "u"])
-def test_files_that_were_joined(summarise, value):
-    part = f"\ufeffg,x\r\na,{value}\r\nb,{value}\r\n"
+@pytest.mark.parametrize(("name", "value"), [("x", "1.5"), ("x", "u"), ("2020", "1")])
+def test_files_that_were_joined(summarise, name, value):
+    part = f"\ufeffg,{name}\r\na,{value}\r\nb,{value}\r\n"
     assert summarise(part * 400, size="n")["n"].to_dict() == {"a": 400, "b": 400}
 
 

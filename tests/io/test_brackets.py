@@ -381,3 +381,25 @@ def test_no_bin_in_another_unit_is_left_behind(run, edges):
     else:
         with pytest.raises(ValueError, match="may be a bin beside"):
             pds.from_wide(table(run.split("|")), "x")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["0-10", "10-20", "More"],
+        ["Infants", "1-4", "5-9"],
+        [pd.Timestamp("2014-10-01"), "15-19", "20-24"],
+    ],
+)
+def test_an_outer_bin_with_no_bound_is_refused(labels):
+    with pytest.raises(ValueError, match="names no bound"):
+        pds.from_wide(table(labels), "x")
+
+
+def test_years_that_are_cut_short():
+    assert gathered(["1990-94", "1995-04", "2005-09"]).edges.tolist() == [1990, 1995, 2005, 2010]
+
+
+@pytest.mark.parametrize("total", ["_T", "Persons", "Ambos sexos", "総数"])
+def test_other_names_of_a_total(total):
+    assert gathered(["m", "f", total], [48, 52, 100]) == pds.ModalValue({"m": 48, "f": 52})

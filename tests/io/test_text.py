@@ -292,3 +292,9 @@ def test_a_repeated_header_and_notes_in_capitals():
     assert frame.index.tolist() == ["a", "b"]
     assert frame["X"].array.tally.count.tolist() == [3, 5]
     assert read("a,b\nu,v\na,b\n")["a"].tolist() == ["u", "a"]
+
+
+def test_a_spreadsheets_row_of_sums():
+    text = 'g,x,n\na,"[1, 2]",3\nb,"[1, 4]",5\n'
+    pd.testing.assert_frame_equal(read(text + "Total,,8\n"), read(text))
+    assert len(read(text + "Total,NA,8\n")) == len(read(text + 'Total,"[1, 4]",8\n')) == 3

@@ -92,6 +92,13 @@ def _settled_mark(phrases: Sequence[Phrase]) -> str:
     )
 
 
+def _are_periods(phrases: Sequence[Phrase]) -> bool:
+    """Whether years are cut short, as in `1960-64`. Seasons, as `2019-20`, are names."""
+    texts = ("-".join(n.text + n.unit for n in phrase.numerals) for phrase in phrases)
+    found = [m for text in texts if (m := re.fullmatch(r"(?:1[5-9]|20)(\d\d)-(\d\d)", text))]
+    return len(found) > 1 and all((int(m[2]) - int(m[1])) % 100 > 1 for m in found)
+
+
 def read_brackets(labels: Sequence[Hashable], decimal: str | None = None) -> list[Bracket | None]:
     """The bracket that each label of one table names, or None if it names none."""
     if decimal not in (None, ".", ","):
@@ -107,6 +114,8 @@ def read_brackets(labels: Sequence[Hashable], decimal: str | None = None) -> lis
     # Mixed units become the largest, which is that of the top bracket and so of top=.
     mixed = len(units) > 1 and len({unit.quantity for unit in units}) == 1
 
+    periods = _are_periods(phrases)
+
     def scale(numeral: Numeral) -> Decimal:
         if millions and numeral.unit in ("m", "mm"):
             return MULTIPLIERS["million"]
@@ -121,6 +130,8 @@ def read_brackets(labels: Sequence[Hashable], decimal: str | None = None) -> lis
         own_mark = mark if isinstance(label, str) and phrase.form != "exact" else "."
         first, last = phrase.numerals[0], phrase.numerals[-1]
         a, b = (read_numeral(numeral.text, own_mark) for numeral in (first, last))
+        if periods and len(first.text) == 4 and len(last.text) == 2:
+            b = a + (b - a % 100 + 100) % 100
         if not first.unit and not first.multiplier and a <= b:  # $10-20k, but not $500-1k
             first = last
         steps = [

@@ -127,9 +127,17 @@ MEASURED = re.compile(
 TOTAL = re.compile(
     r"(?:grand )?(?:totals?|totale|totaal|totalt|insgesamt|gesamt|zusammen|ensemble)"
     r"|all (?:ages|persons|people|households|categories)|both sexes|tous (?:les )?ages"
+    r"|ambos sexos|todas las edades|i alt|yhteensa|razem|celkem|osszesen|toplam|всего|итого"
+    r"|総数|合計|总计|合计"
 )
 #: One that may be a total, as "All usual residents", or may not, as "Total loss".
-LIKE_TOTAL = re.compile(rf"\b(?:{TOTAL.pattern}|tot|all|alle|sum|summe|overall)\b|^t$")
+LIKE_TOTAL = re.compile(
+    rf"\b(?:{TOTAL.pattern}|tot|all|alle|sum|summe|overall)\b"
+    r"|^(?:_?t|both|persons|people|everyone|combined|todos|tous|tutti)$"
+)
+#: Labels of an outer bin that name no bound, as the "More" of a spreadsheet's histogram.
+BEYOND = re.compile(r"(?:and |or )?(?:more|over|older|above|higher|larger|overflow|rest)")
+BENEATH = re.compile(r"less|under|younger|below|smaller|underflow|infants?")
 #: One for the records that have no value.
 NO_VALUE = re.compile(
     r"\b(?:unk|unknown|missing|refused|dk|n.?a|nan|nrp|ns|don.?t know|do not know|no answer"
