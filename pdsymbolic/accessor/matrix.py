@@ -350,7 +350,7 @@ class DissimilarityMatrix(Matrix, Panel):
             return MDS(self._store(), n_components)
 
     def plot(
-        self, k: int | None = None, method: str = "average", *, ax: Axes | None = None
+        self, k: int | None = None, method: str | None = None, *, ax: Axes | None = None
     ) -> Axes:
         """Draw a heat map, with the rows in the order of a tree.
 
@@ -358,8 +358,9 @@ class DissimilarityMatrix(Matrix, Panel):
         ----------
         k : int, optional
             Frame this many clusters.
-        method : str
-            The method of the tree, as for `hierarchy`.
+        method : str, optional
+            The method of the tree, as for `hierarchy`. By default "ward", or "flexible" where
+            distances are not Euclidean: these frame blocks where "average" frames outliers.
         ax : matplotlib Axes, optional
 
         Returns
@@ -376,7 +377,8 @@ class DissimilarityMatrix(Matrix, Panel):
 
         order, labels = np.arange(len(self)), None
         if len(self):
-            tree = self.hierarchy(method)
+            usual = "ward" if self.has_euclidean_measures else "flexible"
+            tree = self.hierarchy(method or usual)
             order = layout(tree.linkage_matrix).order
             labels = None if k is None else tree.cut(k).to_numpy()
         title = ", ".join(dict.fromkeys(self.measures.values())) or "dissimilarity"

@@ -131,7 +131,7 @@ def cluster(data: Any, k: int | None = None, method: str = "auto", **options: An
         fits = [prepared.cluster(k) for k in _usual_ks(prepared._space)]
     table = _judge(prepared._space, fits)
     best = fits[table["silhouette"].argmax()]
-    best.choice = table
+    best.choice, table.attrs["k"] = table, best.k
     return best
 
 

@@ -30,6 +30,11 @@ class Assignment:
     def _clusters(self) -> pd.Index:
         return pd.RangeIndex(self.k, name="cluster") if self._names is None else self._names
 
+    @property
+    def _texts(self) -> list[str] | None:
+        """The clusters' names, for a legend."""
+        return None if self._names is None else list(map(str, self._names))
+
     def _named(self, labels: np.ndarray, index: pd.Index) -> pd.Series:
         labels = labels.astype(np.int64)
         named = (

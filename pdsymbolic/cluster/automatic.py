@@ -120,6 +120,7 @@ class Automatic:
         fit.choice = pd.DataFrame(
             {"silhouette": silhouettes, "separation": separations}, pd.Index(ks, name="k")
         )
+        fit.choice.attrs["k"] = fit.k
         return fit
 
 

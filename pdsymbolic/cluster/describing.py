@@ -157,6 +157,5 @@ class DescribingMethods(Assignment):
         from pdsymbolic.plot.profiles import draw_profiles
 
         weights = self._space.model("a plot of profiles").table.weights
-        names = None if self._names is None else list(map(str, self._names))
         frame = self._space.frame[chosen_columns(self._space.frame, columns)]
-        return draw_profiles(profiles.poolable(frame), self._labels, weights, ax, names)
+        return draw_profiles(profiles.poolable(frame), self._labels, weights, ax, self._texts)

@@ -130,4 +130,4 @@ class JudgingMethods(Assignment):
         from pdsymbolic.plot.validity import draw_silhouettes
 
         values, rows = self._silhouettes(sample_size)
-        return draw_silhouettes(values, rows, self._whole.index, self._all_labels, ax)
+        return draw_silhouettes(values, rows, self._whole.index, self._all_labels, ax, self._texts)

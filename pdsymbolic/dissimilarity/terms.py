@@ -143,8 +143,6 @@ def _dispersion(term: Term) -> float:
     """The root of half the mean squared dissimilarity over all ordered pairs of present cells."""
     prepared = replace(term, column=term.column.take(term.column.present), weight=1.0).prepare()
     unit, size = prepared.comparison.unit, len(prepared.present)
-    if not unit:  # a constant column
-        return 0.0
     engine = Engine(
         [prepared._replace(inverse_scale=1 / unit)], 1, pd.RangeIndex(size), progress=None
     )

@@ -26,6 +26,13 @@ _MANY_LABELS = 20
 _UNSHARED = "most of its values occur in one row only"
 
 
+def why_left_out(column: Column, table: Table) -> str | None:
+    """The reason why a column says nothing about which rows of its table are alike, if any."""
+    if holds_sizes(column, table):
+        return "it holds the groups' sizes"
+    return why_identifying(column, table)
+
+
 def why_identifying(column: Column, table: Table | None = None) -> str | None:
     """The reason to leave a column out of a comparison of rows, if there is one.
 

@@ -106,6 +106,12 @@ def test_cells_of_unknown_count_weigh_as_the_median_one():
     assert profile.tally is None
 
 
+def test_a_choice_of_k_records_the_k():
+    for method in "auto", "ward":
+        fit = mixed(20).sym.cluster(method=method)
+        assert fit.choice.attrs["k"] == fit.k
+
+
 def test_describe_leads_with_what_a_cluster_has():
     rng, groups = np.random.default_rng(0), np.repeat(np.arange(40), 100)
     far = groups < 8

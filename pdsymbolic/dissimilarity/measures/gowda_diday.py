@@ -65,10 +65,11 @@ class GowdaDiday(Measure):
     default_q = 1.0
 
     def compare(self, column: Column, constants: Any) -> Comparison:
-        if column.plain and column.is_numeric and not np.ptp(bounds := column.bounds(), 1).any():
+        varying = column.plain and column.is_numeric and column.span
+        if varying and not np.ptp(bounds := column.bounds(), 1).any():
             # Points have no span or content, only a position.
             comparison = CITY_BLOCK.on_matrix(bounds[:, :1])._replace(numbers=bounds[:, 0])
-            return comparison._replace(unit=column.unit / column.span if column.span else 0.0)
+            return comparison._replace(unit=column.unit / column.span)
         if column.is_numeric:
             return _NUMERIC[column.kind](column, column.unit / column.span if column.span else 0)
         return _CATEGORIES.on_categories(column.cells, 0.75 * (column.kind == "modal"))

@@ -13,7 +13,7 @@ from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, register_mea
 from pdsymbolic.table import Table
 from pdsymbolic.table.bases import Basis
 from pdsymbolic.table.columns import Column
-from pdsymbolic.table.identifiers import holds_sizes, why_identifying
+from pdsymbolic.table.identifiers import why_left_out
 from pdsymbolic.table.smooth import smooth_basis
 
 
@@ -34,9 +34,7 @@ class SmoothHellinger(Measure):
     name = "smooth_hellinger"
 
     def why_left_out(self, column: Column, table: Table) -> str | None:
-        if holds_sizes(column, table):
-            return "it holds the groups' sizes"
-        return why_identifying(column, table)
+        return why_left_out(column, table)
 
     def is_euclidean(self, column: Column) -> bool:
         return True
