@@ -133,7 +133,7 @@ CALLS = {
     "smooth_hellinger": lambda f: f.sym.dissimilarity("smooth_hellinger"),
     "features": lambda f: SmoothHellingerFeatures().fit(f[::2]).transform(f),
     "presented": presented,
-    "k near n": lambda f: presented(f, 11),
+    "k near n": lambda f: f.sym.cluster(max(1, len(f) - 1), n_init=2).sizes,
     "zero weights": lambda f: presented(f, weights=np.arange(1, len(f) + 1) % 3),
     "new rows": lambda f: f[::2].sym.cluster(min(2, len(f[::2]))).predict(f).dropna(),
     "contiguous": lambda f: along_a_path(f, "auto"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -16,6 +17,8 @@ from pdsymbolic.table.moments import variance
 _PIECES_PER_COLUMN = 1 << 21
 _FEWEST_PIECES, _MOST_FITTED, _MOST_EXACT = 32, 256, 4096
 _FITTING_SAMPLE, _LOSS_SAMPLE = 400, 10_000
+
+_LOOKING_UP = threading.Lock()
 
 
 class Basis:
@@ -112,6 +115,15 @@ class IntervalBasis(_WassersteinBasis):
         scale(means, by, out=out[:, first])
 
 
+def places_in(labels: Any, categories: pd.Index) -> np.ndarray:
+    """Each category's place among the labels, or -1.
+
+    An Index fills its hash table on first use, and looks as if it repeated to a second thread.
+    """
+    with _LOOKING_UP:
+        return pd.Index.get_indexer(labels, categories)
+
+
 class CategoryBasis(Basis):
     """A value for each category. One that the training cells lack has no coordinate."""
 
@@ -123,7 +135,7 @@ class CategoryBasis(Basis):
         return cells.shares()
 
     def prepare(self, column: Column) -> Any:
-        return column.cells, pd.Index.get_indexer(self.labels, column.cells.categories)
+        return column.cells, places_in(self.labels, column.cells.categories)
 
     def write(self, column: Any, rows: slice, unit: float, out: np.ndarray, first: int) -> None:
         cells = column[0][rows]

@@ -10,7 +10,7 @@ import pandas as pd
 from pdsymbolic.arrays import HistogramArray
 from pdsymbolic.maths import ranks
 from pdsymbolic.runtime.threads import run_tasks, spans
-from pdsymbolic.table.bases import Basis, CategoryBasis
+from pdsymbolic.table.bases import Basis, CategoryBasis, places_in
 from pdsymbolic.table.columns import Column
 
 #: Each cell is mixed with this share of the pool. The root of a share is steepest at zero, and
@@ -135,7 +135,7 @@ class SharedCategoryBasis(CategoryBasis):
 
     def values(self, cells: Any) -> np.ndarray:
         """Measured from the root of the pool's part, so that an absent category has 0."""
-        places = pd.Index.get_indexer(self._shared, cells.categories)[cells.codes]
+        places = places_in(self._shared, cells.categories)[cells.codes]
         floors = np.append(self._floors, 0.0)[places]
         roots = np.sqrt((1 - POOL_SHARE) / 2 * cells.shares() + floors) - np.sqrt(floors)
         return np.where(places >= 0, roots, 0.0)

@@ -101,10 +101,10 @@ def test_answers_lead_to_their_clusters():
 
 def test_heat_map_is_in_tree_order():
     matrix = points(12).sym.dissimilarity()
-    ax, order = matrix.plot(3), leaves_list(matrix.hierarchy().linkage_matrix)
+    ax, order = matrix.plot(3), leaves_list(matrix.hierarchy("flexible").linkage_matrix)
     assert_allclose(ax.images[0].get_array(), matrix.square()[np.ix_(order, order)])
     sides = np.diff(extents(ax, "clusters")[:, ::2])[:, 0]
-    assert sorted(sides) == sorted(matrix.cluster(3, "average").sizes)
+    assert sorted(sides) == sorted(matrix.cluster(3, "flexible").sizes)
     assert notes(points(1001).sym.dissimilarity().plot()) == "1 in 2 of 1,001 rows is drawn"
 
 
