@@ -136,4 +136,6 @@ def from_numbers(numbers: np.ndarray, element: str) -> pd.Index:
 
 def from_ticks(ticks: np.ndarray, element: str) -> pd.Index:
     """Times from their integer form, in which the lowest integer is NaT."""
+    if element.startswith("timedelta"):  # pandas 2 would read the integers as nanoseconds
+        return pd.Index(np.asarray(ticks, np.int64).view(element))
     return pd.Index(pd.array([], dtype=element)._from_sequence(ticks, dtype=pandas_dtype(element)))
