@@ -130,7 +130,8 @@ class Functional(LinearModel):
 
         Quantiles move together, so the last gains in R² come from swings of β that nearly cancel.
         """
-        penalties = np.append(_PENALTIES[self.penalty < _PENALTIES], self.penalty)
+        own = self.penalty or 0.0
+        penalties = np.append(_PENALTIES[own < _PENALTIES], own)
         errors = self.left_out_errors(penalties)
         lost = _LOST_R2 * (self.centre_errors[1] - errors[-1])
         good = np.flatnonzero(errors[:-1] <= min(errors[-1] + lost, _MORE_ERROR * errors[-1]))
