@@ -14,7 +14,7 @@ from pdsymbolic.inference.differences import difference_of
 from pdsymbolic.runtime.errors import listed, require_columns
 from pdsymbolic.runtime.frames import one_column, require_frame
 from pdsymbolic.table import Column, Columns, Table
-from pdsymbolic.table.identifiers import holds_sizes, why_identifying
+from pdsymbolic.table.identifiers import why_identifying, why_left_out
 from pdsymbolic.table.plain import meaning_of
 from pdsymbolic.table.table import column_names
 
@@ -25,10 +25,6 @@ _FEWEST_NAMED = 10
 def check_alpha(alpha: Any) -> None:
     if not isinstance(alpha, Real) or not 0 < float(alpha) < 1:
         raise ValueError(f"alpha must lie between 0 and 1, as 0.05 does; got {alpha!r}")
-
-
-def why_left_out(column: Column, table: Table) -> str | None:
-    return "it holds the groups' sizes" if holds_sizes(column, table) else why_identifying(column)
 
 
 def compare(frame: pd.DataFrame, other: Any, columns: Columns, alpha: float) -> pd.DataFrame:

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.inference import wording
-from pdsymbolic.inference.compare import check_alpha, why_left_out
+from pdsymbolic.inference.compare import check_alpha
 from pdsymbolic.inference.oddities import Oddity, missing_oddities, oddities
 from pdsymbolic.inference.scores import size_strata
 from pdsymbolic.runtime.errors import about_column
 from pdsymbolic.runtime.threads import run_tasks
 from pdsymbolic.table import Column, Columns, Table
+from pdsymbolic.table.identifiers import why_left_out
 from pdsymbolic.table.sampling import effective_counts
 
 _FEWEST_ROWS, _FEWEST_LEVELLED = 3, 15
