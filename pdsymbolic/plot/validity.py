@@ -86,7 +86,7 @@ def draw_choice(table: pd.DataFrame | pd.Series, ax: Panels) -> np.ndarray:
         ticks.plain_ticks(panel.yaxis)
         canvas.guides(panel, "y")
         panel.set_title(typed(title), size=NORMAL)
-        panel.set_xlabel("clusters, k" + f" (dashed: {chosen}, chosen)" * marked, size=NORMAL)
+        panel.set_xlabel("clusters, k" + f" ({chosen} chosen)" * marked, size=NORMAL)
         if endless := np.count_nonzero(~np.isfinite(values)):
             canvas.add_notes(panel, [f"undefined or infinite at {endless} of the k"])
     return axes
