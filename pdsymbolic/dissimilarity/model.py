@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from pdsymbolic.dissimilarity.balance import balanced
 from pdsymbolic.dissimilarity.engine import Engine
 from pdsymbolic.dissimilarity.matrix import Matrix, require_matrix, result_dtype
 from pdsymbolic.dissimilarity.terms import Term, column_measures, fit_terms, read_column_weights
@@ -66,6 +67,7 @@ class Model:
         left_out = _left_out(table.counted, measures) if columns is None else {}
         table = replace(table, columns=tuple(c for c in table.columns if c.name not in left_out))
         terms = fit_terms(counted := table.counted, measures, by_name, normalize)
+        terms = balanced(terms) if normalize is True else terms
         q = float(q or max(term.measure.default_q for term in terms))
         return cls(counted, terms, q, missing, dtype, progress, left_out).on(table)._checked()
 

@@ -150,6 +150,15 @@ def test_names_and_ids_are_left_out():
         frame[["name"]].sym.cluster(3)
 
 
+@pytest.mark.parametrize("values", [2, 5, 20, None])
+def test_an_unrelated_plain_column_does_not_take_over(values):
+    frame, rng = summarised(uneven()[0]), np.random.default_rng(3)
+    extra = rng.random(300) if values is None else rng.integers(values, size=300).astype(str)
+    fit = frame.assign(extra=extra).sym.cluster(3)
+    assert not fit.left_out
+    assert agreement(fit.labels, frame.sym.cluster(3).labels) > 0.85
+
+
 @pytest.mark.parametrize("sizes", [(900, 100), (30, 400, 70), (3, 9, 5, 4)])
 def test_distinct_groups_of_plain_numbers_stay_whole(sizes):
     truth = np.arange(len(sizes)).repeat(sizes)
