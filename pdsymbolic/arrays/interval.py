@@ -191,13 +191,22 @@ class IntervalArray(NumericArray):
         other = operand if len(operand) == len(self) else operand[0]
         with np.errstate(all="ignore"):
             if timed:
-                first, second = (operation(bounds, other) for bounds in self.storage)
+                first, second = self._timed_bounds(operation, other)
             else:
                 first, second = (operation(b, np.asarray(other)) for b in self.numbers())
         cells = self._between(first, second)
         lost = ~np.logical_and(*map(np.isfinite, cells.numbers()))
         units.reject_infinite(lost & ~self.isna() & operand.notna())
         return cells
+
+    def _timed_bounds(self, operation: Operation, other: Any) -> list[Any]:
+        try:
+            return [operation(bounds, other) for bounds in self.storage]
+        except TypeError as error:
+            raise TypeError(
+                f"this arithmetic is not defined for intervals of {self.dtype.element}; "
+                "shift times by a pd.Timedelta, and scale only durations"
+            ) from error
 
     def _between(self, first: Any, second: Any) -> Self:
         """The intervals between two vectors of bounds, in whichever order those come."""
