@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pdsymbolic.aggregate.records import arrow_type
 from pdsymbolic.aggregate.strings import number_strings
@@ -80,9 +81,7 @@ def encode(column: pd.Series) -> Coded:
         codes = whole.indices.cast(pa.int32())
         codes = (codes.fill_null(-1) if codes.null_count else codes).to_numpy()
         return _coded(codes, -1, len(whole.dictionary) + 1, as_index(whole.dictionary.to_pandas()))
-    if stored in (pa.string(), pa.large_string()) or (
-        isinstance(column.dtype, pd.StringDtype) and column.dtype.storage != "python"
-    ):
+    if stored in (pa.string(), pa.large_string()) or _is_arrow_text(column.dtype):
         strings = values.__arrow_array__()
         codes, count = number_strings(strings)
         gap = int(strings.null_count > 0)  # an unused slot would make `first_rows` scan every row
@@ -121,17 +120,33 @@ def plain_values(column: pd.Series, rows: np.ndarray) -> pd.Index:
     """Some values of a column, none missing, with no categorical or Arrow wrapping."""
     values = column.array.take(rows)
     if isinstance(column.dtype, pd.ArrowDtype):
-        values = values.__arrow_array__().to_pandas().array
+        taken = values.__arrow_array__()
+        if pa.types.is_dictionary(taken.type):  # pandas would convert the whole dictionary
+            taken = taken.cast(taken.type.value_type)
+        values = taken.to_pandas().array
     if isinstance(values, pd.Categorical):
         values = values.categories.take(values.codes)
     return pd.Index(values, tupleize_cols=False)
+
+
+def _is_arrow_text(dtype: Any) -> bool:
+    return isinstance(dtype, pd.StringDtype) and dtype.storage != "python"
+
+
+def _positions(known: pd.Index, values: pd.Index) -> np.ndarray:
+    """Where each value is in `known`, or -1."""
+    if not (_is_arrow_text(known.dtype) and _is_arrow_text(values.dtype)):
+        return known.get_indexer(values)
+    # pandas would first make a Python object of every string.
+    wanted, held = (index.array.__arrow_array__() for index in (values, known))
+    return pc.index_in(wanted, held.combine_chunks()).fill_null(-1).to_numpy().astype(np.intp)
 
 
 def extend(known: pd.Index | None, values: pd.Index) -> tuple[pd.Index, np.ndarray]:
     """Append to `known` the distinct `values` that it lacks, and give the position of each."""
     if known is None or not len(known):
         return values, np.arange(len(values))
-    positions = known.get_indexer(values)
+    positions = _positions(known, values)
     new = positions < 0
     if new.any():
         positions[new] = len(known) + np.arange(np.count_nonzero(new))

@@ -99,9 +99,9 @@ class Partial:
             ranks, level = level.factorize(sort=True)
             levels.append(level.rename(name))
             codes.append(ranks[code])
-        index = levels[0].take(codes[0])
-        if len(levels) > 1:
-            index = pd.MultiIndex(levels, codes, names=list(self._keys), verify_integrity=False)
+        if len(levels) == 1:  # by rank, which spares sorting the labels twice
+            return self.accumulator.finish(levels[0].take(codes[0])).take(np.argsort(codes[0]))
+        index = pd.MultiIndex(levels, codes, names=list(self._keys), verify_integrity=False)
         return self.accumulator.finish(index).sort_index()
 
 
