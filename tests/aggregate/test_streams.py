@@ -389,3 +389,15 @@ def test_unusual_arrow_types():
     for keys in [0.0, -0.0, np.nan], [0, 0, None]:
         coded = pa.array(keys).dictionary_encode(null_encoding="encode")
         assert means(pa.table({"g": coded, "x": [1, 2, 9]})) == {0: 1.5}
+
+
+@pytest.mark.parametrize("by", ["town", ["year", "town"]])
+def test_a_file_without_the_key_is_refused_unless_it_is_empty(by, tmp_path):
+    records = pd.DataFrame({"town": ["Ayr", "Ely"], "year": 2020, "rent": [450.0, 900.0]})
+    records.to_parquet(tmp_path / "a.parquet")
+    renamed = records.rename(columns={"town": "Town"})
+    renamed.to_parquet(tmp_path / "b.parquet")
+    with pytest.raises(ValueError, match=r"'b\.parquet' lacks the key 'town'"):
+        to_symbolic(tmp_path, {"rent": "mean"}, by=by)
+    renamed[:0].to_parquet(tmp_path / "b.parquet")
+    assert to_symbolic(tmp_path, {"rent": "mean"}, by=by)["rent"].tolist() == [450, 900]

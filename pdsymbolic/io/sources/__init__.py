@@ -26,4 +26,4 @@ def open_source(data: object, options: CsvOptions, keys: Collection[object]) -> 
         return CsvSource(files, options, keys)
     if not all(file.is_parquet for file in files):
         raise ValueError("the files mix Parquet and CSV; pick some with a pattern, as '*.parquet'")
-    return ParquetSource(files)
+    return ParquetSource(files, keys)

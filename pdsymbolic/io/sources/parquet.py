@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import pyarrow as pa
 
@@ -12,6 +12,7 @@ from pdsymbolic.io.seal import check_seal
 from pdsymbolic.io.sources.base import TEXT_CODES, RecordSource, Uses, joint_names
 from pdsymbolic.io.sources.columns import cast, register_pandas_types, schema_type
 from pdsymbolic.io.sources.files import File
+from pdsymbolic.runtime.errors import listed
 from pdsymbolic.runtime.threads import thread_count
 
 _TEXT = (pa.string(), pa.large_string())
@@ -19,20 +20,30 @@ _MOST_ROWS, _VALUES_PER_BATCH = 1 << 20, 1 << 23
 
 
 class ParquetSource(RecordSource):
-    """A column that a file lacks comes from its folders, or is missing."""
+    """A column that a file lacks comes from its folders, or is missing. Keys cannot be."""
 
-    def __init__(self, files: Sequence[File]) -> None:
+    def __init__(self, files: Sequence[File], keys: Collection[object]) -> None:
         import pyarrow.parquet as pq
 
         register_pandas_types()
         self._files, self._stored, self.rows = files, [], 0
+        filled = []
         for file in files:
             with file.path.open("rb") as stream:
                 check_seal(stream, repr(str(file.path)))
             with _about(file), pq.ParquetFile(file.path) as opened:
                 self._stored.append(opened.schema_arrow)
                 self.rows += opened.metadata.num_rows
+                if opened.metadata.num_rows:
+                    filled.append((file, self._stored[-1].names))
         self.names = joint_names([*(s.names for s in self._stored), list(files[0].constants)])
+        for file, stored in filled:
+            absent = set(self.names).difference(stored, file.constants)
+            if lacking := [key for key in keys if key in absent]:
+                raise ValueError(
+                    f"{file.path.name!r} lacks the key {listed(lacking)}, so its records would "
+                    "join no group; rewrite it with that column, or leave the file out"
+                )
         described = (schema.pandas_metadata or {} for schema in self._stored)
         self.hidden = [name for each in described for name in each.get("index_columns", [])]
 
