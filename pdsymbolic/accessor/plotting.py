@@ -16,6 +16,7 @@ from pdsymbolic.plot.style import Log, Panels
 from pdsymbolic.table import Columns
 from pdsymbolic.table.columns import chosen_columns
 from pdsymbolic.table.timeline import is_timeline
+from pdsymbolic.time.windows import as_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,9 +49,7 @@ class SeriesPlots:
 
     def __init__(self, series: pd.Series) -> None:
         self._series = series
-        self._frame = series.to_frame().set_axis(
-            pd.Index([series.name], tupleize_cols=False), axis=1
-        )
+        self._frame = as_frame(series)
 
     def __call__(
         self,

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate.drivers.grouped import pandas_groups
+from pdsymbolic.aggregate.labels import extend
 from pdsymbolic.aggregate.plain_columns import mean_weights, pool_plain, rules_of
 from pdsymbolic.aggregate.recipes import Recipe, recipes_of, with_recipes
 from pdsymbolic.arrays import SymbolicArray
@@ -183,16 +184,17 @@ def _aligned(stored: pd.Index, batch: pd.Index) -> tuple[pd.Index, np.ndarray, n
             )
     if len(stored) and len(batch):
         _require_like_labels(stored, batch)
-    index, own = stored, np.arange(len(stored))
+    own = np.arange(len(stored))
     if stored.equals(batch):
-        return index, own, own
-    places = stored.get_indexer(batch)
-    if (new := places < 0).any():
-        places[new] = len(stored) + np.arange(np.count_nonzero(new))
-        index = stored.append(batch[new]) if len(stored) else batch
+        return stored, own, own
+    index, places = extend(stored, batch)
     rows = np.full((2, len(index)), -1)
     rows[0, own], rows[1, places] = own, np.arange(len(batch))
-    if new.any() and stored.is_monotonic_increasing and not index.is_monotonic_increasing:
+    if (
+        len(index) > len(stored)
+        and stored.is_monotonic_increasing
+        and not index.is_monotonic_increasing
+    ):
         order = index.argsort()
         index, rows = index[order], rows.take(order, axis=1)
     return index, rows[0], rows[1]

@@ -202,12 +202,12 @@ class HistogramArray(NumericArray, BinnedArray):
     def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> Self:
         return self.exact_barycenter(groups, count, weights).bounded()
 
-    def bounded(self) -> Self:
-        """The cells, with those of more than 1,024 bins cut to some 256. Means do not change."""
-        large = np.diff(self.offsets) > _MOST_EXACT_BINS
+    def bounded(self, most: int = _MOST_EXACT_BINS, reduced: int = _BOUNDED_BINS) -> Self:
+        """The cells, with those of over `most` bins cut to some `reduced`. Means do not change."""
+        large = np.diff(self.offsets) > most
         if not large.any():
             return self
-        pieces = large * (_BOUNDED_BINS // 2)
+        pieces = large * (reduced // 2)
         offsets, edges, masses = coarsen(self.offsets, *self.bin_bounds(), self.shares(), pieces)
         ragged.scale_to_one(offsets, masses)
         return self.from_rows(offsets, edges, masses).with_tally(self.tally)

@@ -12,7 +12,7 @@ import numpy as np
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import listed
 from pdsymbolic.table import Column, Table
-from pdsymbolic.table.sampling import counted_sample, effective_counts
+from pdsymbolic.table.sampling import binned_shares, counted_sample, effective_counts
 
 #: The share of tables of mere noise that may pass as real.
 _LEVEL = 0.005
@@ -70,11 +70,7 @@ def _class_shares(cells: Any, counts: np.ndarray) -> np.ndarray:
     from scipy.sparse import csr_array
 
     if cells.is_numeric:
-        if (grid := cells.small_common_grid(_MOST_BINS)) is None:
-            levels = np.arange(1, _NUMERIC_CLASSES) / _NUMERIC_CLASSES
-            cuts = cells.pool(np.zeros(len(cells), np.int64), 1, counts).quantiles_at(levels)
-            grid = np.concatenate([[-np.inf], np.unique(cuts), [np.inf]])
-        shares = csr_array(cells.masses_on(grid))
+        shares = csr_array(binned_shares(cells, counts, _MOST_BINS, _NUMERIC_CLASSES))
     else:
         shares = cells.sparse(cells.shares())
     means = counts @ shares / counts.sum()

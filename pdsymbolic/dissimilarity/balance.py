@@ -13,6 +13,7 @@ import numpy as np
 
 from pdsymbolic.dissimilarity.measures import SmoothHellinger
 from pdsymbolic.dissimilarity.terms import Term
+from pdsymbolic.maths.samples import at_most
 
 _SAMPLE = 2_000
 #: Labels part rows perfectly whatever they mean, so a column of them gets no more than this share
@@ -42,6 +43,5 @@ def balanced(terms: list[Term]) -> list[Term]:
 
 
 def _variance(term: Term) -> float:
-    size = len(term.column.cells)
-    rows = np.sort(np.random.default_rng(0).choice(size, min(size, _SAMPLE), replace=False))
+    rows = at_most(_SAMPLE, np.arange(len(term.column.cells)))
     return term.constants.variance(term.column.take(rows), np.ones(len(rows)), 1.0)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pdsymbolic.maths.samples import at_most
+
 _SAMPLE = 5_000
 _MEDIAN_SQUARE = 0.455  # of a standard normal value
 #: The spread on each side is read where this share of rows lies beyond, or at least so many rows.
@@ -18,9 +20,7 @@ _FEWEST_ALIKE, _MOST_STRATA = 40, 12
 
 def sample_of(rows: int) -> Any:
     """The rows to learn from."""
-    if rows <= _SAMPLE:
-        return slice(None)
-    return np.sort(np.random.default_rng(0).choice(rows, _SAMPLE, replace=False))
+    return slice(None) if rows <= _SAMPLE else at_most(_SAMPLE, np.arange(rows))
 
 
 def size_strata(

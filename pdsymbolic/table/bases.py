@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.maths import quantile_basis, ragged
+from pdsymbolic.maths.samples import at_most
 from pdsymbolic.table.columns import Column
 from pdsymbolic.table.moments import variance
 
@@ -175,9 +176,7 @@ class QuantileBasis(_WassersteinBasis):
         """From a sample if there are many rows, which spares a pass over their coordinates."""
         if trained and self.is_exact:
             return 0.0
-        rows = np.flatnonzero(column.present & (weights > 0))
-        if len(rows) > _LOSS_SAMPLE:
-            rows = np.sort(np.random.default_rng(0).choice(rows, _LOSS_SAMPLE, replace=False))
+        rows = at_most(_LOSS_SAMPLE, np.flatnonzero(column.present & (weights > 0)))
         sample = column.take(rows), weights[rows], column.unit
         whole = self.variance(*sample)
         return float(np.clip(1 - Basis.variance(self, *sample) / whole, 0, 1)) if whole else 0.0

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.maths import ragged
+from pdsymbolic.maths.samples import at_most
 from pdsymbolic.table.columns import Column
 from pdsymbolic.table.sampling import effective_counts
 
@@ -19,9 +20,7 @@ _SAMPLE, _LEADING_CATEGORIES, _STRETCHES = 20_000, 8, 8
 
 def is_related(column: Column, others: Sequence[Column]) -> bool | None:
     """Whether rows that share values are alike in the `others`; None if those do not vary."""
-    rows = np.flatnonzero(column.present)
-    if len(rows) > _SAMPLE:
-        rows = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE, replace=False))
+    rows = at_most(_SAMPLE, np.flatnonzero(column.present))
     traits = [trait for other in others for trait in _traits(other.cells[rows])]
     ranks = (pd.Series(trait).rank() for trait in traits)
     varying = [own.fillna(own.mean()).to_numpy() for own in ranks if own.max() > own.min()]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pdsymbolic.maths import ragged
+from pdsymbolic.maths.samples import at_most
 from pdsymbolic.runtime.threads import run_tasks
 from pdsymbolic.table.columns import Column
 from pdsymbolic.table.table import Table
@@ -40,20 +41,23 @@ def with_all_counts(cells: Any) -> Any:
 
 def counted_sample(column: Column, counts: np.ndarray) -> tuple[Any, np.ndarray]:
     """Some thousands of the cells that have counts, and those counts."""
-    rows = np.flatnonzero(column.present & (counts > 0))
-    if len(rows) > _SAMPLE:
-        rows = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE, replace=False))
+    rows = at_most(_SAMPLE, np.flatnonzero(column.present & (counts > 0)))
     return column.cells[rows], counts[rows]
+
+
+def binned_shares(cells: Any, weights: np.ndarray, most_bins: int, classes: int) -> np.ndarray:
+    """Histograms' shares on their common bins, or past `most_bins`, on the pool's quantiles."""
+    if (grid := cells.small_common_grid(most_bins)) is None:
+        levels = np.arange(1, classes) / classes
+        cuts = cells.pool(np.zeros(len(cells), np.int64), 1, weights).quantiles_at(levels)
+        grid = np.concatenate([[-np.inf], np.unique(cuts), [np.inf]])
+    return cells.masses_on(grid)
 
 
 def chi_squares(cells: Any, weights: np.ndarray) -> tuple[np.ndarray, int]:
     """Each cell's `Σ (p - m)² / m` from the weighted mean shares, and its degrees of freedom."""
     if cells.is_numeric:
-        if (grid := cells.small_common_grid(_MOST_BINS)) is None:
-            levels = np.arange(1, _QUANTILE_BINS) / _QUANTILE_BINS
-            cuts = cells.pool(np.zeros(len(cells), np.int64), 1, weights).quantiles_at(levels)
-            grid = np.concatenate([[-np.inf], np.unique(cuts), [np.inf]])
-        shares = cells.masses_on(grid)
+        shares = binned_shares(cells, weights, _MOST_BINS, _QUANTILE_BINS)
         means = weights @ shares / weights.sum()
         sums = shares**2 @ (1 / np.where(means > 0, means, np.inf))
     else:

@@ -9,7 +9,6 @@ import numpy as np
 from pdsymbolic.arrays import HistogramArray, IntervalArray, interval_array
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths import ragged
-from pdsymbolic.maths.coarsening import coarsen
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.time.sums import Bounds
 
@@ -96,12 +95,7 @@ def _mixed_in_blocks(blocks: Any, bounds: Bounds, weights: np.ndarray, kept: np.
 
 
 def _few_bins(cells: HistogramArray) -> HistogramArray:
-    if not (large := np.diff(cells.offsets) > _MOST_BINS).any():
-        return cells
-    pieces = large * (_MOST_BINS // 4)
-    offsets, edges, masses = coarsen(cells.offsets, *cells.bin_bounds(), cells.shares(), pieces)
-    ragged.scale_to_one(offsets, masses)
-    return cells.from_rows(offsets, edges, masses)
+    return cells.bounded(_MOST_BINS, _MOST_BINS // 2)
 
 
 def _categories(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:

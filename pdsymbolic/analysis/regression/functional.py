@@ -21,6 +21,7 @@ from pdsymbolic.analysis.regression.least_squares import (
 )
 from pdsymbolic.arrays.elements import from_numbers
 from pdsymbolic.maths import quantile_basis
+from pdsymbolic.maths.samples import at_most
 from pdsymbolic.table import Column, Table
 from pdsymbolic.table.bases import Basis, IntervalBasis
 from pdsymbolic.table.coordinates import Coordinates
@@ -114,7 +115,7 @@ class Functional(LinearModel):
         """
         coordinates, shares = self.coordinates, or_equal(self.table.shares, len(self.table))
         if len(shares) > _VALIDATION_SAMPLE:
-            rows = np.sort(np.random.default_rng(0).choice(len(shares), _VALIDATION_SAMPLE, False))
+            rows = at_most(_VALIDATION_SAMPLE, np.arange(len(shares)))
             coordinates, shares = coordinates.on(self.table.take(rows)), shares[rows]
         directions = np.column_stack([self._mixtures, np.eye(coordinates.width)[-1]])
         places = coordinates.project(directions, self.mean)
