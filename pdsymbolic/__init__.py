@@ -6,7 +6,7 @@ from pdsymbolic import (
 )
 from pdsymbolic.accessor.dissimilarity import Dissimilarity
 from pdsymbolic.accessor.matrix import DissimilarityMatrix
-from pdsymbolic.accessor.plot_functions import (
+from pdsymbolic.accessor.plotting import (
     plot_choice,
     plot_comparison,
     plot_outliers,
@@ -38,14 +38,14 @@ from pdsymbolic.dissimilarity import (
 )
 from pdsymbolic.inference.mantel import MantelTest
 from pdsymbolic.inference.permanova import GroupTest
-from pdsymbolic.io.igap import from_igap
-from pdsymbolic.io.long import from_long
-from pdsymbolic.io.parquet import read_parquet
-from pdsymbolic.io.r import read_r
-from pdsymbolic.io.rsda import read_rsda
-from pdsymbolic.io.sodas import read_sodas
-from pdsymbolic.io.text import read_csv
-from pdsymbolic.io.wide import from_bounds, from_wide
+from pdsymbolic.io.binned.long import from_long
+from pdsymbolic.io.binned.wide import from_bounds, from_wide
+from pdsymbolic.io.csv.text import read_csv
+from pdsymbolic.io.formats.igap import from_igap
+from pdsymbolic.io.formats.parquet import read_parquet
+from pdsymbolic.io.formats.r import read_r
+from pdsymbolic.io.formats.rsda import read_rsda
+from pdsymbolic.io.formats.sodas import read_sodas
 
 __version__ = "0.2.0"
 

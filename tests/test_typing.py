@@ -14,7 +14,7 @@ from typing import assert_type
 import pandas as pd
 
 import pdsymbolic as pds
-from pdsymbolic.accessor.frame import FrameAccessor
+from pdsymbolic.accessor import FrameAccessor
 
 flights = pds.datasets.load_flights()[:3000]
 specs = {"arr_delay": pds.as_histogram(bins=8), "air_time": pds.as_interval()}

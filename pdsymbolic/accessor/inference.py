@@ -1,14 +1,87 @@
-"""`df.sym`: comparisons and outliers, beyond sampling noise."""
+"""Is it real? Comparisons, outliers, shrinkage and tests of groups."""
 
 from __future__ import annotations
 
-import pandas as pd
+from typing import Any
 
-from pdsymbolic.accessor.base import FrameMethods
-from pdsymbolic.inference.compare import compare
+import pandas as pd
+from numpy.typing import DTypeLike
+
+from pdsymbolic.accessor.base import FrameMethods, SeriesMethods, options_of
+from pdsymbolic.arrays import HistogramArray, ModalArray
+from pdsymbolic.arrays.cell_methods import Cell
+from pdsymbolic.cluster.api import Seed
+from pdsymbolic.dissimilarity.measures.base import Measures
+from pdsymbolic.dissimilarity.terms import ColumnWeights
+from pdsymbolic.inference.compare import compare, compare_series
+from pdsymbolic.inference.grouping import Groups
 from pdsymbolic.inference.outliers import outliers
+from pdsymbolic.inference.permanova import GroupTest, permanova
+from pdsymbolic.inference.shrink import shrink
 from pdsymbolic.runtime.threads import using_threads
-from pdsymbolic.table import Columns
+from pdsymbolic.table import Columns, Domain, Weights
+
+
+class Shrinking(SeriesMethods):
+    """Allow for the sampling noise in cells."""
+
+    def compare(
+        self, other: pd.Series | Cell, *, alpha: float = 0.05, n_jobs: int | None = None
+    ) -> pd.DataFrame:
+        """Test each cell against that of the same row label in `other`, or against one cell.
+
+        Parameters
+        ----------
+        other : Series or cell
+        alpha : float
+            The summary describes a tested difference if its adjusted p-value is below this.
+        n_jobs : int, optional
+            The number of threads; by default all cores.
+
+        Returns
+        -------
+        DataFrame
+            By row, with the columns of `DataFrame.sym.compare`.
+
+        Examples
+        --------
+        >>> waits = pd.Series(pds.histogram_array([0, 10, 20], [[50, 50], [20, 80]]))
+        >>> waits = waits.sym.with_counts(100)
+        >>> waits.sym.compare(waits[0])["summary"][1]
+        'higher centre: median 13.8 against 10, mean 13 against 10'
+        """
+        with using_threads(n_jobs):
+            return compare_series(self._series, other, alpha)
+
+    def shrink(self, strength: float | None = None) -> pd.Series:
+        """Draw the histogram or modal cells of small groups towards the pool, by empirical Bayes.
+
+        A cell of effective count `n` becomes `(n * cell + strength * pool) / (n + strength)`.
+
+        Parameters
+        ----------
+        strength : float, optional
+            How many records the pool counts as. By default it is learnt from how much the groups
+            truly differ.
+
+        Returns
+        -------
+        Series
+            Cells with the counts that they had. `attrs["strength"]` is the strength used.
+
+        Examples
+        --------
+        >>> votes = pd.Series(pds.modal_array([{"yes": 2}, {"yes": 60, "no": 140}]))
+        >>> votes.sym.with_counts([2, 200]).sym.shrink(strength=10).sym.proportions().round(2)
+           yes   no
+        0  0.5  0.5
+        1  0.3  0.7
+        """
+        with self._cells("shrink()", (HistogramArray, ModalArray)) as cells:
+            shrunk, strength = shrink(cells, strength)
+        result = self._wrap(shrunk)
+        result.attrs["strength"] = strength
+        return result
 
 
 class InferenceMethods(FrameMethods):
@@ -89,3 +162,65 @@ class InferenceMethods(FrameMethods):
         """
         with using_threads(n_jobs):
             return outliers(self._frame, columns, alpha)
+
+
+class GroupMethods(FrameMethods):
+    """Test whether groups of rows differ."""
+
+    def test(
+        self,
+        by: Groups,
+        measure: Measures = "smooth_hellinger",
+        *,
+        strata: Groups | None = None,
+        weights: Weights = None,
+        permutations: int = 999,
+        match_sizes: bool = True,
+        random_state: Seed = 0,
+        columns: Columns = None,
+        column_weights: ColumnWeights = None,
+        q: float | None = None,
+        normalize: bool | str = True,
+        domain: Domain = None,
+        missing: str = "rescale",
+        dtype: DTypeLike = "float64",
+        n_jobs: int | None = None,
+        **params: Any,
+    ) -> GroupTest:
+        """Test whether groups of rows differ, by permuting their labels (PERMANOVA).
+
+        The groups must be known beforehand: clusters found in the same columns always differ.
+
+        Parameters
+        ----------
+        by : label, list of labels, array-like or Series
+            Plain columns or levels of the index, or a group for each row. A Series is matched by
+            row label. Rows of no group are left out.
+        measure : optional
+            As for `dissimilarity`. One with coordinates, such as the default, needs no matrix.
+        strata : optional
+            Like `by`: exchange labels only between rows of one stratum, such as a month.
+        weights : label, array-like or Series, optional
+            How much each row counts in the sums of squares. Rows of weight 0 are left out.
+        permutations : int
+            The least possible p-value is `1 / (permutations + 1)`.
+        match_sizes : bool
+            Cells of few records are noisy, which alone sets groups of small rows apart. If the
+            groups differ in their counts, allow for that in the p-values.
+        random_state : int, Generator or None
+        columns, column_weights, q, normalize, domain, missing, dtype, n_jobs, **params
+            As for `dissimilarity`. The columns of `by`, `strata` and `weights` are not compared.
+
+        Returns
+        -------
+        GroupTest
+            With `statistic`, `r2`, `p_value`, the table `by_column`, and a test of equal spread.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"x": range(20), "y": [0, 1] * 10})
+        >>> table.sym.test(table["x"] < 10).by_column["p_value"].to_dict()
+        {'x': 0.001, 'y': 1.0}
+        """
+        with using_threads(n_jobs):
+            return permanova(self._frame, **options_of(locals(), "n_jobs"))

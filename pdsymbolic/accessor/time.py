@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.indexers import BaseIndexer
 
-from pdsymbolic.accessor.base import FrameMethods
+from pdsymbolic.accessor.base import FrameMethods, SeriesMethods
 from pdsymbolic.aggregate.plain_columns import mean_weights, rules_of
 from pdsymbolic.table import Columns
 from pdsymbolic.time.changes import change_points
@@ -264,3 +264,9 @@ class TimeMethods(FrameMethods, Histories[pd.DataFrame]):
     @property
     def _history(self) -> pd.DataFrame:
         return self._frame
+
+
+class OverTime(SeriesMethods, Histories[pd.Series]):
+    @property
+    def _history(self) -> pd.Series:
+        return self._series

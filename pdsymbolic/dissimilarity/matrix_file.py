@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from pdsymbolic.dissimilarity.matrix import Matrix
 from pdsymbolic.io.atomic import replacing
-from pdsymbolic.io.seal import check_seal, naming_damage, seal
+from pdsymbolic.io.formats.seal import check_seal, naming_damage, seal
 from pdsymbolic.maths.ragged import offsets_of
 
 VERSION = 2

@@ -8,7 +8,7 @@ import pytest
 
 import pdsymbolic as pds
 from pdsymbolic import to_symbolic
-from pdsymbolic.io import delimited
+from pdsymbolic.io.csv import delimited
 from tests.aggregate.records import assert_same, people
 
 OPTIONS = {"weights": "weight", "size": "n"}

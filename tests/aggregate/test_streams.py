@@ -22,7 +22,7 @@ import pdsymbolic as pds
 from pdsymbolic import to_symbolic
 from pdsymbolic.aggregate.drivers import streamed
 from pdsymbolic.aggregate.states import categories
-from pdsymbolic.io import delimited
+from pdsymbolic.io.csv import delimited
 from pdsymbolic.io.sources import CsvSource
 from tests.aggregate.records import assert_same, people
 

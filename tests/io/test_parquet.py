@@ -18,7 +18,7 @@ from pandas.testing import assert_frame_equal
 
 import pdsymbolic as pds
 from pdsymbolic.arrays.arrow import arrow_type
-from pdsymbolic.io.parquet import restore_columns
+from pdsymbolic.io.formats.parquet import restore_columns
 from tests import tables
 from tests.arrays.columns import MAKERS, assert_counts, column, counted
 

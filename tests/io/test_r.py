@@ -7,7 +7,7 @@ import pytest
 import rdata
 
 import pdsymbolic as pds
-from pdsymbolic.io import r
+from pdsymbolic.io.formats import r
 from tests.external import SHARED, needs_shared
 from tests.io.cells import assert_same
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import pdsymbolic as pds
-from pdsymbolic.io import wide
+from pdsymbolic.io.binned import wide
 from tests import tables
 from tests.arrays.columns import MAKERS, cells_of, column
 from tests.benchmarks.harness import peak_bytes

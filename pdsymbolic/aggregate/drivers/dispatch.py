@@ -11,7 +11,7 @@ from pdsymbolic.aggregate.drivers.distributed import aggregate_dask
 from pdsymbolic.aggregate.drivers.grouped import aggregate_groupby
 from pdsymbolic.aggregate.drivers.streamed import aggregate_stream
 from pdsymbolic.aggregate.plan import Request
-from pdsymbolic.io.csv_options import CsvOptions
+from pdsymbolic.io.csv.options import CsvOptions
 from pdsymbolic.io.sources import CsvSource, open_source
 from pdsymbolic.runtime.errors import listed, require_columns
 

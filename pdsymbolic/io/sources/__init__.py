@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection
 from typing import Any
 
-from pdsymbolic.io.csv_options import CsvOptions
+from pdsymbolic.io.csv.options import CsvOptions
 from pdsymbolic.io.sources.base import RecordSource, TypesChanged
 from pdsymbolic.io.sources.csv import CsvSource
 from pdsymbolic.io.sources.files import find_files

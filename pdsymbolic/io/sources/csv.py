@@ -14,16 +14,16 @@ import pyarrow as pa
 from pdsymbolic.arrays.notation import guess_kind
 from pdsymbolic.arrays.notation.scalars import cleaned
 from pdsymbolic.arrays.notation.vocabulary import LIKE_TOTAL, TOTAL
-from pdsymbolic.io.csv_options import CsvOptions
-from pdsymbolic.io.delimited import Block, DelimitedFile
-from pdsymbolic.io.fields import Heading
+from pdsymbolic.io.csv.delimited import Block, DelimitedFile
+from pdsymbolic.io.csv.fields import Heading
+from pdsymbolic.io.csv.options import CsvOptions
+from pdsymbolic.io.csv.spelling import read_styled_numbers
+from pdsymbolic.io.csv.text import headings_of, read_table
 from pdsymbolic.io.prefetch import map_ahead
 from pdsymbolic.io.sources import readings
 from pdsymbolic.io.sources.base import TEXT_CODES, RecordSource, TypesChanged, Uses, joint_names
 from pdsymbolic.io.sources.files import File
 from pdsymbolic.io.sources.readings import MISSING_LABELS, Reading, Style, read_column
-from pdsymbolic.io.spelling import read_styled_numbers
-from pdsymbolic.io.text import headings_of, read_table
 from pdsymbolic.runtime.errors import about_column, listed
 
 _Readings = dict[str, tuple[Reading, ...]]

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, matches
-from pdsymbolic.io.spelling import exact_floats, exact_integers
+from pdsymbolic.io.csv.spelling import exact_floats, exact_integers
 
 _PACKED = r"(?:\.(?:gz|gzip|bz2|zst|zstd|lz4|snappy|brotli|xz|zip))?"
 _PARQUET = re.compile(rf"(?i).*\.(?:parquet|parq|pq){_PACKED}")

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 import pyarrow as pa
 
 from pdsymbolic.arrays.arrow import arrow_type, symbolic_dtype
-from pdsymbolic.io.seal import check_seal
+from pdsymbolic.io.formats.seal import check_seal
 from pdsymbolic.io.sources.base import TEXT_CODES, RecordSource, Uses, joint_names
 from pdsymbolic.io.sources.columns import cast, register_pandas_types, schema_type
 from pdsymbolic.io.sources.files import File

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdsymbolic.arrays.notation.scalars import DATE, as_texts, cleaned, mask_of, matches
-from pdsymbolic.io.fields import CODE, unescaped
-from pdsymbolic.io.spelling import (
+from pdsymbolic.io.csv.fields import CODE, unescaped
+from pdsymbolic.io.csv.spelling import (
     DATE_LIKE,
     PLACEHOLDER,
     NumberStyle,

@@ -15,7 +15,7 @@ import pyarrow as pa
 from pdsymbolic.arrays import SymbolicArray
 from pdsymbolic.arrays.notation.scalars import write_bounds
 from pdsymbolic.arrays.tally import Tally
-from pdsymbolic.io.fields import Heading
+from pdsymbolic.io.csv.fields import Heading
 from pdsymbolic.runtime.errors import reject_rows
 
 

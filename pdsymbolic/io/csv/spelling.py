@@ -22,7 +22,7 @@ from pdsymbolic.arrays.notation.scalars import (
     mask_of,
     matches,
 )
-from pdsymbolic.io.csv_options import CsvOptions
+from pdsymbolic.io.csv.options import CsvOptions
 
 _GAP = r"\pZ'’"
 #: A number under each decimal mark. Thousands may be set off, also in India's way.

@@ -24,10 +24,10 @@ from pdsymbolic.arrays.notation.scalars import (
     mostly,
     read_numbers,
 )
-from pdsymbolic.io.fields import chosen_types, frame_of
-from pdsymbolic.io.igap import has_pairs, read_pairs
-from pdsymbolic.io.r_objects import RObject, load
-from pdsymbolic.io.wide import bound_pairs, from_bounds
+from pdsymbolic.io.binned.wide import bound_pairs, from_bounds
+from pdsymbolic.io.csv.fields import chosen_types, frame_of
+from pdsymbolic.io.formats.igap import has_pairs, read_pairs
+from pdsymbolic.io.formats.r_objects import RObject, load
 from pdsymbolic.runtime.errors import about_column, choose, listed
 
 _ROUNDING = 1e-9

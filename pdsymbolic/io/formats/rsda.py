@@ -39,9 +39,8 @@ from pdsymbolic.arrays.notation.scalars import (
     write_bound,
     write_bounds,
 )
-from pdsymbolic.io.csv_options import CsvOptions
-from pdsymbolic.io.delimited import Source, read_sheet, write_sheet
-from pdsymbolic.io.fields import (
+from pdsymbolic.io.csv.delimited import Source, read_sheet, write_sheet
+from pdsymbolic.io.csv.fields import (
     Heading,
     escaped,
     frame_of,
@@ -50,7 +49,8 @@ from pdsymbolic.io.fields import (
     read_names,
     write_fields,
 )
-from pdsymbolic.io.spelling import Spelling, read_styled_numbers
+from pdsymbolic.io.csv.options import CsvOptions
+from pdsymbolic.io.csv.spelling import Spelling, read_styled_numbers
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column
 

@@ -38,8 +38,7 @@ from pdsymbolic.arrays.notation.scalars import (
     write_bounds,
 )
 from pdsymbolic.arrays.notation.spans import Spans
-from pdsymbolic.io.notices import warn_caller
-from pdsymbolic.io.spelling import (
+from pdsymbolic.io.csv.spelling import (
     DATE_LIKE,
     PLACEHOLDER,
     Spelling,
@@ -48,6 +47,7 @@ from pdsymbolic.io.spelling import (
     read_dates,
     read_styled_numbers,
 )
+from pdsymbolic.io.notices import warn_caller
 from pdsymbolic.runtime.errors import choose, require_columns
 
 # Text that a spreadsheet would run, or a reader trim or take for missing, follows an apostrophe.

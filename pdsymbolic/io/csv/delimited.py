@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 
 from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, joined, mask_of, matches
 from pdsymbolic.io.atomic import replacing
-from pdsymbolic.io.csv_options import CsvOptions
-from pdsymbolic.io.layout import SAMPLED_LINES, SEPARATORS, find_layout
+from pdsymbolic.io.csv.layout import SAMPLED_LINES, SEPARATORS, find_layout
+from pdsymbolic.io.csv.options import CsvOptions
+from pdsymbolic.io.csv.spelling import Spelling
 from pdsymbolic.io.prefetch import map_ahead
-from pdsymbolic.io.spelling import Spelling
 from pdsymbolic.runtime.kernels import inlined, kernel
 
 Source = str | os.PathLike[str] | IO[Any]

@@ -25,10 +25,10 @@ from pdsymbolic.arrays import (
 )
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.arrays.notation.phrases import choose_phrases
-from pdsymbolic.io.brackets import PerRow, Reading, histograms_of_table, reading_of
-from pdsymbolic.io.ends import Ends
-from pdsymbolic.io.labels import find_brackets
-from pdsymbolic.io.totals import (
+from pdsymbolic.io.binned.brackets import PerRow, Reading, histograms_of_table, reading_of
+from pdsymbolic.io.binned.ends import Ends
+from pdsymbolic.io.binned.labels import find_brackets
+from pdsymbolic.io.binned.totals import (
     Sums,
     is_total_of,
     read_counts,

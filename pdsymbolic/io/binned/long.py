@@ -24,16 +24,16 @@ from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.arrays.notation.phrases import choose_phrases
 from pdsymbolic.arrays.tally import Tally
-from pdsymbolic.io.brackets import (
+from pdsymbolic.io.binned.brackets import (
     PerRow,
     Reading,
     histograms_of_bins,
     histograms_of_table,
     reading_of,
 )
-from pdsymbolic.io.ends import Ends, close_bins
-from pdsymbolic.io.labels import roles_of
-from pdsymbolic.io.totals import Sums, read_counts, total_category, weigh
+from pdsymbolic.io.binned.ends import Ends, close_bins
+from pdsymbolic.io.binned.labels import roles_of
+from pdsymbolic.io.binned.totals import Sums, read_counts, total_category, weigh
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column, choose, listed, reject_rows, require_columns
 from pdsymbolic.runtime.memory import require_memory

@@ -1,17 +1,19 @@
-"""Numbers that describe each cell."""
+"""`Series.sym`: questions for each cell, and conversions between kinds."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from typing import overload
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from pdsymbolic.accessor.series.base import SeriesMethods
+from pdsymbolic.accessor.base import SeriesMethods
 from pdsymbolic.arrays import HistogramArray, ModalArray, NumericArray, SharesArray, SymbolicArray
+from pdsymbolic.arrays.convert import infer_cells, to_categories, to_histogram, to_interval
 from pdsymbolic.arrays.elements import Point
+from pdsymbolic.runtime.errors import about_column
 
 
 class Statistics(SeriesMethods):
@@ -274,3 +276,195 @@ class Statistics(SeriesMethods):
         [2, 0]
         """
         return self._ask("size()", SharesArray, lambda cells: cells.cell_size())
+
+
+class Inequality(SeriesMethods):
+    def gini(self) -> pd.Series:
+        """The Gini coefficient of each cell: E|X - Y| / 2E[X], for two independent values.
+
+        Negative values count as they are, and can take it above 1. It is NaN where the mean is
+        not positive.
+
+        Examples
+        --------
+        >>> s = pd.Series(pds.histogram_array([0, 1, 5], [[3, 1]]))
+        >>> s.sym.gini().round(4).tolist()
+        [0.537]
+        """
+        return self._ask("gini()", NumericArray, lambda cells: cells.cell_gini())
+
+    def theil(self) -> pd.Series:
+        """Theil's T index of each cell: E[(X / M) ln(X / M)], where M is the mean.
+
+        It is NaN for a cell with any mass below 0, or with a mean of 0.
+
+        Examples
+        --------
+        >>> s = pd.Series(pds.histogram_array([0, 1, 5], [[3, 1]]))
+        >>> s.sym.theil().round(2).tolist()
+        [0.5]
+        """
+        return self._ask("theil()", NumericArray, lambda cells: cells.cell_theil())
+
+    @overload
+    def lorenz(self, p: float | pd.Series) -> pd.Series: ...
+    @overload
+    def lorenz(self, p: Sequence[float] | np.ndarray) -> pd.DataFrame: ...
+    def lorenz(self, p: object) -> pd.Series | pd.DataFrame:
+        """The share of each cell's total that its lowest share `p` holds.
+
+        Negative values count as they are, and take the curve below 0.
+
+        Parameters
+        ----------
+        p : float, list of float or Series
+            Between 0 and 1. A Series gives each row its own, by label.
+
+        Returns
+        -------
+        Series, or for a list a DataFrame with a column for each level
+            NaN where the mean is not positive.
+
+        Examples
+        --------
+        >>> s = pd.Series(pds.histogram_array([0, 1, 5], [[3, 1]]))
+        >>> s.sym.lorenz(0.75).round(4).tolist()
+        [0.3333]
+        """
+        return self._ask_at("lorenz", p)
+
+    @overload
+    def top_share(self, share: float | pd.Series = 0.1) -> pd.Series: ...
+    @overload
+    def top_share(self, share: Sequence[float] | np.ndarray) -> pd.DataFrame: ...
+    def top_share(self, share: object = 0.1) -> pd.Series | pd.DataFrame:
+        """The share of each cell's total that its highest `share` holds: `1 - lorenz(1 - share)`.
+
+        Parameters
+        ----------
+        share : float, list of float or Series, default 0.1
+            Between 0 and 1. A Series gives each row its own, by label.
+
+        Returns
+        -------
+        Series, or for a list a DataFrame with a column for each level
+            NaN where the mean is not positive.
+
+        Examples
+        --------
+        >>> s = pd.Series(pds.histogram_array([0, 1, 5], [[3, 1]]))
+        >>> s.sym.top_share(0.25).round(4).tolist()
+        [0.6667]
+        """
+        return self._ask_at("top_share", share)
+
+
+class Conversions(SeriesMethods):
+    def _convert(self, convert: Callable[..., Any], *options: Any) -> pd.Series:
+        with about_column(self._series.name):
+            return self._wrap(convert(infer_cells(self._series), *options))
+
+    def to_histogram(
+        self, bins: int | Sequence[float] | np.ndarray | None = None, *, outside: str = "raise"
+    ) -> pd.Series:
+        """Histograms from histograms, intervals or plain numbers, which are point masses.
+
+        Parameters
+        ----------
+        bins : int or list of float, optional
+            That many equal bins over the column's span, or the edges. An infinite outer edge
+            gives way to growing bins on round numbers. By default each cell keeps its own bins.
+        outside : {"raise", "extend", "clip", "drop"}, default "raise"
+            Mass beyond the edges is an error, gets such further bins, goes to the outer bins, or
+            is left out.
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> s = pd.Series(pds.interval_array([2], [8]))
+        >>> s.sym.to_histogram(bins=[0, 5, 10])[0]
+        HistogramValue([0.0, 5.0, 10.0], [0.5, 0.5])
+        """
+        return self._convert(to_histogram, bins, outside)
+
+    def to_interval(self, quantiles: tuple[float, float] | None = None) -> pd.Series:
+        """Intervals from histograms, pandas' own intervals, or plain numbers or times.
+
+        Parameters
+        ----------
+        quantiles : pair of float, optional
+            The levels of the two bounds. By default an interval covers all of a cell's mass.
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> s = pd.Series(pds.histogram_array([0, 1, 5], [[3, 1]]))
+        >>> s.sym.to_interval(quantiles=(0.375, 0.875))[0]
+        IntervalValue(0.5, 3.0)
+        """
+        return self._convert(to_interval, quantiles)
+
+    def to_modal(self) -> pd.Series:
+        """Modal cells from sets, histograms, dicts or plain labels.
+
+        The members of a set get equal shares, and an empty set becomes missing. A histogram's
+        categories are the bins of `edges`.
+
+        Examples
+        --------
+        >>> s = pd.Series(pds.set_array([["gas", "oil"], []]))
+        >>> s.sym.to_modal().tolist()
+        [ModalValue({'gas': 0.5, 'oil': 0.5}), nan]
+        """
+        return self._convert(to_categories, "modal")
+
+    def to_set(self) -> pd.Series:
+        """Sets from modal cells, histograms, collections or plain labels.
+
+        Examples
+        --------
+        >>> s = pd.Series(pds.modal_array([{"owner": 3, "renter": 1}]))
+        >>> s.sym.to_set()[0]
+        SetValue(['owner', 'renter'])
+        """
+        return self._convert(to_categories, "set")
+
+    def transform(self, function: Callable[[np.ndarray], np.ndarray]) -> pd.Series:
+        """Each interval or histogram as the distribution of a monotone function of its values.
+
+        An interval keeps only its two bounds. A bin is split until each quantile is within about
+        0.4% of the bin's new width. Counts stay, and shared edges stay shared.
+
+        Parameters
+        ----------
+        function : callable
+            Rising or falling, and finite, over the mass of each cell.
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> s = pd.Series(pds.histogram_array([1, 199], [[1]]))
+        >>> s.sym.transform(np.log10).sym.median().tolist()
+        [2.0]
+        """
+        return self._ask("transform()", NumericArray, lambda cells: cells.transformed(function))
+
+    def infer_cells(self) -> pd.Series:
+        """Give an object column of cells of one kind its dtype back; leave any other as it is.
+
+        Examples
+        --------
+        >>> s = pd.Series(pds.interval_array([2], [8]))
+        >>> s.astype(object).sym.infer_cells().dtype
+        symbolic[interval]
+        """
+        return self._convert(lambda values: values.copy())

@@ -12,10 +12,9 @@ from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.notation import guess_kind
 from pdsymbolic.arrays.notation.scalars import as_texts, matches
 from pdsymbolic.arrays.notation.vocabulary import TOTAL
-from pdsymbolic.io.counts import count_columns, find_counts, with_counts
-from pdsymbolic.io.csv_options import CsvOptions
-from pdsymbolic.io.delimited import Sheet, Source, read_sheet, write_sheet
-from pdsymbolic.io.fields import (
+from pdsymbolic.io.csv.counts import count_columns, find_counts, with_counts
+from pdsymbolic.io.csv.delimited import Sheet, Source, read_sheet, write_sheet
+from pdsymbolic.io.csv.fields import (
     Heading,
     chosen_types,
     frame_of,
@@ -25,6 +24,7 @@ from pdsymbolic.io.fields import (
     warn_of_numbers,
     write_fields,
 )
+from pdsymbolic.io.csv.options import CsvOptions
 from pdsymbolic.runtime.errors import about_column, require_columns
 
 IndexColumns = int | str | Sequence[int | str] | None

@@ -12,8 +12,8 @@ import pandas as pd
 from pdsymbolic.arrays import ModalArray, SetArray, interval_array
 from pdsymbolic.arrays.notation.bad_rows import build_or_name_row
 from pdsymbolic.arrays.notation.scalars import as_texts, cleaned, read_numbers
-from pdsymbolic.io.delimited import Source
-from pdsymbolic.io.fields import frame_of
+from pdsymbolic.io.csv.delimited import Source
+from pdsymbolic.io.csv.fields import frame_of
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column, listed
 

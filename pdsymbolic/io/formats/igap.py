@@ -12,10 +12,10 @@ from pandas.api.types import infer_dtype
 from pdsymbolic.arrays.notation.bad_rows import build_without_misprints
 from pdsymbolic.arrays.notation.parsing import parse_cells
 from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, cleaned, joined, matches, mostly
-from pdsymbolic.io.csv_options import CsvOptions
-from pdsymbolic.io.delimited import Sheet, Source, read_sheet
-from pdsymbolic.io.fields import Heading
-from pdsymbolic.io.text import IndexColumns, headings_of, read_table
+from pdsymbolic.io.csv.delimited import Sheet, Source, read_sheet
+from pdsymbolic.io.csv.fields import Heading
+from pdsymbolic.io.csv.options import CsvOptions
+from pdsymbolic.io.csv.text import IndexColumns, headings_of, read_table
 from pdsymbolic.runtime.errors import about_column, listed, require_columns
 
 _BOUND = NUMBER.replace(",", "")

@@ -23,10 +23,10 @@ from pdsymbolic.arrays.notation.brackets import (
     rising,
     whole_bounds_of,
 )
-from pdsymbolic.io.cumulative import difference
-from pdsymbolic.io.ends import Ends, close_grid
-from pdsymbolic.io.labels import are_bins, roles_of
-from pdsymbolic.io.totals import Sums, agree, read_counts, sum_rows, weigh
+from pdsymbolic.io.binned.cumulative import difference
+from pdsymbolic.io.binned.ends import Ends, close_grid
+from pdsymbolic.io.binned.labels import are_bins, roles_of
+from pdsymbolic.io.binned.totals import Sums, agree, read_counts, sum_rows, weigh
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import choose, listed, reject_rows, require_columns
 from pdsymbolic.runtime.frames import one_column

@@ -26,7 +26,7 @@ from pdsymbolic.arrays.categories import CategoryArray
 from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.edges import check_edges
 from pdsymbolic.io.atomic import replacing
-from pdsymbolic.io.seal import check_seal, naming_damage, read_footer, seal
+from pdsymbolic.io.formats.seal import check_seal, naming_damage, read_footer, seal
 from pdsymbolic.runtime.errors import about_column, require_columns
 from pdsymbolic.runtime.threads import run_tasks
 

@@ -1,0 +1,1 @@
+"""Published tables of counts by bracket, wide or long."""

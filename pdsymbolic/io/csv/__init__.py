@@ -1,0 +1,1 @@
+"""Delimited text, for `read_csv` and for `to_symbolic`."""
