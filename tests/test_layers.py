@@ -10,8 +10,15 @@ import pdsymbolic
 PACKAGE = Path(pdsymbolic.__file__).parent
 #: Those in one string are siblings, which do not import each other.
 LAYERS = [
-    *("runtime", "maths", "arrays", "table", "plot", "io", "aggregate", "dissimilarity"),
-    *("cluster analysis inference time", "accessor", "datasets", "sklearn", "demo"),
+    *("runtime", "maths", "arrays", "table", "stats", "plot", "io", "aggregate"),
+    *(
+        "dissimilarity",
+        "cluster analysis inference time",
+        "accessor",
+        "datasets",
+        "sklearn",
+        "demo",
+    ),
 ]
 DEPTH = {name: depth for depth, siblings in enumerate(LAYERS) for name in siblings.split()}
 

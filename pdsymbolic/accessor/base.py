@@ -14,6 +14,7 @@ from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, KINDS
 from pdsymbolic.arrays.elements import as_bounds
 from pdsymbolic.runtime.errors import about_column
+from pdsymbolic.table.align import aligned
 
 
 class FrameMethods:
@@ -70,27 +71,10 @@ class SeriesMethods:
         with self._cells(f"{method}()", NumericArray) as cells:
             at_one, at_several = (getattr(cells, name) for name in _AT_PLACES[method])
             if isinstance(at, pd.Series):
-                return self._wrap(at_one(self._by_row(at)))
+                by_row = aligned(at, self._series.index, "a Series of places")
+                return self._wrap(at_one(as_bounds(by_row)))
             if not is_list_like(at):
                 return self._wrap(at_one(at))
             labels = list(at)
             table = pd.DataFrame(dict(enumerate(at_several(labels))), index=range(len(cells)))
             return table.set_axis(self._series.index).set_axis(labels, axis=1)
-
-    def _by_row(self, values: pd.Series) -> pd.Index:
-        """The value for each row, by its label or by the levels of it that `values` has."""
-        index = self._series.index
-        if not values.index.equals(index):
-            if not values.index.is_unique:
-                raise ValueError("the labels of the Series repeat; give it the column's own index")
-            names = values.index.names
-            if None not in names and set(names) <= set(index.names) and index.nlevels > 1:
-                index = index.droplevel([name for name in index.names if name not in names])
-                index = index.reorder_levels(names) if len(names) > 1 else index
-            if len(index) and (values.index.get_indexer(index) < 0).all():
-                raise ValueError(
-                    "a Series is matched by row label, and this one has none of the column's; "
-                    "to use all its values for every row, give values.tolist()"
-                )
-            values = values.reindex(index)
-        return as_bounds(values)

@@ -22,6 +22,7 @@ from pdsymbolic.io.csv.text import write_csv
 from pdsymbolic.io.formats import parquet
 from pdsymbolic.io.formats.rsda import write_rsda
 from pdsymbolic.runtime.threads import using_threads
+from pdsymbolic.table.align import aligned
 from pdsymbolic.table.weights import Weights, read_weights
 
 PerRow: TypeAlias = "float | Sequence[float] | np.ndarray | pd.Series"
@@ -118,7 +119,7 @@ class Pooling(SeriesMethods):
             return None
         rows = len(self._series)
         if isinstance(numbers, pd.Series):
-            values = self._by_row(numbers)
+            values = as_bounds(aligned(numbers, self._series.index, "a Series of counts"))
         elif isinstance(numbers, str):
             raise TypeError(f"a column has no {numbers!r} to look up; give frame[{numbers!r}]")
         else:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.analysis.checks import finite_product
-from pdsymbolic.arrays.display import percent
 from pdsymbolic.arrays.elements import from_numbers, is_temporal
+from pdsymbolic.arrays.wording import percent
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.threads import run_tasks
 from pdsymbolic.table import Column, Table

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.cluster.traits import MOST_CATEGORIES, Trait, category_trait
 from pdsymbolic.dissimilarity import Model
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column
+from pdsymbolic.stats.traits import MOST_CATEGORIES, Trait, category_trait
 from pdsymbolic.table import Column, Table
 from pdsymbolic.table.identifiers import why_identifying
 from pdsymbolic.table.sampling import effective_counts, with_all_counts
 
-_QUANTILES = {"first decile": 0.1, "median": 0.5, "ninth decile": 0.9}
+_QUANTILES = (0.1, 0.5, 0.9)
 _FIELDS = ["cluster", "column", "trait", "value", "overall", "effect", "summary"]
 #: Smaller effects are no difference. At a share of a half, this is 2.5 points.
 _LEAST_EFFECT = 0.05
@@ -37,13 +37,13 @@ def contrasts(table: Table, labels: np.ndarray, weights: np.ndarray | None) -> p
     """A line for each cluster and each trait in which it differs from all rows."""
     lines = []
     columns = [column for column in table.columns if not why_identifying(column, table)]
-    for place, column in enumerate(columns or table.columns):
+    for column in columns or table.columns:
         find = _quantiles if column.is_numeric and column.levels is None else _shares
         with about_column(column.name):
-            traits = list(find(place, column, labels, weights))
+            traits = list(find(column, labels, weights))
         for trait, values, effects in traits:
             for cluster in np.flatnonzero(abs(effects) >= _LEAST_EFFECT):
-                own, overall = trait.show_apart(values[cluster], values[-1])
+                own, overall = trait.show(values[[cluster, -1]], values[[-1, cluster]])
                 if own != overall:
                     about = column.name, str(trait), values[cluster], values[-1], effects[cluster]
                     lacks = effects[cluster] < 0 and not column.is_numeric and len(traits) > 2
@@ -66,14 +66,14 @@ def _pools(cells: Any, labels: np.ndarray, weights: np.ndarray | None) -> Any:
     return cells._concat_same_type([cells.pool(*partition, weights) for partition in partitions])
 
 
-def _quantiles(place: int, column: Column, labels: np.ndarray, weights: Any) -> Iterator[_Found]:
+def _quantiles(column: Column, labels: np.ndarray, weights: Any) -> Iterator[_Found]:
     pools = _pools(column.cells.as_histograms().with_tally(column.cells.tally), labels, weights)
     if pools.isna()[-1]:
         return
-    values = pools.quantiles_at(np.array(list(_QUANTILES.values())))
+    values = pools.quantiles_at(np.array(_QUANTILES))
     before, on = (pools.cdf_at(values[-1], inclusive) for inclusive in (False, True))
-    for j, statistic in enumerate(_QUANTILES):
-        trait = Trait(place, column.name, statistic, None, column.cells.dtype.element)
+    for j, level in enumerate(_QUANTILES):
+        trait = Trait.of(column, "quantile", level)
         # Both must be large: the share past the overall quantile, and the share between the two.
         own, overall = values[:, j], pools[np.full(len(pools), -1)]
         ranks = (overall.cell_cdf(own) + overall.cell_cdf(np.nextafter(own, -np.inf))) / 2
@@ -83,11 +83,11 @@ def _quantiles(place: int, column: Column, labels: np.ndarray, weights: Any) -> 
     spikes = on - before
     if spikes[-1].max() >= 0.2 and column.cells.dtype.element == "float64" and len(labels) > 10:
         j = spikes[-1].argmax()
-        trait = Trait(place, column.name, "is", f"{values[-1, j]:,.10g}")
+        trait = Trait.of(column, "is", float(values[-1, j]))
         yield trait, spikes[:, j], _effects(spikes[:, j])
 
 
-def _shares(place: int, column: Column, labels: np.ndarray, weights: Any) -> Iterator[_Found]:
+def _shares(column: Column, labels: np.ndarray, weights: Any) -> Iterator[_Found]:
     cells = (column.labels() if column.plain else column.cells).compact()
     if cells.kind == "set":  # the share of rows that have each member
         own = column.present * (1.0 if weights is None else weights)
@@ -102,7 +102,7 @@ def _shares(place: int, column: Column, labels: np.ndarray, weights: Any) -> Ite
     leaders = np.sort(np.argsort(-spreads, kind="stable")[:MOST_CATEGORIES])
     least = _chance_effects(column, labels, len(categories))
     for j in leaders[spreads[leaders] > 0]:
-        trait, effects = category_trait(place, column, categories[j]), _effects(shares[:, j])
+        trait, effects = category_trait(column, categories[j]), _effects(shares[:, j])
         if pd.api.types.is_bool(categories[j]) and cells.kind != "set":
             if not categories[j]:
                 continue  # it mirrors True

@@ -14,11 +14,11 @@ from pdsymbolic.cluster.divisive import Branching, DivisiveTree, Split
 from pdsymbolic.cluster.gains import CoordinateScorer, MatrixScorer
 from pdsymbolic.cluster.result import Clustering
 from pdsymbolic.cluster.space import Space, threaded
-from pdsymbolic.cluster.traits import Trait, traits_of
 from pdsymbolic.cluster.tree import TreeClustering
 from pdsymbolic.dissimilarity import Model
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.threads import run_tasks
+from pdsymbolic.stats.traits import Trait, trait_matrix, traits_of
 
 _WORTH_THREADS = 2_000
 _DRAWN_CLUSTERS = 6
@@ -105,9 +105,11 @@ class MonotheticTree(DivisiveTree):
 
     def _assign(self, fit: TreeClustering, new: Model) -> np.ndarray:
         nodes = np.zeros(len(new), np.int64)
+        columns = {column.name: column for column in new.columns}
         for number, (parent, _, question) in enumerate(self._asked(fit.k)):
             rows = np.flatnonzero(nodes == parent)
-            nodes[rows] = 2 * number + 1 + question.answers(question.trait.values(new.take(rows)))
+            values = question.trait.values(columns[question.trait.column].take(rows))
+            nodes[rows] = 2 * number + 1 + question.answers(values)
         return pd.Index(self._leaves(fit.k)[1]).get_indexer(nodes)
 
 
@@ -126,10 +128,13 @@ class _QuestionFinder:
 
     def __init__(self, space: Space) -> None:
         model, self._space = space.model("a monothetic tree"), space
-        self._traits = [trait for trait in traits_of(model) if trait.statistic != "width"]
-        self._values = np.array([trait.values(model) for trait in self._traits]).reshape(
-            -1, len(space)
-        )
+        self._traits: list[Trait] = []
+        matrices = []
+        for column in model.columns:
+            traits = [trait for trait in traits_of(column) if trait.statistic != "width"]
+            self._traits += traits
+            matrices.append(trait_matrix(traits, column).T)
+        self._values = np.vstack(matrices)
         self._gappy = np.isnan(self._values).any(axis=1)
         # Values this close differ only by rounding.
         self._ties = 1e-14 * abs(np.nan_to_num(self._values)).max(axis=1, keepdims=True)

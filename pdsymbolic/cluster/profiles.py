@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate import to_symbolic
-from pdsymbolic.runtime.errors import listed
+from pdsymbolic.table.align import aligned
 from pdsymbolic.table.sampling import with_all_counts
 
 
@@ -17,13 +17,7 @@ def matched(other: pd.DataFrame | pd.Series, index: pd.Index) -> pd.DataFrame:
     frame = other.to_frame() if isinstance(other, pd.Series) else other
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(f"other= takes a DataFrame or Series; got {type(other).__name__}")
-    if frame.index.equals(index):
-        return frame
-    if not frame.index.is_unique:
-        raise ValueError("the row labels of other= repeat; aggregate it to one row a label first")
-    if not index.isin(frame.index).any():
-        raise KeyError(f"other= has none of the row labels {listed(index)}; index it by them")
-    return frame.reindex(index)
+    return aligned(frame, index, "other=")
 
 
 def pooled(frame: pd.DataFrame, labels: np.ndarray, weights: np.ndarray | None) -> pd.DataFrame:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pdsymbolic.arrays import wording
 from pdsymbolic.arrays.tally import Tally
-from pdsymbolic.inference import wording
 from pdsymbolic.inference.missing import group_counts, record_weights
 from pdsymbolic.inference.two_samples import Gaps, compare_bins, compare_categories, compare_shares
 from pdsymbolic.runtime.threads import run_tasks, spans

@@ -13,6 +13,7 @@ from pandas.api.types import is_hashable, is_list_like
 from pdsymbolic.arrays import SymbolicArray
 from pdsymbolic.runtime.errors import listed
 from pdsymbolic.runtime.frames import one_column
+from pdsymbolic.table.align import one_per_row
 
 Groups: TypeAlias = (
     "Hashable | Sequence[Any] | np.ndarray | pd.Series | pd.Index | ExtensionArray | dict[Any, Any]"
@@ -40,9 +41,9 @@ def read_groups(
         and 0 < len(keys) != len(index)
         and any(is_hashable(key) and key in known for key in keys[: len(known)])
     ):
-        labels = _aligned(keys, index, option)
-        own = frame is not None and labels.name in columns and labels.equals(frame[labels.name])
-        return Grouping(*_factorized([labels], option), [labels.name] * own)
+        labels = one_per_row(keys, index, option)
+        named = frame is not None and labels.name in columns and labels.equals(frame[labels.name])
+        return Grouping(*_factorized([labels], option), [labels.name] if named else [])
     if unknown := [key for key in keys if key not in known]:
         raise KeyError(
             f"{option} names {listed(unknown)}, which is no column or level of the index; "
@@ -57,19 +58,6 @@ def read_groups(
     return Grouping(*_factorized(values, option), [key for key in keys if key in columns])
 
 
-def _aligned(given: Any, index: pd.Index, option: str) -> pd.Series:
-    values = pd.Series(given)
-    if isinstance(given, pd.Series | dict) and not values.index.equals(index):
-        if not values.index.is_unique:
-            raise ValueError(f"the labels of {option} repeat; give an array in the rows' order")
-        if not index.isin(values.index).any():
-            raise KeyError(f"{option} has none of the row labels {listed(index)}; index it by them")
-        values = values.reindex(index)
-    if len(values) != len(index):
-        raise ValueError(f"there are {len(index):,} rows but {option} has {len(values):,} labels")
-    return values
-
-
 def _factorized(keys: list[Any], option: str) -> tuple[np.ndarray, pd.Index]:
     for key in keys:
         if isinstance(key.array, SymbolicArray):
@@ -78,7 +66,7 @@ def _factorized(keys: list[Any], option: str) -> tuple[np.ndarray, pd.Index]:
                 "derive a plain column, such as its .sym.mode()"
             )
     series = [pd.Series(key.array, name=key.name) for key in keys]
-    known = np.logical_and.reduce([own.notna().to_numpy() for own in series])
+    known = np.logical_and.reduce([key.notna().to_numpy() for key in series])
     labels = pd.MultiIndex.from_arrays(series) if len(series) > 1 else pd.Index(series[0])
     codes = np.full(len(known), -1)
     codes[known], groups = labels[known].factorize(sort=labels.dtype != object)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pdsymbolic.arrays import wording
 from pdsymbolic.arrays.tally import Tally
-from pdsymbolic.inference import wording
 from pdsymbolic.inference.missing import cautious_group_counts
 from pdsymbolic.inference.scores import (
     LEAST_NOISE,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.inference import wording
+from pdsymbolic.arrays import wording
 from pdsymbolic.inference.compare import check_alpha
 from pdsymbolic.inference.oddities import Oddity, missing_oddities, oddities
 from pdsymbolic.inference.scores import size_strata

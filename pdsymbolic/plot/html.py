@@ -11,9 +11,10 @@ import pandas as pd
 
 from pdsymbolic.arrays import CategoryArray, HistogramArray, IntervalArray, SymbolicArray
 from pdsymbolic.arrays.convert import infer_cells
-from pdsymbolic.arrays.display import counts_to_show, percent, short_form, short_number
+from pdsymbolic.arrays.display import counts_to_show, short_form
 from pdsymbolic.arrays.display.scales import Scale
 from pdsymbolic.arrays.elements import from_numbers
+from pdsymbolic.arrays.wording import percent, short_number
 from pdsymbolic.plot import shapes
 from pdsymbolic.plot.style import (
     MAIN,

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.arrays import ModalArray, SymbolicArray
-from pdsymbolic.arrays.display import percent
 from pdsymbolic.arrays.numeric import check_levels
+from pdsymbolic.arrays.wording import percent
 from pdsymbolic.plot import canvas, shapes, ticks
 from pdsymbolic.plot.canvas import mpl, rgba
 from pdsymbolic.plot.labels import name_points
 from pdsymbolic.plot.style import MAIN, OTHER, PALETTE, Log, counted, name_of
 from pdsymbolic.runtime.errors import check_count
+from pdsymbolic.table.align import one_per_row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,15 +38,7 @@ def _numeric(column: pd.Series) -> Any:
 def _color_values(frame: pd.DataFrame, color: Any) -> pd.Series:
     if pd.api.types.is_hashable(color):
         return shapes.column_of(frame, color, "color=")
-    if isinstance(color, pd.Series) and not color.index.equals(frame.index):
-        if not color.index.is_unique:
-            raise ValueError("color= has other labels than the rows, some repeated; pass an array")
-        return color.reindex(frame.index)
-    if not pd.api.types.is_list_like(color) or len(color) != len(frame):
-        raise ValueError(
-            f"color= must name a column, or hold a value for each of {len(frame)} rows"
-        )
-    return pd.Series(color)
+    return one_per_row(color, frame.index, "color=")
 
 
 def _colors(ax: Axes, values: pd.Series) -> np.ndarray:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.arrays import CategoryArray, HistogramArray
-from pdsymbolic.arrays.display import percent
 from pdsymbolic.arrays.display.scales import LEVELS, Scale, fit_scale
 from pdsymbolic.arrays.dtypes import KINDS
+from pdsymbolic.arrays.wording import percent
 from pdsymbolic.maths import ragged
 from pdsymbolic.plot.style import PALETTE, Log, colors_of, number, ordered_colors, words
 from pdsymbolic.runtime.errors import about_column, listed, require_columns

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from pdsymbolic.arrays.display import short_number
 from pdsymbolic.arrays.display.scales import Scale
+from pdsymbolic.arrays.wording import short_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,6 +11,7 @@ from pandas.api.types import is_hashable, is_list_like
 
 from pdsymbolic.runtime.errors import about_column, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
+from pdsymbolic.table.align import aligned
 
 Weights: TypeAlias = "Hashable | Sequence[float] | np.ndarray | pd.Series | None"
 
@@ -40,10 +41,8 @@ def read_weights(
             raise TypeError("there are no columns to name; give weights= one number for each row")
         require_columns([name], frame.columns, "weights=")
         weights = one_column(frame, name)
-    elif isinstance(weights, pd.Series) and not weights.index.equals(index):
-        if not weights.index.is_unique:
-            raise ValueError("the labels of weights= repeat; give an array in the rows' order")
-        weights = weights.reindex(index)
+    elif isinstance(weights, pd.Series):
+        weights = aligned(weights, index, "weights=")
     with about_column(name):
         values = _numbers(weights)
         if len(values) != len(index):

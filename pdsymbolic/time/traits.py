@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.arrays.display.cells import short_number
 from pdsymbolic.arrays.elements import from_numbers
+from pdsymbolic.arrays.wording import short_number
 from pdsymbolic.table import Column
 from pdsymbolic.table.sampling import effective_counts
 from pdsymbolic.time.vectors import Members, Shares

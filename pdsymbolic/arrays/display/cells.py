@@ -6,27 +6,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pdsymbolic.arrays.cells import Cell, HistogramValue, IntervalValue, ModalValue, SetValue
 from pdsymbolic.arrays.display.sparklines import Sparklines, quantiles_of
+from pdsymbolic.arrays.wording import percent, short_number
 
 _WIDTH = 34
 #: A column's axis is fitted to this many cells at each end, and as many in between.
 _SAMPLED = 30
 #: With fewer records, one record is more than one percent of a cell.
 _FEW_RECORDS = 100
-
-
-def short_number(value: Any, digits: int = 4) -> str:
-    """A number in a few significant digits, or a time without needless zeros."""
-    if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, bool) or not isinstance(value, float | int | np.number):
-        return str(value)
-    if 1e4 <= abs(float(value)) < 1e12 and digits <= 5:
-        return f"{value:.0f}"
-    return f"{value:.{digits}g}"
 
 
 def short_range(lower: Any, upper: Any) -> str:
@@ -46,11 +35,6 @@ def _clipped(category: Any) -> str:
 def _braced(entries: list[str], total: int) -> str:
     shown = max(1, int(np.sum(np.cumsum([len(entry) + 2 for entry in entries]) <= _WIDTH)))
     return "{" + ", ".join(entries[:shown] + ["…"] * (shown < total)) + "}"
-
-
-def percent(share: float) -> str:
-    """In whole percents, but only none is 0% and only all is 100%."""
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def _median(cell: HistogramValue) -> str:

@@ -1,0 +1,1 @@
+"""What every method that looks at counts shares: the noise model, and the traits of a cell."""
