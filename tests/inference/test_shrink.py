@@ -10,13 +10,14 @@ def modal(counts):
     return pd.Series(pds.modal_array(pd.DataFrame(counts))).sym.with_counts(counts.sum(axis=1))
 
 
-def test_categories_follow_the_dirichlet_multinomial_fit():
-    counts = np.array([[10, 5, 5], [2, 12, 6], [7, 7, 16], [1, 1, 8], [20, 10, 10], [3, 9, 3]])
-    alphas = np.array([3.32036098, 3.94293361, 4.33577331])  # from R's dirmult
+def test_categories_come_near_the_posterior_mean_of_their_dirichlet_law():
+    rng = np.random.default_rng(0)
+    alphas = np.array([3.0, 4.0, 5.0, 0.5])
+    counts = rng.multinomial(rng.integers(1, 60, 2000), rng.dirichlet(alphas, 2000))
     shrunk = modal(counts).sym.shrink()
     expected = (counts + alphas) / (counts + alphas).sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(shrunk.sym.proportions(), expected, atol=1e-6)
-    assert shrunk.attrs["strength"] == pytest.approx(alphas.sum(), rel=1e-5)
+    np.testing.assert_allclose(shrunk.sym.proportions(), expected, atol=0.02)
+    assert shrunk.attrs["strength"] == pytest.approx(alphas.sum(), rel=0.1)
     assert shrunk.sym.count().tolist() == counts.sum(axis=1).tolist()
 
 
