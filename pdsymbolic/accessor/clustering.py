@@ -70,7 +70,7 @@ class ComparingMethods(FrameMethods):
     def nearest(
         self,
         k: int = 1,
-        measure: Measures = "smooth_hellinger",
+        measure: Measures | None = None,
         *,
         columns: Columns = None,
         column_weights: ColumnWeights = None,

@@ -13,7 +13,6 @@ from pdsymbolic.accessor.base import options_of
 from pdsymbolic.accessor.matrix import DissimilarityMatrix
 from pdsymbolic.dissimilarity import Model
 from pdsymbolic.dissimilarity.contributions import contribution_table
-from pdsymbolic.dissimilarity.matrix import left_out_note
 from pdsymbolic.dissimilarity.measures.base import Measures
 from pdsymbolic.dissimilarity.neighbours import nearest
 from pdsymbolic.dissimilarity.terms import ColumnWeights
@@ -21,6 +20,7 @@ from pdsymbolic.runtime.errors import check_count, listed
 from pdsymbolic.runtime.panels import Panel
 from pdsymbolic.runtime.threads import using_threads
 from pdsymbolic.table import Columns, Domain
+from pdsymbolic.table.roles import left_out_note, with_left_out
 
 Rows: TypeAlias = "Hashable | pd.Series | pd.DataFrame"
 
@@ -198,7 +198,7 @@ class Dissimilarity(Panel):
             "neighbor": right.index.to_flat_index().take(positions.ravel()).array,
             "distance": distances.ravel().astype(left.dtype, copy=False),
         }
-        return pd.DataFrame(found, index=left.index.repeat(k))
+        return with_left_out(pd.DataFrame(found, index=left.index.repeat(k)), self.left_out)
 
     def contributions(self, a: Rows, b: Rows) -> pd.DataFrame:
         """Say how much of a distance each column makes.

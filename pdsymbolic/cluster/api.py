@@ -26,7 +26,8 @@ from pdsymbolic.cluster.validity import INDEXES, sampled_sums
 from pdsymbolic.dissimilarity.measures import SmoothHellinger
 from pdsymbolic.runtime.errors import choose, listed
 from pdsymbolic.runtime.threads import using_threads
-from pdsymbolic.table.sampling import reliabilities
+from pdsymbolic.stats.noise import reliabilities
+from pdsymbolic.table.roles import with_left_out
 
 Seed: TypeAlias = int | np.random.Generator | None
 
@@ -35,14 +36,14 @@ class Method(NamedTuple):
     """`make(space, name, **options)` does the work that every k shares, and has `cluster(k)`."""
 
     make: Any
-    measure: str
+    measure: str | None
     options: tuple[str, ...] = ()
 
 
 _DYNAMIC = ("random_state", "n_init", "init", "max_iter", "tol", "adaptive")
 
 TREES = {
-    "auto": Method(AgglomerativeTree, "smooth_hellinger"),
+    "auto": Method(AgglomerativeTree, None),
     **{
         name: Method(AgglomerativeTree, "wasserstein" if name in GEOMETRIC else "gowda_diday")
         for name in LINKAGES
@@ -53,7 +54,7 @@ TREES = {
 }
 METHODS = {
     **TREES,
-    "auto": Method(Automatic, "smooth_hellinger", ("random_state", "n_init")),
+    "auto": Method(Automatic, None, ("random_state", "n_init")),
     "kmedoids": Method(KMedoids, "gowda_diday", ("random_state", "n_init", "sample_size")),
     "kmeans": Method(KMeans, "wasserstein", _DYNAMIC),
     "fuzzy": Method(Fuzzy, "wasserstein", (*_DYNAMIC, "fuzziness")),
@@ -144,7 +145,7 @@ def choose_k(
     prepared = _prepare(data, method, METHODS, options)
     with using_threads(prepared._space.n_jobs):
         fits = [prepared.cluster(k) for k in ks or _usual_ks(prepared._space)]
-    return _judge(prepared._space, fits)
+    return with_left_out(_judge(prepared._space, fits), prepared._space.left_out)
 
 
 def _usual_ks(space: Space) -> list[int]:

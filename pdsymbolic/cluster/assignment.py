@@ -22,7 +22,7 @@ class Assignment:
         self._space, self._whole, self._labels = space, space.whole or space, labels
         self.method, self.k = method, int(labels.max()) + 1
         self.choice: pd.DataFrame | None = None
-        self.left_out: dict[Hashable, str] = {} if space.frame is None else space.source.left_out
+        self.left_out = space.left_out
         self._chosen_by = "silhouette"
         self._names: pd.Index | None = None
 

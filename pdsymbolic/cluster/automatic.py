@@ -17,9 +17,9 @@ from pdsymbolic.dissimilarity import Model
 from pdsymbolic.maths import eigen
 from pdsymbolic.runtime.errors import check_count, listed
 from pdsymbolic.runtime.frames import reject_blank_rows
+from pdsymbolic.stats.noise import effective_counts
 from pdsymbolic.table.bases import centre
 from pdsymbolic.table.coordinates import Coordinates
-from pdsymbolic.table.sampling import effective_counts
 
 #: So many axes serve up to `_USUAL_K` clusters. More clusters get two axes each, up to a limit.
 _AXES, _USUAL_K, _MOST_AXES = 16, 10, 128

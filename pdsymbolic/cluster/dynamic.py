@@ -178,7 +178,7 @@ class DynamicClustering(Clustering):
     def column_weights(self) -> pd.DataFrame:
         """The adaptive weight of each column in each cluster; all 1 unless `adaptive` was set."""
         weights = 1.0 if self._run.adapted is None else self._run.adapted.copy()
-        return pd.DataFrame(weights, self._clusters, self._space.frame.columns)
+        return pd.DataFrame(weights, self._clusters, self._space.source.table.names)
 
     def _members(self, cluster: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows behind a prototype, and how much each counts."""

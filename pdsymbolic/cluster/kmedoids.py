@@ -216,9 +216,7 @@ class MedoidClustering(Clustering):
         return self._loss
 
     def _prototypes(self, model: Model) -> dict[Any, Any]:
-        return {
-            name: values.array.take(self._medoids) for name, values in self._space.frame.items()
-        }
+        return {name: self._space.frame[name].array.take(self._medoids) for name in model.measures}
 
     def _distances(self, new: Any) -> np.ndarray:
         if self._space.frame is None:

@@ -12,9 +12,10 @@ import pandas as pd
 from pdsymbolic.cluster.chance import chance_note
 from pdsymbolic.cluster.describing import DescribingMethods
 from pdsymbolic.cluster.judging import JudgingMethods
-from pdsymbolic.dissimilarity.matrix import by_measure, left_out_note
+from pdsymbolic.dissimilarity.matrix import by_measure
 from pdsymbolic.runtime.errors import listed
 from pdsymbolic.runtime.panels import Panel
+from pdsymbolic.table.roles import left_out_note
 
 if TYPE_CHECKING:
     from pdsymbolic.cluster.tree import Tree

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -50,6 +50,8 @@ class Recipe(NamedTuple):
 class Space:
     """`source` is a Model on `frame`, or a Matrix with no frame.
 
+    The frame has the model's columns, and then those that only describe the rows.
+
     Methods see only rows of positive weight. If there are others, `whole` has all the rows.
     `weights` are in multiples of `weight_unit`, a power of four that keeps their products in range.
     """
@@ -68,7 +70,9 @@ class Space:
     kept: pd.Series | None = None
 
     @classmethod
-    def of(cls, data: Any, default_measure: str, n_jobs: int | None, **options: Any) -> Space:
+    def of(
+        cls, data: Any, default_measure: str | None, n_jobs: int | None, **options: Any
+    ) -> Space:
         if not len(data):
             raise ValueError("there are no rows to cluster")
         source: Any
@@ -78,9 +82,11 @@ class Space:
             measure = options.pop("measure", None) or default_measure
             if isinstance(measure, Mapping):
                 names = column_names(data, options.get("columns"), options.get("weights"))
-                measure = {**dict.fromkeys(names, default_measure), **measure}
+                measure = {**dict.fromkeys(names, default_measure or "smooth_hellinger"), **measure}
             source = model = Model.fit(data, measure, **options)
-            frame, weights = data[[c.name for c in model.columns]].copy(), model.table.weights
+            shown = [*model.measures, *model.describing]
+            frame = data[shown].copy()
+            weights = model.table.weights
         given, weights = weights, np.ones(len(data)) if weights is None else weights
         unit = math.ldexp(1.0, (math.frexp(weights.max())[1] - 1) // 2 * 2)
         space = cls(source, frame, weights / unit, unit, n_jobs, None, given)
@@ -114,6 +120,10 @@ class Space:
     @property
     def index(self) -> pd.Index:
         return self.source.index
+
+    @property
+    def left_out(self) -> dict[Hashable, str]:
+        return {} if self.frame is None else self.source.left_out
 
     def model(self, purpose: str) -> Model:
         if self.frame is None:

@@ -17,6 +17,7 @@ from pdsymbolic.dissimilarity.matrix import by_measure
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.panels import Panel
 from pdsymbolic.runtime.threads import spans
+from pdsymbolic.table.roles import left_out_note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,6 +38,8 @@ class Tree(Panel):
         The method that made it.
     index : Index
         The labels of its leaves: the rows whose weight is not 0.
+    left_out : dict
+        The columns that did not shape it, each with the reason.
 
     Examples
     --------
@@ -49,7 +52,10 @@ class Tree(Panel):
     """
 
     def __init__(self, space: Space, method: str) -> None:
-        self._space, self.method, self.index = space, method, space.index
+        self._space = space
+        self.method = method
+        self.index = space.index
+        self.left_out = space.left_out
 
     @property
     @threaded
@@ -186,7 +192,7 @@ class Tree(Panel):
         return (
             "\n".join(lines),
             pd.DataFrame({"height": heights, "sizes": sizes}, cuts),
-            self._note(),
+            "\n".join(filter(None, [self._note(), left_out_note(self.left_out)])),
         )
 
     def _note(self) -> str:

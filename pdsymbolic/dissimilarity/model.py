@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -13,12 +13,14 @@ import pandas as pd
 from pdsymbolic.dissimilarity.balance import balanced
 from pdsymbolic.dissimilarity.engine import Engine
 from pdsymbolic.dissimilarity.matrix import Matrix, require_matrix, result_dtype
+from pdsymbolic.dissimilarity.measures import SmoothHellinger
 from pdsymbolic.dissimilarity.terms import Term, column_measures, fit_terms, read_column_weights
 from pdsymbolic.runtime.errors import choose, listed
 from pdsymbolic.runtime.threads import run_tasks
 from pdsymbolic.table import Column, Columns, Table, Weights
 from pdsymbolic.table.bases import Basis
 from pdsymbolic.table.coordinates import Coordinates
+from pdsymbolic.table.roles import Purpose, assign_roles
 from pdsymbolic.table.table import column_names
 
 _WORTH_THREADS = 5_000
@@ -34,8 +36,10 @@ class Model:
     missing: str
     dtype: np.dtype
     progress: bool | None
-    #: The columns that their measure left out, and why.
+    #: The frame's other columns, each with the reason why it is not compared.
     left_out: dict[Hashable, str]
+    #: Those of them that may describe a result.
+    describing: list[Hashable]
 
     @classmethod
     def fit(
@@ -52,9 +56,17 @@ class Model:
         missing: str = "rescale",
         dtype: Any = "float64",
         progress: bool | None = None,
+        purpose: Purpose = "inspect",
         **params: Any,
     ) -> Model:
-        """Read a frame, and learn the scales from its rows of positive weight, all alike."""
+        """Read a frame, and learn the scales from its rows of positive weight, all alike.
+
+        A `measure` of None gives the default space: smooth Hellinger on the columns that shape.
+        Under that measure by name, `purpose` says which columns are taken. Others take all.
+        """
+        if measure is None:
+            measure = SmoothHellinger.name
+            purpose = "shape"
         names = column_names(frame, columns, weights)
         dtype, missing = result_dtype(dtype), choose("missing", missing, ("rescale", "raise"))
         if q is not None and not (isinstance(q, int | float | np.number) and q >= 1):
@@ -64,12 +76,13 @@ class Model:
         labels = {name for name in names if measures[name].reads_labels}
         names = [name for name in names if by_name[name]]
         table = Table.read(frame, names, weights, domain=domain, as_labels=labels)
-        left_out = _left_out(table.counted, measures) if columns is None else {}
-        table = replace(table, columns=tuple(c for c in table.columns if c.name not in left_out))
+        named = names if columns is not None else _named(measures, column_weights)
+        table, describing, left_out = assign_roles(table, purpose, named)
         terms = fit_terms(counted := table.counted, measures, by_name, normalize)
         terms = balanced(terms) if normalize is True else terms
         q = float(q or max(term.measure.default_q for term in terms))
-        return cls(counted, terms, q, missing, dtype, progress, left_out).on(table)._checked()
+        model = cls(counted, terms, q, missing, dtype, progress, left_out, describing)
+        return model.on(table)._checked()
 
     @property
     def index(self) -> pd.Index:
@@ -165,7 +178,11 @@ class Model:
         return Coordinates(self.table, cast("list[Basis]", bases), units)
 
 
-def _left_out(table: Table, measures: dict[Hashable, Any]) -> dict[Hashable, str]:
-    """Nothing is left out if nothing would remain."""
-    reasons = {c.name: measures[c.name].why_left_out(c, table) for c in table.columns}
-    return {} if all(reasons.values()) else {name: why for name, why in reasons.items() if why}
+def _named(measures: dict[Hashable, Any], column_weights: Any) -> list[Hashable]:
+    """The columns that the user chose by giving them a weight, or a measure that takes all."""
+    weighted = column_weights.keys() if isinstance(column_weights, Mapping | pd.Series) else ()
+    return [
+        name
+        for name, measure in measures.items()
+        if name in weighted or not isinstance(measure, SmoothHellinger)
+    ]

@@ -10,10 +10,8 @@ import numpy as np
 from pdsymbolic.dissimilarity.loops.tiles import Comparison
 from pdsymbolic.dissimilarity.loops.vectors import SQUARED_EUCLIDEAN
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, register_measure
-from pdsymbolic.table import Table
 from pdsymbolic.table.bases import Basis
 from pdsymbolic.table.columns import Column
-from pdsymbolic.table.identifiers import why_left_out
 from pdsymbolic.table.smooth import smooth_basis
 
 
@@ -32,9 +30,6 @@ class SmoothHellinger(Measure):
     """
 
     name = "smooth_hellinger"
-
-    def why_left_out(self, column: Column, table: Table) -> str | None:
-        return why_left_out(column, table)
 
     def is_euclidean(self, column: Column) -> bool:
         return True
