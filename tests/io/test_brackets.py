@@ -328,11 +328,14 @@ def test_series_may_have_different_buckets():
     assert_allclose(cells.sym.proportions(), [[0.25, 0.25, 0.5]] * 2)
 
 
-def test_the_notation_reads_the_same_labels():
-    texts = pd.Series(["{0-4, 0.25; 5-9, 0.75}", "{5-9, 1}"])
-    assert texts.astype("symbolic[histogram]").tolist() == [H([0, 5, 10], [1, 3]), H([5, 10], [1])]
+def test_a_file_of_cells_may_have_the_same_labels(tmp_path):
+    path = tmp_path / "cells.csv"
+    path.write_text('x\n"{0-4, 0.25; 5-9, 0.75}"\n"{5-9, 1}"\n')
+    cells = pds.read_csv(path, kinds={"x": "histogram"})["x"]
+    assert cells.tolist() == [H([0, 5, 10], [1, 3]), H([5, 10], [1])]
+    path.write_text('x\n"{0-4, 0.25; 5+, 0.75}"\n')
     with pytest.raises(ValueError, match="a bin is open"):
-        pd.Series(["{0-4, 0.25; 5+, 0.75}"]).astype("symbolic[histogram]")
+        pds.read_csv(path, kinds={"x": "histogram"})
 
 
 @pytest.mark.parametrize(

@@ -1,315 +1,263 @@
-"""Histograms from a table of counts by bracket, as statistical offices and monitors publish it."""
+"""The one reader of bracket labels, such as `[0, 10)`, `$10-20k` or `Aged 85 years and over`."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from decimal import Decimal
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
-from pandas.api.types import is_hashable, is_list_like, is_number
 
-from pdsymbolic.arrays import HistogramArray
-from pdsymbolic.arrays.edges import check_edges
-from pdsymbolic.arrays.notation.brackets import (
-    Bracket,
-    are_counted,
-    bounds_of,
-    overlap,
-    read_brackets,
-    require_read,
-    rising,
-    whole_bounds_of,
-)
-from pdsymbolic.io.binned.cumulative import difference
-from pdsymbolic.io.binned.ends import Ends, close_grid
-from pdsymbolic.io.binned.labels import are_bins, roles_of
-from pdsymbolic.io.binned.totals import Sums, agree, read_counts, sum_rows, weigh
-from pdsymbolic.maths import ragged
-from pdsymbolic.runtime.errors import choose, listed, reject_rows, require_columns
-from pdsymbolic.runtime.frames import one_column
+from pdsymbolic.io.binned.phrases import Numeral, Phrase, choose_phrases, plain_text
+from pdsymbolic.io.binned.vocabulary import MEASURED, MULTIPLIERS, UNITS
+from pdsymbolic.runtime.errors import listed
 
-#: One number for all rows, a column's name, a Series matched by row label, or a number a row.
-PerRow: TypeAlias = "float | Hashable | pd.Series | ArrayLike"
+_INFINITY = Decimal("inf")
+#: More bare numbers than this are likelier to be ages than things that are counted.
+_MOST_COUNTED = 15
+_GROUPED = r"-?[1-9]\d{{0,2}}(?:\{0}\d\d)*(?:\{0}\d{{3}})+"  # the pairs are India's
 
 
-class Reading(NamedTuple):
-    """What the caller says about one variable."""
+class Bracket(NamedTuple):
+    """What a label says. `step` is the worth of its last digit: 1 in `5-9`, 1000 in `5-9k`."""
 
-    name: Hashable
-    kind: str | None = None
-    edges: ArrayLike | None = None
-    ends: Ends = Ends()
-    cumulative: bool = False
-    discrete: bool | None = None
-    total: np.ndarray | None = None
-    sample_size: np.ndarray | None = None
-    decimal: str | None = None
+    label: Hashable
+    phrase: Phrase
+    low: Decimal
+    high: Decimal
+    step: Decimal
+    is_reversed: bool  # as in 500-250, for sieves
 
     @property
-    def asks_for_bins(self) -> bool:
-        bottom, top, mean = self.ends
-        closes = not (np.isnan(bottom).all() and np.isnan(top).all() and mean is None)
-        return closes or self.edges is not None or self.cumulative or bool(self.discrete)
+    def is_single(self) -> bool:
+        return self.phrase.form == "single"
 
-    def kind_of(self, labels: Sequence[Hashable]) -> str:
-        if self.kind is not None:
-            return choose("kind", self.kind, ("histogram", "modal", "set"))
-        return "histogram" if self.asks_for_bins or are_bins(labels, self.decimal) else "modal"
+    @property
+    def is_exact(self) -> bool:
+        """Interval notation means its bounds, while `5-9` may well reach up to 10."""
+        return self.phrase.form == "exact"
 
+    @property
+    def is_rest(self) -> bool:
+        """Whether it names no bound, and holds whatever lies above the others."""
+        return self.phrase.form == "above" and self.phrase.numerals[0].text == "inf"
 
-def _per_row(option: str, value: Any, rows: pd.DataFrame, decimal: str | None) -> np.ndarray:
-    """A number for each row, NaN where it has none; or just one, as an array of no dimension."""
-    if value is None or is_number(value):
-        return np.array(np.nan if value is None else value, np.float64)
-    if not is_list_like(value) or (is_hashable(value) and value in rows.columns):
-        require_columns([value], rows.columns, f"{option}=")
-        value = one_column(rows, value)
-    elif isinstance(value, pd.Series) and not value.index.equals(rows.index):
-        if not value.index.is_unique:
-            raise ValueError(f"the labels of {option}= repeat; give an array in the rows' order")
-        if len(rows) and not rows.index.isin(value.index).any():
-            raise ValueError(f"{option}= has none of the rows' labels; give it their index")
-        value = value.reindex(rows.index)
-    numbers = read_counts(pd.Series(value), decimal)[0]
-    if len(numbers) != len(rows):
-        raise ValueError(f"there are {len(rows)} rows, but {option}= has {len(numbers)} values")
-    return numbers
-
-
-def reading_of(
-    name: Hashable, rows: pd.DataFrame, options: Mapping[str, Any], decimal: str | None
-) -> Reading:
-    """From the options of `from_wide` or `from_long`, with a number for each of the `rows`."""
-
-    def each(option: str) -> np.ndarray | None:
-        given = options.get(option)
-        return None if given is None else np.full(len(rows), _per_row(option, given, rows, decimal))
-
-    bottom, top = (_per_row(end, options[end], rows, decimal) for end in ("bottom", "top"))
-    if options["discrete"] and (options["edges"] is not None or options["cumulative"]):
-        raise ValueError("discrete=True goes with neither edges= nor cumulative=; leave one out")
-    return Reading(
-        name=name,
-        discrete=options["discrete"],
-        kind=options["kind"],
-        edges=options["edges"],
-        ends=Ends(bottom, top, each("mean")),
-        cumulative=bool(options["cumulative"]),
-        total=each("total"),
-        sample_size=each("count" if "count" in options else "sample_size"),
-        decimal=decimal,
-    )
-
-
-def histograms_of_table(
-    labels: Sequence[Hashable], table: np.ndarray, withheld: np.ndarray, reading: Reading
-) -> HistogramArray:
-    """A row of `table` has a count for each label, NaN for a blank. It is not changed."""
-    roles = roles_of(labels)
-    if len(roles.totals) > 1:
-        raise ValueError(f"{listed(labels[k] for k in roles.totals)} are all totals; keep one")
-    if not roles.bins:
-        raise ValueError(f"there is no bin among the labels [{listed(labels)}]; add the bins")
-    total = reading.total
-    if total is None and roles.totals:
-        total = table[:, roles.totals[0]].astype(np.float64)
-    counts = table if len(roles.bins) == len(labels) else table[:, roles.bins]
-    masses, grid, places = _lay_out([labels[k] for k in roles.bins], counts, reading)
-    valued, blank = sum_rows(masses)
-    unvalued = np.nansum(table[:, roles.unvalued], axis=1, dtype=float) if roles.unvalued else 0.0
-    sums = Sums(valued, unvalued, blank, withheld & blank, len(places), counts)
-    if len(grid) - 1 > len(places):
-        masses, filled = np.zeros((len(table), len(grid) - 1)), masses
-        masses[:, places] = filled
-    ends = reading.ends
-    if reading.cumulative:  # as in Prometheus, where neither end is written down
-        if grid[1] >= 0:
-            ends = ends._replace(bottom=np.where(np.isnan(ends.bottom), 0.0, ends.bottom))
-        is_open = grid[-1] == np.inf and ends.mean is None and np.isnan(ends.top).all()
-        if is_open and len(grid) > 2 and not masses[:, -1].any():
-            grid, masses = grid[:-1], masses[:, :-1].copy()
-    return weigh(close_grid(grid, masses, ends), sums, total, reading.sample_size)
-
-
-def _lay_out(
-    labels: Sequence[Hashable], counts: np.ndarray, reading: Reading
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A new matrix of each bracket's count in rising order, the edges, and each bracket's bin."""
-    brackets = read_brackets(labels, reading.decimal)
-    endless = any(b and b.low.is_infinite() and b.high == np.inf for b in brackets)
-    if endless and not reading.cumulative:
-        raise ValueError(
-            "a label such as '+Inf' belongs to buckets that each count everything below; "
-            "pass cumulative=True"
+    @property
+    def holds_high(self) -> bool:
+        return (
+            not self.is_exact
+            and self.high.is_finite()
+            and not re.search("<w?N$", self.phrase.roles)
         )
-    places = np.arange(len(labels))
-    if reading.edges is not None:
-        order, grid = _given_grid(brackets, reading.edges)
-    else:
-        read = require_read(labels, brackets)
-        if reading.cumulative and (nested := _nested_grid(read)):
-            order, grid = nested
-        else:
-            order = _without_subtotals(read, counts)
-            grid, places = _joined_grid([read[k] for k in order], reading)
-    is_sorted = order == list(range(len(labels)))
-    masses = np.array(counts if is_sorted else counts[:, order], np.float64, order="C")
-    if (last := brackets[order[-1]]) and last.is_rest and len(order) > 1:
-        reject_rows(
-            np.isnan(masses[:, -2]) & (masses[:, -1] > 0),
-            f"{last.label!r} starts earlier than in other rows, since the bin below it is blank,",
-            "read those rows apart, without their blank bins",
-        )
-    if reading.cumulative and all(b and b.phrase.form == "above" for b in brackets):
-        difference(masses[:, ::-1], -grid[-2::-1])
-    elif reading.cumulative:
-        difference(masses, grid[1:])
-    return masses, grid, places
+
+    @property
+    def holds_low(self) -> bool:
+        return not self.phrase.roles.startswith(">")
 
 
-def _joined_grid(brackets: Sequence[Bracket], reading: Reading) -> tuple[np.ndarray, np.ndarray]:
-    """The edges of rising brackets, with an empty bin in each gap, and the bin of each."""
-    if (
-        not reading.discrete
-        and all(b.is_single for b in brackets)
-        and (
-            len(brackets) < 2
-            or brackets[0].phrase.stem
-            or any(b.low - a.low != 1 for a, b in pairwise(brackets))
-        )
+def decimal_mark(numerals: Iterable[str]) -> str | None:
+    """The decimal mark of these numbers, or None if all their marks may set off thousands."""
+    for text in numerals:
+        marks = re.findall("[.,]", text)
+        if marks and not re.fullmatch(_GROUPED.format(marks[-1]), text):
+            return str(marks[-1])
+        if len(marks) > 1:
+            return "," if marks[-1] == "." else "."
+    return None
+
+
+def read_numeral(text: str, decimal: str) -> Decimal:
+    """A number that may have thousands marks."""
+    thousands = "," if decimal == "." else "."
+    whole, mark, fraction = re.sub("[ '’]", "", text).partition(decimal)
+    if re.search("[.,]", fraction) or (
+        thousands in whole and not re.fullmatch(_GROUPED.format(thousands), whole)
     ):
-        raise ValueError(
-            f"the labels {listed(b.label for b in brackets)} do not say where their bins start "
-            "and end; give edges=, or for counts up to each, cumulative=True; or if they are the "
-            "values themselves, discrete=True"
-        )
-    discrete = reading.discrete
-    if discrete is None:
-        discrete = not reading.cumulative and are_counted(brackets, reading.name)
-    lower, upper = (whole_bounds_of if discrete else bounds_of)(brackets)
-    places = np.arange(len(brackets)) + ragged.offsets_of(lower[1:] > upper[:-1])
-    grid = np.empty(places[-1] + 2)
-    grid[places], grid[places + 1] = lower, upper
-    return grid, places
+        raise ValueError(f"{text!r} is no number with the decimal mark {decimal!r}; correct it")
+    return Decimal(whole.replace(thousands, "") + (mark and ".") + fraction)
 
 
-def _without_subtotals(brackets: Sequence[Bracket], counts: np.ndarray) -> list[int]:
-    """The rising positions of all but those brackets that others make up, counts included."""
-    order = rising(brackets)
-    if not any(overlap(brackets[a], brackets[b]) for a, b in pairwise(order)):
-        return order
-    low, high = np.array([(b.low, b.high) for b in brackets], float).T
-
-    def within(k: int, among: np.ndarray) -> np.ndarray:
-        starts_inside = (low[among] < high[k]) | ((low[among] == high[k]) & brackets[k].holds_high)
-        return among[
-            (low[among] >= low[k]) & (high[among] <= high[k]) & starts_inside & (among != k)
-        ]
-
-    finest = np.array([k for k in order if len(within(k, np.array(order))) < 2], int)
-    for k in set(order) - set(finest.tolist()):
-        parts = within(k, finest)
-        if (
-            len(parts) < 2
-            or low[parts[0]] != low[k]
-            or high[parts[-1]] + float(brackets[k].step) < high[k]
-        ):
-            return order
-        sums = np.nansum(counts[:, parts], axis=1, dtype=float)
-        reject_rows(
-            ~agree(sums, counts[:, k], len(parts)),
-            f"the bin {brackets[k].label!r} overlaps others, and is not their sum,",
-            "leave out either it or them",
-        )
-    return finest.tolist()
-
-
-def _nested_grid(brackets: Sequence[Bracket]) -> tuple[list[int], np.ndarray] | None:
-    """The order and edges of labels that all reach down, or all up, as `le` buckets do."""
-    if all(b.phrase.form == "above" for b in brackets):
-        order = rising(brackets)
-        grid = [*(brackets[k].low for k in order), np.inf]
-    else:
-        lows = {b.low for b in brackets if not b.is_single}
-        if len(lows) > 1:
-            return None
-        order = sorted(range(len(brackets)), key=lambda k: brackets[k].high)
-        grid = [min(lows, default=-np.inf), *(brackets[k].high for k in order)]
-    return order, np.array(grid, float)
-
-
-def _given_grid(
-    brackets: Sequence[Bracket | None], edges: ArrayLike
-) -> tuple[list[int], np.ndarray]:
-    """The order of the labels on given edges, which must agree with what they say."""
-    grid = check_edges(edges, open_ends=True)
-    if len(grid) != len(brackets) + 1:
-        raise ValueError(f"{len(brackets)} bins need {len(brackets) + 1} edges; got {len(grid)}")
-    given = list(range(len(brackets)))
-    read = [bracket for bracket in brackets if bracket]
-    order = rising(read) if len(read) == len(brackets) else given
-
-    def misfits(unit: float) -> list[Bracket]:
-        bins = zip(order, grid[:-1] * unit, grid[1:] * unit, strict=True)
-        return [b for k, low, high in bins if (b := brackets[k]) and not _fits(b, low, high)]
-
-    # The edges may be in thousands where the labels are not, or the other way round.
-    if not all(misfits(unit) for unit in (1, 1e3, 1e-3, 1e6, 1e-6)):
-        return order, grid
-    if all(b.is_single for b in read):  # mere codes, such as 1, 2, 3 or B19001_002E
-        if read[0].phrase.stem or len(read) < len(brackets):
-            return given, grid
-        if all(read[b].low - read[a].low == 1 for a, b in pairwise(order)):
-            return order, grid
+def _settled_mark(phrases: Sequence[Phrase]) -> str:
+    texts = [n.text for phrase in phrases if phrase.form != "exact" for n in phrase.numerals]
+    pointed = [text for text in texts if "." in text]
+    if (mark := decimal_mark(texts)) or not pointed:
+        return mark or "."
+    # Sums of money have no three decimals, and in 500-1.000 the bounds would fall.
+    if any(p.money for p in phrases) or any(re.fullmatch(r"[1-9]\d\d", text) for text in texts):
+        return ","
     raise ValueError(
-        f"the labels {listed(b.label for b in misfits(1))} disagree with the edges "
-        f"{listed(grid, 20)}; correct the edges, or rename the labels"
+        f"the point in {pointed[0]!r} may mark decimals or thousands; give decimal='.' or ','"
     )
 
 
-def _fits(bracket: Bracket, low: float, high: float) -> bool:
-    bounds, slack = (float(bracket.low), float(bracket.high)), 1.000001 * float(bracket.step)
-    if bracket.is_single:
-        return bool(
-            np.isinf(bounds[0]) or low - 1e-9 * abs(low) <= bounds[0] <= high + 1e-9 * abs(high)
-        )
-    return all(
-        np.isinf(bound) or np.isinf(edge) or abs(bound - edge) <= slack
-        for bound, edge in zip(bounds, (low, high), strict=True)
+def _are_periods(phrases: Sequence[Phrase]) -> bool:
+    """Whether years are cut short, as in `1960-64`. Seasons, as `2019-20`, are names."""
+    texts = ("-".join(n.text + n.unit for n in phrase.numerals) for phrase in phrases)
+    found = [m for text in texts if (m := re.fullmatch(r"(?:1[5-9]|20)(\d\d)-(\d\d)", text))]
+    return len(found) > 1 and all((int(m[2]) - int(m[1])) % 100 > 1 for m in found)
+
+
+def read_brackets(labels: Sequence[Hashable], decimal: str | None = None) -> list[Bracket | None]:
+    """The bracket that each label of one table names, or None if it names none."""
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ','; got {decimal!r}")
+    chosen = choose_phrases(labels)
+    phrases = [phrase for phrase in chosen if phrase]
+    # Labels that are numbers, or in interval notation, were written by a program.
+    mark = decimal or _settled_mark(
+        [p for p, label in zip(chosen, labels, strict=True) if p and isinstance(label, str)]
     )
+    millions = any(p.money or any(n.multiplier for n in p.numerals) for p in phrases)
+    units = {UNITS[n.unit] for p in phrases for n in p.numerals if n.unit}
+    # Mixed units become the largest, which is that of the top bracket and so of top=.
+    mixed = len(units) > 1 and len({unit.quantity for unit in units}) == 1
+
+    periods = _are_periods(phrases)
+
+    def scale(numeral: Numeral) -> Decimal:
+        if millions and numeral.unit in ("m", "mm"):
+            return MULTIPLIERS["million"]
+        return MULTIPLIERS.get(numeral.multiplier, Decimal(1))
+
+    def convert(value: Decimal, numeral: Numeral) -> Decimal:
+        if mixed and numeral.unit and not millions:
+            return value * scale(numeral) * UNITS[numeral.unit].size / max(units).size
+        return value * scale(numeral)
+
+    def read(label: Hashable, phrase: Phrase) -> Bracket:
+        own_mark = mark if isinstance(label, str) and phrase.form != "exact" else "."
+        first, last = phrase.numerals[0], phrase.numerals[-1]
+        a, b = (read_numeral(numeral.text, own_mark) for numeral in (first, last))
+        if periods and len(first.text) == 4 and len(last.text) == 2:
+            b = a + (b - a % 100 + 100) % 100
+        if not first.unit and not first.multiplier and a <= b:  # $10-20k, but not $500-1k
+            first = last
+        steps = [
+            convert(Decimal(1).scaleb(int(value.as_tuple().exponent)), numeral)
+            for value, numeral in [(a, first), (b, last)]
+            if value.is_finite()
+        ]
+        a, b = convert(a, first), convert(b, last)
+        low, high = min(a, b), max(a, b)
+        low = -_INFINITY if phrase.form == "below" else low
+        high = _INFINITY if phrase.form == "above" else high
+        return Bracket(label, phrase, low, high, min(steps, default=Decimal(0)), a > b)
+
+    brackets = [p and read(label, p) for label, p in zip(labels, chosen, strict=True)]
+    known = [bracket for bracket in brackets if bracket]
+    return [bracket and _in_context(bracket, known) for bracket in brackets]
 
 
-def histograms_of_bins(
-    rows: np.ndarray,
-    count: int,
-    lower: np.ndarray,
-    upper: np.ndarray,
-    masses: np.ndarray,
-    merge_points: bool,
-) -> HistogramArray:
-    """`count` histograms from their bins in any order.
+def _in_context(bracket: Bracket, all_of_them: Sequence[Bracket]) -> Bracket:
+    """Two open brackets that only their neighbours explain: `Y_OPEN`, and `-14` before `15-64`."""
+    others = (other for other in all_of_them if other is not bracket)
+    if bracket.is_rest:
+        last = max(others, key=lambda other: other.high, default=bracket)
+        return bracket._replace(low=last.high, step=last.step)
+    if bracket.is_single and bracket.low < 0 and isinstance(bracket.label, str):
+        first = min(others, key=lambda other: other.low, default=bracket)
+        if 0 <= first.low + bracket.low <= bracket.step and not first.is_single:
+            phrase = bracket.phrase._replace(form="below")
+            return bracket._replace(phrase=phrase, low=-_INFINITY, high=-bracket.low)
+    return bracket
 
-    Gaps become empty bins. Repeated bins add up; repeated point masses only with `merge_points`.
+
+def rising(brackets: Sequence[Bracket]) -> list[int]:
+    """The positions of the brackets from lowest to highest."""
+    return sorted(range(len(brackets)), key=lambda k: (brackets[k].low, brackets[k].high))
+
+
+def overlap(below: Bracket, above: Bracket) -> bool:
+    repeated = below.is_single and above.is_single and below.low == above.low
+    return repeated or above.low < below.high
+
+
+def bounds_of(brackets: Sequence[Bracket]) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of rising brackets. Each ends where the next begins: `0-4` at 5, before `5-9`.
+
+    Only brackets in interval notation may leave gaps.
     """
-    order = np.lexsort((upper, lower, rows))
-    rows, lower, upper, masses = rows[order], lower[order], upper[order], masses[order]
-    first = np.diff(rows, prepend=-1) > 0
-    new = first | (lower != np.roll(lower, 1)) | (upper != np.roll(upper, 1))
-    new |= (lower == upper) & (not merge_points)
-    masses = np.bincount(np.cumsum(new) - 1, masses)
-    rows, lower, upper, first = rows[new], lower[new], upper[new], first[new]
-    overlapping = np.zeros(len(order), bool)
-    overlapping[order[new]] = ~first & (lower < np.roll(upper, 1))
-    reject_rows(overlapping, "a bin that overlaps another", "leave out totals and subtotals")
-    gaps = ~first & (lower > np.roll(upper, 1))
-    offsets = ragged.offsets_of(np.bincount(rows, 1 + gaps, count).astype(np.int64))
-    places = np.arange(len(rows)) + np.cumsum(gaps)
-    probs, edges = np.zeros(offsets[-1]), np.empty(offsets[-1] + np.count_nonzero(first))
-    probs[places] = masses
-    places += np.cumsum(first) - 1
-    edges[places], edges[places + 1] = lower, upper
-    edge_offsets = offsets + ragged.offsets_of(offsets[1:] > offsets[:-1])
-    return HistogramArray.from_checked_rows(edge_offsets, edges, offsets, probs)
+    joints = [(below, above, above.low - below.high) for below, above in pairwise(brackets)]
+    inclusive = [(a, b, gap) for a, b, gap in joints if a.holds_high and b.holds_low]
+    stepped = max((gap for _, _, gap in inclusive), default=Decimal(0))
+    touching = any(not gap and not a.is_single for a, _, gap in inclusive)
+    lower, upper = [b.low for b in brackets], [b.high for b in brackets]
+    for k, (below, above, gap) in enumerate(joints):
+        pair = f"the bins {below.label!r} and {above.label!r}"
+        if overlap(below, above):
+            raise ValueError(f"{pair} overlap; leave one out, or pass cumulative=True")
+        if below.is_exact and above.is_exact:
+            continue
+        # Among 0-1 and 1-2, the step from there to 3-4 is a whole bracket.
+        if gap > min(below.step, above.step) or (touching and 0 < below.high - below.low <= gap):
+            raise ValueError(f"{pair} do not meet; add the bracket between them, or give edges=")
+        if not gap and below.holds_high and not above.holds_low and stepped >= below.step:
+            lower[k + 1] += stepped  # 0-4, 5-9, over 9
+        upper[k] = lower[k + 1]
+    last = brackets[-1]
+    is_limit = last.high == 100 and "%" in str(last.label)
+    if stepped and last.holds_high and (last.is_single or inclusive[-1][2]) and not is_limit:
+        upper[-1] += min(stepped, last.step)
+    return np.array(lower, float) + 0.0, np.array(upper, float) + 0.0
+
+
+def are_counted(brackets: Sequence[Bracket], name: Hashable) -> bool:
+    """Whether rising brackets count things, as `0`, `1`, `2-3`, `4+` do, unless they are ages."""
+    words = (re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)), *(b.label for b in brackets))
+    return (
+        len(brackets) <= _MOST_COUNTED
+        and brackets[0].low in (0, 1, 2)
+        and any(b.is_single for b in brackets)
+        and all(b.step == 1 and not b.is_exact and not b.phrase.money for b in brackets)
+        and not any(n.unit for b in brackets for n in b.phrase.numerals)
+        and not any(MEASURED.search(plain_text(text)) for text in words)
+        and all(_held(b)[0] - _held(a)[1] == 1 for a, b in pairwise(brackets))
+    )
+
+
+def _held(bracket: Bracket) -> tuple[float, float]:
+    """The least and the greatest whole number in a bracket."""
+    low, high = float(bracket.low), float(bracket.high)
+    return (
+        np.ceil(low) if bracket.holds_low else np.floor(low) + 1,
+        np.floor(high) if bracket.holds_high else np.ceil(high) - 1,
+    )
+
+
+def whole_bounds_of(brackets: Sequence[Bracket]) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of rising brackets of whole numbers: `2` is a point, and `3-5` ends at 5."""
+    lower, upper = np.array([_held(bracket) for bracket in brackets], float).T
+    wrong = (lower > upper) | np.append(False, lower[1:] <= upper[:-1])
+    if wrong.any() or any(b.is_exact for b in brackets):
+        raise ValueError(
+            f"the bin {brackets[wrong.argmax()].label!r} names no whole numbers of its own; "
+            "label the bins as in '0', '1-2' and '3+', or leave out discrete="
+        )
+    return lower, upper
+
+
+def require_read(labels: Sequence[Hashable], brackets: Sequence[Bracket | None]) -> list[Bracket]:
+    """The brackets, if every label names one."""
+    if unread := [label for label, bracket in zip(labels, brackets, strict=True) if not bracket]:
+        raise ValueError(
+            f"cannot read bins from the labels {listed(unread)}; rename them as in '10-20' or "
+            "'65+', give edges=, or leave out those that are no bins"
+        )
+    return [bracket for bracket in brackets if bracket]
+
+
+def closed_bounds(labels: Sequence[str], decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and upper edge of each label in cells such as `{0-4, 0.3; 5-9, 0.7}`."""
+    brackets = [bracket for bracket in read_brackets(labels, decimal) if bracket]
+    if len(brackets) < len(labels) or all(bracket.is_single for bracket in brackets):
+        raise ValueError("it is not in the notation of histogram cells; write as in {[0, 4), 1}")
+    order = rising(brackets)
+    bounds = np.array(bounds_of([brackets[k] for k in order]))[:, np.argsort(order)]
+    if np.isinf(bounds).any():
+        raise ValueError(
+            "a bin is open; read the column as modal, and close the bins with "
+            "from_wide(frame.sym.to_wide(), top=..., bottom=...)"
+        )
+    return bounds[0], bounds[1]

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from pdsymbolic.arrays.notation.brackets import (
+from pdsymbolic.io.binned.brackets import (
     Bracket,
     bounds_of,
     decimal_mark,
@@ -18,14 +18,14 @@ from pdsymbolic.arrays.notation.brackets import (
     read_numeral,
     rising,
 )
-from pdsymbolic.arrays.notation.phrases import (
+from pdsymbolic.io.binned.phrases import (
     Phrase,
     choose_phrases,
     phrases_in,
     plain_text,
     root_of,
 )
-from pdsymbolic.arrays.notation.vocabulary import (
+from pdsymbolic.io.binned.vocabulary import (
     BENEATH,
     BEYOND,
     LIKE_TOTAL,

@@ -22,17 +22,17 @@ from pdsymbolic.arrays import (
 from pdsymbolic.arrays.categories import factorize_labels
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
-from pdsymbolic.arrays.notation.phrases import choose_phrases
 from pdsymbolic.arrays.tally import Tally
-from pdsymbolic.io.binned.brackets import (
+from pdsymbolic.io.binned.ends import Ends, close_bins
+from pdsymbolic.io.binned.histograms import (
     PerRow,
     Reading,
     histograms_of_bins,
     histograms_of_table,
     reading_of,
 )
-from pdsymbolic.io.binned.ends import Ends, close_bins
 from pdsymbolic.io.binned.labels import roles_of
+from pdsymbolic.io.binned.phrases import choose_phrases
 from pdsymbolic.io.binned.totals import Sums, read_counts, total_category, weigh
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column, choose, listed, reject_rows, require_columns

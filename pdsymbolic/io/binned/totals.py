@@ -11,10 +11,10 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from pdsymbolic.arrays import SymbolicArray
-from pdsymbolic.arrays.notation.brackets import decimal_mark, read_numeral
-from pdsymbolic.arrays.notation.phrases import plain_text
-from pdsymbolic.arrays.notation.vocabulary import LIKE_TOTAL, TOTAL
 from pdsymbolic.arrays.tally import Tally
+from pdsymbolic.io.binned.brackets import decimal_mark, read_numeral
+from pdsymbolic.io.binned.phrases import plain_text
+from pdsymbolic.io.binned.vocabulary import LIKE_TOTAL, TOTAL
 from pdsymbolic.io.notices import warn_caller
 from pdsymbolic.runtime.errors import listed, reject_rows
 

@@ -24,10 +24,10 @@ from pdsymbolic.arrays import (
     set_array,
 )
 from pdsymbolic.arrays.convert import infer_cells
-from pdsymbolic.arrays.notation.phrases import choose_phrases
-from pdsymbolic.io.binned.brackets import PerRow, Reading, histograms_of_table, reading_of
 from pdsymbolic.io.binned.ends import Ends
+from pdsymbolic.io.binned.histograms import PerRow, Reading, histograms_of_table, reading_of
 from pdsymbolic.io.binned.labels import find_brackets
+from pdsymbolic.io.binned.phrases import choose_phrases
 from pdsymbolic.io.binned.totals import (
     Sums,
     is_total_of,
