@@ -56,6 +56,8 @@ def _content(value: Any, seen: dict[FunctionType, int]) -> Any:
         return [value.co_name, *code, _content(value.co_consts, seen)]
     if isinstance(value, tuple | list):
         return [getattr(value, "_fields", ()), *(_content(item, seen) for item in value)]
+    if isinstance(value, slice):  # a constant of the bytecode since Python 3.14
+        return ["slice", _content((value.start, value.stop, value.step), seen)]
     if isinstance(value, frozenset):
         return sorted(map(repr, value))
     if isinstance(value, np.ndarray | np.generic):

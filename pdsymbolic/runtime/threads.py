@@ -55,7 +55,9 @@ def with_progress(
     """Show a bar: always for True, never for False, and for None once watched work proves long."""
     if progress is None and not _is_watched():
         progress = False
-    started, done, bar = time.monotonic(), 0, None
+    started = time.monotonic()
+    done = 0
+    bar = None
     try:
         for item in items:
             yield item
@@ -98,17 +100,22 @@ def run_tasks(
     The calling thread takes tasks too. An error or Ctrl-C waits only for the running ones.
     """
     results: list[Any] = [None] * len(tasks)
-    waiting, errors = iter(range(len(tasks))), {}
+    errors: dict[int, Exception] = {}
+    waiting = deque(range(len(tasks)))  # unlike an iterator, safe to share without the GIL
 
     def take_tasks() -> Iterator[int]:
         """Yields how far the work has moved on since this thread's last task."""
         previous = -1
-        for place in waiting:
+        while True:
+            try:
+                place = waiting.popleft()
+            except IndexError:
+                return
             try:
                 results[place] = work(tasks[place])
             except Exception as error:
                 errors[place] = error
-                _exhaust(waiting)
+                waiting.clear()
             yield place - previous
             previous = place
 
@@ -125,7 +132,7 @@ def run_tasks(
                 helper.start()
             _exhaust(with_progress(take_tasks(), progress, label, len(tasks), size=int))
         finally:
-            _exhaust(waiting)
+            waiting.clear()
             for helper in filter(threading.Thread.is_alive, helpers):
                 helper.join()
     if errors:

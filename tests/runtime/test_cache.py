@@ -96,6 +96,12 @@ def test_an_edit_that_matters_recompiles(program, old, new, expected):
     assert program.run() == (22, False)
 
 
+def test_a_constant_slice_matters(program):
+    for start in 1, 2:
+        main = MAIN.replace("SCALE * helper(x)", f"x[{start}:][0]")
+        assert program.run(PARTS, main, argument=np.arange(5.0)) == (start, True)
+
+
 def test_the_fields_of_an_argument_matter(program):
     for fields, expected in ("first second", 1), ("second first", 2):
         compute = program.load().first_of

@@ -1,6 +1,7 @@
 import io
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -11,7 +12,7 @@ from tests import tables
 
 
 def blas_threads(_=None):
-    return {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
 @pytest.fixture
@@ -35,13 +36,23 @@ def test_blas_starts_no_threads_inside_ours(three_blas_threads):
     assert run_tasks(blas_threads, range(1), 2) == [{3}]
 
 
-def test_limits_that_overlap_end_in_any_order(three_blas_threads):
-    first, second = threads.limiting_blas(1), threads.limiting_blas(2)
-    first.__enter__(), second.__enter__()
-    assert blas_threads() == {1}
-    first.__exit__(None, None, None)
-    assert blas_threads() == {2}
-    second.__exit__(None, None, None)
+def test_calls_on_other_threads_leave_blas_as_it_was(three_blas_threads):
+    def call(_):
+        with using_threads(1):
+            run_tasks(abs, range(4), 2)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(call, range(40)))
+        assert blas_threads() == {3}
+        with threadpool_limits(2, "blas"):  # the pool's threads, still alive, hold no control
+            assert blas_threads() == {2}
+
+
+def test_each_task_runs_once():
+    for _ in range(20):
+        seen = []
+        run_tasks(seen.append, range(2000), 4)
+        assert sorted(seen) == list(range(2000))
 
 
 def test_tasks_share_the_threads_of_the_call():
