@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.histogram import HistogramArray
 from pdsymbolic.arrays.interval import interval_array
 from pdsymbolic.arrays.notation.bad_rows import build_or_name_row, build_without_misprints
-from pdsymbolic.arrays.notation.brackets import bounds_of, read_brackets, rising
 from pdsymbolic.arrays.notation.scalars import (
     DATE,
     DURATION,
@@ -32,6 +32,9 @@ from pdsymbolic.arrays.notation.scalars import (
 )
 from pdsymbolic.arrays.notation.spans import Spans
 from pdsymbolic.maths import ragged
+
+#: Gives the bounds of bins that are labelled as in a published table: `{0-4, .3; 5-9, .7}`.
+LabelReader = Callable[[list[str], str | None], tuple[np.ndarray, np.ndarray]]
 
 _EXAMPLES = {
     "interval": "[23.7, 44.8]",
@@ -52,6 +55,7 @@ def parse_column(
     decimal: str | None = None,
     rows: Any = None,
     misprints: list[str] | None = None,
+    read_labels: LabelReader | None = None,
 ) -> SymbolicArray:
     """Read cells as `dtype`. One with the default element type takes that of the text.
 
@@ -64,9 +68,8 @@ def parse_column(
         cells = _braced(cells, kind)
 
     def build(part: slice | np.ndarray) -> Any:
-        return parse_cells(
-            cells[part] if isinstance(part, slice) else cells.take(part), kind, decimal
-        )
+        some = cells[part] if isinstance(part, slice) else cells.take(part)
+        return parse_cells(some, kind, decimal, read_labels)
 
     def text(row: int) -> str:
         return given[row].as_py() or ""
@@ -147,16 +150,20 @@ def _malformed(kind: str) -> ValueError:
     return ValueError(f"it is not in the notation of {kind} cells; write as in {_EXAMPLES[kind]}")
 
 
-def parse_cells(cells: pa.Array, kind: str, decimal: str | None) -> Any:
+def parse_cells(
+    cells: pa.Array, kind: str, decimal: str | None, read_labels: LabelReader | None = None
+) -> Any:
     """Read trimmed texts, null for missing. Errors do not say which row is at fault."""
     present = mask_of(cells.is_valid())
-    array = _parse_present(cells.drop_null(), kind, decimal)
+    array = _parse_present(cells.drop_null(), kind, decimal, read_labels)
     if present.all():
         return array
     return array.take(np.where(present, np.cumsum(present) - 1, -1), allow_fill=True)
 
 
-def _parse_present(cells: pa.Array, kind: str, decimal: str | None) -> Any:
+def _parse_present(
+    cells: pa.Array, kind: str, decimal: str | None, read_labels: LabelReader | None
+) -> Any:
     if not len(cells):
         return ARRAY_TYPES[kind].from_cells([])
     spans = Spans.of(cells)
@@ -177,8 +184,7 @@ def _parse_present(cells: pa.Array, kind: str, decimal: str | None) -> Any:
         raise _malformed(kind)
     masses = _masses(shares, offsets, decimal)
     if kind == "histogram":
-        exact = labels.enclosed(b"[(", b"])").all()
-        lower, upper = _bounds(labels, kind, decimal) if exact else _bracket_bounds(labels, decimal)
+        lower, upper = _bin_bounds(labels, decimal, read_labels)
         return histograms_from_bins(offsets, lower, upper, masses)
     return _categories(kind, offsets, labels, masses)
 
@@ -197,25 +203,14 @@ def _bounds(ranges: Spans, kind: str, decimal: str | None) -> tuple[Any, Any]:
     return values[: len(texts) // 2], values[len(texts) // 2 :]
 
 
-def _bracket_bounds(labels: Spans, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """The bounds of bins that are labelled as in a published table: `{0-4, .3; 5-9, .7}`."""
+def _bin_bounds(labels: Spans, decimal: str | None, read_labels: LabelReader | None) -> Any:
+    if read_labels is None or labels.enclosed(b"[(", b"])").all():
+        return _bounds(labels, "histogram", decimal)
     encoded = labels.texts().dictionary_encode()
-    names = encoded.dictionary.to_pylist()
-    brackets = [b for b in read_brackets(names, decimal) if b]
     # A bracket without its partner is a misprint, which the label's words would hide.
-    if (
-        len(brackets) < len(names)
-        or all(b.is_single for b in brackets)
-        or matches(encoded.dictionary, r"[\[(].*|[^(]*[\])]").any()
-    ):
+    if matches(encoded.dictionary, r"[\[(].*|[^(]*[\])]").any():
         raise _malformed("histogram")
-    order = rising(brackets)
-    lower, upper = np.array(bounds_of([brackets[k] for k in order]))[:, np.argsort(order)]
-    if np.isinf(lower).any() or np.isinf(upper).any():
-        raise ValueError(
-            "a bin is open; read the column as modal, and close the bins with "
-            "from_wide(frame.sym.to_wide(), top=..., bottom=...)"
-        )
+    lower, upper = read_labels(encoded.dictionary.to_pylist(), decimal)
     codes = encoded.indices.to_numpy()
     return lower[codes], upper[codes]
 

@@ -38,6 +38,7 @@ from pdsymbolic.arrays.notation.scalars import (
     write_bounds,
 )
 from pdsymbolic.arrays.notation.spans import Spans
+from pdsymbolic.io.binned.brackets import closed_bounds
 from pdsymbolic.io.csv.spelling import (
     DATE_LIKE,
     PLACEHOLDER,
@@ -148,7 +149,9 @@ def read_fields(fields: pa.Array, type: str, spelling: Spelling, rows: Any = Non
     """An array of the given type. Errors call rows by their names in `rows`."""
     if type.startswith("symbolic["):
         decimal = "," if spelling.decimal == "," else spelling.options.decimal
-        return parse_column(fields, pandas_dtype(type), decimal=decimal, rows=rows)
+        return parse_column(
+            fields, pandas_dtype(type), decimal=decimal, rows=rows, read_labels=closed_bounds
+        )
     texts = unescaped(fields)
     read: Callable[[pa.Array], Any] = functools.partial(_read_plain, type=type)
     if type == "date":

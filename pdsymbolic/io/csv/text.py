@@ -11,7 +11,7 @@ import pandas as pd
 from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.notation import guess_kind
 from pdsymbolic.arrays.notation.scalars import as_texts, matches
-from pdsymbolic.arrays.notation.vocabulary import TOTAL
+from pdsymbolic.io.binned.vocabulary import TOTAL
 from pdsymbolic.io.csv.counts import count_columns, find_counts, with_counts
 from pdsymbolic.io.csv.delimited import Sheet, Source, read_sheet, write_sheet
 from pdsymbolic.io.csv.fields import (

@@ -24,6 +24,7 @@ from pdsymbolic.arrays.notation.scalars import (
     mostly,
     read_numbers,
 )
+from pdsymbolic.io.binned.brackets import closed_bounds
 from pdsymbolic.io.binned.wide import bound_pairs, from_bounds
 from pdsymbolic.io.csv.fields import chosen_types, frame_of
 from pdsymbolic.io.formats.igap import has_pairs, read_pairs
@@ -268,7 +269,9 @@ def _atomic(column: RObject, type: str | None, built: _Builder) -> Any:
     type = type or ((kind := guess_kind(texts)) and f"symbolic[{kind}]")
     if type in (None, "str"):
         return pd.Series(values).infer_objects().array
-    cells = parse_column(texts, pandas_dtype(type), rows=rows, misprints=built.faults)
+    cells = parse_column(
+        texts, pandas_dtype(type), rows=rows, misprints=built.faults, read_labels=closed_bounds
+    )
     return cells.with_element("str") if cells.dtype.element == "object" else cells
 
 

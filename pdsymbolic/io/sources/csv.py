@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from pdsymbolic.arrays.notation import guess_kind
 from pdsymbolic.arrays.notation.scalars import cleaned
-from pdsymbolic.arrays.notation.vocabulary import LIKE_TOTAL, TOTAL
+from pdsymbolic.io.binned.vocabulary import LIKE_TOTAL, TOTAL
 from pdsymbolic.io.csv.delimited import Block, DelimitedFile
 from pdsymbolic.io.csv.fields import Heading
 from pdsymbolic.io.csv.options import CsvOptions
