@@ -25,7 +25,7 @@ from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.threads import run_tasks, spans
 
-VERSION = 2
+VERSION = 3
 
 FIELDS = {
     "interval": ("lower", "upper"),
@@ -35,6 +35,8 @@ FIELDS = {
 }
 #: From version 2 every column has these too, if only as nulls, so that all files have one type.
 TALLY_FIELDS = ("count", "weight", "squared_weights", "missing_weight")
+#: From version 3 histograms also have these: the range to which their edges are clipped.
+RANGE_FIELDS = ("minimum", "maximum")
 _FLOAT_LISTS = pa.large_list(pa.field("item", pa.float64(), nullable=False))  # quicker to decode
 _VALUE_TYPES = {
     "float64": pa.float64(),
@@ -129,7 +131,8 @@ def arrow_type(dtype: SymbolicDtype) -> SymbolicType:
     kind, values = dtype.cell_kind, _value_type(dtype)
     special = {"lower": values, "upper": values, "edges": _FLOAT_LISTS, "probs": _FLOAT_LISTS}
     fields = [(name, special.get(name, pa.large_list(values))) for name in FIELDS[kind]]
-    storage = pa.struct(fields + [(name, pa.float64()) for name in TALLY_FIELDS])
+    numbers = TALLY_FIELDS + RANGE_FIELDS if kind == "histogram" else TALLY_FIELDS
+    storage = pa.struct(fields + [(name, pa.float64()) for name in numbers])
     return _TYPES[kind](storage, {"version": VERSION, "element": dtype.element})
 
 
@@ -159,9 +162,10 @@ def symbolic_dtype(type: pa.DataType) -> SymbolicDtype | None:
     if not pa.types.is_struct(type):
         return None
     names = sorted(field.name for field in type)
-    counts = [_element_of(field.type) for field in type if field.name in TALLY_FIELDS]
-    if len(counts) == len(TALLY_FIELDS) and set(counts) <= {"float64", "int64"}:
-        names = [name for name in names if name not in TALLY_FIELDS]
+    for optional in (TALLY_FIELDS, RANGE_FIELDS) if "edges" in names else (TALLY_FIELDS,):
+        elements = [_element_of(field.type) for field in type if field.name in optional]
+        if len(elements) == len(optional) and set(elements) <= {"float64", "int64"}:
+            names = [name for name in names if name not in optional]
     kind = next((kind for kind, fields in FIELDS.items() if sorted(fields) == names), None)
     if kind is None:
         return None
@@ -208,10 +212,14 @@ def _child(array: Any, field: pa.Field, mask: pa.Array | None) -> pa.Array:
         if array.tally is None:
             return pa.nulls(len(array), field.type)
         return pa.array(array.tally[TALLY_FIELDS.index(field.name)], from_pandas=True)
+    if field.name in RANGE_FIELDS:
+        if not array.has_ranges:
+            return pa.nulls(len(array), field.type)
+        return pa.array(array.ranges()[RANGE_FIELDS.index(field.name)], from_pandas=True)
     if field.name in FIELDS["interval"]:
         return pa.array(getattr(array.storage, field.name), from_pandas=True).cast(field.type)
     if field.name == "edges":
-        offsets, values = array.row_edges()
+        offsets, values = array.without_ranges().row_edges()
     elif field.name == "probs":
         offsets, values = array.offsets, array.shares()
     else:
@@ -237,7 +245,9 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, dtype: SymbolicDtype) -> Symbo
         raise TypeError(f"cannot read {column.type} as {dtype}; it needs a struct of {fields}")
     column.validate(full=True)
     children = _children(column)
-    cells = _read(stored.cell_kind, *(children[name] for name in FIELDS[stored.cell_kind]))
+    cells: Any = _read(stored.cell_kind, *(children[name] for name in FIELDS[stored.cell_kind]))
+    if RANGE_FIELDS[0] in children:
+        cells = cells.with_checked_ranges(*(_floats(children[name]) for name in RANGE_FIELDS))
     cells = cells.with_tally(_read_tally(children))
     cells = cells.with_element(stored.element).to_kind(dtype.cell_kind)
     return cells if dtype.has_default_element else cells.with_element(dtype.element)

@@ -12,8 +12,9 @@ from pdsymbolic.arrays.base import is_missing
 from pdsymbolic.arrays.cells import HistogramValue
 from pdsymbolic.arrays.shares import SharesArray
 from pdsymbolic.maths import distributions, ragged
-from pdsymbolic.maths.bins import Bins
+from pdsymbolic.maths.bins import NO_RANGES, Bins, write_edges
 from pdsymbolic.runtime.errors import reject_rows
+from pdsymbolic.runtime.threads import run_rows
 
 
 def flatten_rows(rows: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
@@ -100,8 +101,10 @@ class BinnedArray(SharesArray):
         for cell in cells:
             if cell is not None and not isinstance(cell, HistogramValue):
                 raise TypeError(f"{cell!r} is not a histogram; give a HistogramValue")
-        edges = flatten_rows([cell and cell.edges for cell in cells], "edges")
-        return cls.from_checked_rows(*edges, *flatten_rows([c and c.probs for c in cells], "probs"))
+        parts = [cell._parts if cell else (None, np.nan, np.nan, None) for cell in cells]
+        grids, least, greatest, probs = ([part[k] for part in parts] for k in range(4))
+        array = cls.from_checked_rows(*flatten_rows(grids, "edges"), *flatten_rows(probs, "probs"))
+        return array.with_ranges(least, greatest)
 
     def _storage_bytes(self) -> int:
         return sum(part.nbytes for part in self.storage)
@@ -117,14 +120,44 @@ class BinnedArray(SharesArray):
         """The buffers, for kernels."""
         return self.storage
 
+    @property
+    def has_ranges(self) -> bool:
+        """Whether cells keep their least and greatest value, which clip their edges."""
+        return len(self.storage.ranges) > 0
+
+    def ranges(self) -> np.ndarray:
+        """Two rows: each cell's least value and its greatest, NaN if it does not keep them."""
+        return self.storage.ranges.T if self.has_ranges else np.full((2, len(self)), np.nan)
+
+    def with_ranges(self, least: Any, greatest: Any) -> Self:
+        """The cells on the same grids, within ranges that meet each of their bins with mass."""
+        ranges = np.column_stack([least, greatest]) + 0.0
+        ranges[self.isna()] = np.nan
+        if np.isnan(ranges).all():
+            return self.without_ranges()
+        return type(self)(self.storage._replace(ranges=ranges), self.tally)
+
+    def without_ranges(self) -> Self:
+        """The cells spread over the whole of their grids' bins."""
+        return type(self)(self.storage._replace(ranges=NO_RANGES), self.tally)
+
+    def with_own_edges(self) -> Self:
+        """Equal cells that need no ranges, because each has its clipped edges written out."""
+        if not self.has_ranges:
+            return self
+        cells = self.from_rows(self.offsets, self.row_edges()[1], self.shares())
+        return cells.with_tally(self.tally)
+
     def row_edges(self) -> tuple[np.ndarray, ...]:
-        """Offsets and values of the edges, written out for every row."""
-        bins = self.storage
-        return ragged.take(bins.grid_offsets, bins.grid.astype(np.int64), bins.edges)
+        """Offsets and values of every row's edges, clipped to its range."""
+        offsets = self.offsets + ragged.offsets_of(~self.isna())
+        edges = np.empty(offsets[-1])
+        run_rows(write_edges, len(self), self.storage, offsets, edges)
+        return offsets, edges
 
     def bin_bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper edge of every bin, in the order of the shares."""
-        bins = self.storage
+        bins = self.with_own_edges().storage
         shifts = np.repeat(bins.grid_offsets[bins.grid] - bins.offsets[:-1], np.diff(bins.offsets))
         places = shifts + np.arange(len(shifts))
         return bins.edges[places], bins.edges[1:][places]
@@ -153,11 +186,19 @@ class BinnedArray(SharesArray):
             grids = [np.minimum(grid, 0) for grid in grids]
         offsets = ragged.concat_offsets([part.offsets for part in parts])
         probs = np.concatenate([part.probs for part in parts])
-        return cls(Bins(offsets, probs, np.concatenate(grids), grid_offsets, edges))
+        ranges = NO_RANGES
+        if any(array.has_ranges for array in arrays):
+            ranges = np.ascontiguousarray(np.concatenate([array.ranges().T for array in arrays]))
+        return cls(Bins(offsets, probs, np.concatenate(grids), grid_offsets, edges, ranges))
 
     def _rows(self, rows: Any) -> Self:
         bins, matrix = self.storage, self._matrix()
         sliced = isinstance(rows, slice)
+        if self.has_ranges:
+            ranges = bins.ranges[rows] if sliced else bins.ranges.take(rows, axis=0)
+            if not sliced:
+                ranges[rows < 0] = np.nan
+            bins = bins._replace(ranges=ranges)
         if matrix is not None and not sliced and rows.min(initial=0) >= 0:
             offsets = ragged.even_offsets(len(rows), matrix.shape[1])
             probs, grid = matrix.take(rows, axis=0).ravel(), np.zeros(len(rows), np.int32)
@@ -167,20 +208,21 @@ class BinnedArray(SharesArray):
         if len(bins.grid_offsets) - 2 <= len(grid) // 4:
             return type(self)(bins._replace(offsets=offsets, probs=probs, grid=grid))
         # Many grids for so few rows: keep only theirs.
-        own = ragged.take(bins.grid_offsets, grid.astype(np.int64), bins.edges)
-        return type(self)(Bins(offsets, probs, *_share_grids(*own)))
+        used = ragged.take(bins.grid_offsets, grid.astype(np.int64), bins.edges)
+        return type(self)(Bins(offsets, probs, *_share_grids(*used), bins.ranges))
 
     def _cell_parts(self) -> list[tuple[Any, ...]]:
         bins = self.storage
         probs, edges = ragged.read_only(bins.probs), ragged.read_only(bins.edges)
         offsets, firsts = bins.offsets.tolist(), bins.grid_offsets[bins.grid].tolist()
+        rows = zip(firsts, offsets, offsets[1:], *self.ranges().tolist(), strict=False)
         return [
-            (edges[first : first + stop - start + 1], probs[start:stop])
-            for first, start, stop in zip(firsts, offsets, offsets[1:], strict=False)
+            (edges[first : first + stop - start + 1], least, greatest, probs[start:stop])
+            for first, start, stop, least, greatest in rows
         ]
 
     def _digests(self) -> np.ndarray:
-        bins = self.storage
+        bins = self.with_own_edges().storage
         digests = ragged.digest(bins.offsets, bins.probs)
         if len(bins.edges):
             digests += np.uint64(3) * ragged.digest(bins.grid_offsets, bins.edges)[bins.grid]
@@ -196,17 +238,17 @@ class BinnedArray(SharesArray):
         return ragged.take(bins.grid_offsets, np.flatnonzero(used[:-1]), bins.edges)
 
     def only_grid(self) -> np.ndarray | None:
-        """The edges of all cells, if they have the same."""
+        """The grid of all cells, if they have the same. Their ranges may still differ."""
         offsets, edges = self.grids()
         return edges if len(offsets) == 2 else None
 
     def grid_widths(self) -> np.ndarray:
-        """The width of every bin of those grids."""
-        offsets, edges = self.grids()
+        """The width of every bin that some cell has."""
+        offsets, edges = self.with_own_edges().grids()
         return np.delete(np.diff(edges), offsets[1:-1] - 1)
 
     def common_grid(self) -> np.ndarray:
-        """Every edge of every cell, with one zero-width bin wherever any cell has one."""
+        """Every edge of every grid, with one zero-width bin wherever any grid has one."""
         offsets, edges = self.grids()
         repeated = edges[1:] == edges[:-1]
         repeated[offsets[1:-1] - 1] = False

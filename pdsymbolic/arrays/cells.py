@@ -6,6 +6,7 @@ iterable over rows when it is assigned.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pdsymbolic.arrays.cell_methods import Cell, NumericCell, SharesCell
+from pdsymbolic.maths.ragged import read_only
 
 __all__ = ["AnyCell", "Cell", "HistogramValue", "IntervalValue", "ModalValue", "SetValue"]
 
@@ -75,17 +77,19 @@ class HistogramValue(NumericCell, SharesCell):
     kind = "histogram"
 
     def __init__(self, edges: ArrayLike, probs: ArrayLike) -> None:
-        self._adopt(np.asarray(edges, float), np.asarray(probs, float))
+        # The parts are a grid, the range to which it is clipped, if any, and the shares.
+        self._adopt(np.asarray(edges, float), np.nan, np.nan, np.asarray(probs, float))
 
     @property
     def edges(self) -> np.ndarray:
-        """The edges of the bins."""
-        return self._parts[0]
+        """The edges of the bins. If the cell keeps its range, those beyond it lie on its ends."""
+        grid, least, greatest, _ = self._parts
+        return grid if math.isnan(least) else read_only(grid.clip(least, greatest))
 
     @property
     def probs(self) -> np.ndarray:
         """The share of each bin."""
-        return self._parts[1]
+        return self._parts[-1]
 
     def mode(self) -> float:
         """The centre of the densest bin; the lowest of those that tie."""

@@ -43,6 +43,19 @@ def edges_over(bins: Any, lowest: float, highest: float) -> np.ndarray:
     return np.linspace(lowest, highest, bins + 1 if lowest < highest else 2)
 
 
+def cuts_between_bins(offsets: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """For grids end to end, cuts such that a bin holds the values from one to just below the next.
+
+    Point masses and a grid's last bin are closed, so the cut after them lies just past the edge.
+    """
+    filled = offsets[1:] > offsets[:-1]
+    closed = edges == np.roll(edges, 1)
+    closed[offsets[:-1][filled]] = False
+    closed[offsets[1:][filled] - 1] = True
+    with np.errstate(over="ignore"):
+        return np.where(closed, np.nextafter(edges, np.inf), edges)
+
+
 def bin_labels(grid: np.ndarray) -> pd.Index:
     """`[a, b)` for each bin, and `[a, b]` for the last and for point masses. No digit is lost."""
     edges = [repr(edge).removesuffix(".0") for edge in grid.tolist()]

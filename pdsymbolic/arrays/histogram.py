@@ -14,12 +14,19 @@ from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.binned import BinnedArray, flatten_rows, rows_or_missing
 from pdsymbolic.arrays.cells import HistogramValue
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
-from pdsymbolic.arrays.edges import bin_labels, check_edges, edges_covering, edges_over
+from pdsymbolic.arrays.edges import (
+    bin_labels,
+    check_edges,
+    cuts_between_bins,
+    edges_covering,
+    edges_over,
+)
 from pdsymbolic.arrays.numeric import NumericArray, check_levels
 from pdsymbolic.arrays.operators import Operation
 from pdsymbolic.maths import distributions, knots, ragged
 from pdsymbolic.maths.bins import Bins
 from pdsymbolic.maths.coarsening import coarsen
+from pdsymbolic.maths.quantile_basis import common_masses
 from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_rows, run_tasks, spans, thread_count
@@ -96,7 +103,12 @@ class HistogramArray(NumericArray, BinnedArray):
         return self
 
     def span(self) -> tuple[float, float]:
-        edges = self.grids()[1]
+        if self.has_ranges:
+            ranges = self.storage.ranges
+            unknown = np.isnan(ranges[:, 0])
+            edges = np.append(self._rows(np.flatnonzero(unknown)).grids()[1], ranges[~unknown])
+        else:
+            edges = self.grids()[1]
         return (edges.min(), edges.max()) if len(edges) else (0.0, 0.0)
 
     def masses_on(self, grid: np.ndarray, copy: bool = False) -> np.ndarray:
@@ -145,7 +157,7 @@ class HistogramArray(NumericArray, BinnedArray):
 
     def _filled_ranges(self) -> tuple[np.ndarray, np.ndarray]:
         """The sorted lowest values, and the sorted highest, of the bins that have mass."""
-        if (grid := self.only_grid()) is None:
+        if (grid := self.only_grid()) is None or self.has_ranges:
             (lower, upper), filled = self.bin_bounds(), self.shares() > 0
         else:
             lower, upper = grid[:-1], grid[1:]
@@ -155,8 +167,19 @@ class HistogramArray(NumericArray, BinnedArray):
 
     def rescaled(self, origin: float, unit: float) -> Self:
         """The column on the axis `(x - origin) / unit`."""
-        bins = self.storage._replace(edges=(self.storage.edges - origin) / unit)
-        return type(self)(bins, self.tally)
+        edges = (self.storage.edges - origin) / unit
+        ranges = (self.storage.ranges - origin) / unit
+        return type(self)(self.storage._replace(edges=edges, ranges=ranges), self.tally)
+
+    def with_checked_ranges(self, least: np.ndarray, greatest: np.ndarray) -> Self:
+        """`with_ranges` for ranges from outside, which are refused unless they are possible."""
+        cells = self.with_ranges(least, greatest)
+        if cells.has_ranges:
+            possible = np.empty(len(self), bool)
+            run_rows(distributions.check_ranges, len(self), cells.storage, possible)
+            remedy = "give the least and the greatest value, or neither"
+            reject_rows(~possible, "a range that does not fit the bins with mass", remedy)
+        return cells
 
     def _per_cell(self, kernel: Any, columns: int, fill: float, *args: Any) -> np.ndarray:
         what = f"a table of {len(self):,} cells by {columns:,} bins"
@@ -178,8 +201,7 @@ class HistogramArray(NumericArray, BinnedArray):
             cells, groups, shares = self._members(groups, count, weights)
             if len(cells) < len(self):  # the others may share a grid
                 return cells._mix(groups, count, shares)
-            total = knots.add_up(knots.distribution_knots(cells.bins), groups, count, shares, 0.0)
-            return self.from_knots(total, quantiles=False)
+            return cells._mix_unlike(groups, count, shares)
         what = f"a table of {count:,} groups by {len(grid) - 1:,} bins"
         require_memory(8 * count * len(grid), what, "use fewer bins, as in to_histogram(bins=20)")
         masses = np.zeros((count, len(grid) - 1))
@@ -188,7 +210,41 @@ class HistogramArray(NumericArray, BinnedArray):
         # Each thread has its own groups, so that threads never change a sum.
         share = -(-count // thread_count()) if len(self) > _ROWS_FOR_THREADS else count
         run_tasks(lambda span: distributions.mix(*span, *members), spans(count, max(share, 1)))
-        return self.on_grid(grid, masses)
+        return self.on_grid(grid, masses)._with_hulls(self, np.where(weights > 0, groups, -1))
+
+    def _with_hulls(self, members: Self, groups: np.ndarray) -> Self:
+        """These pools, each with the hull of its members' ranges if they all have one."""
+        if not members.has_ranges:
+            return self
+        groups = np.where(members.isna(), -1, groups)
+        least = np.full(len(self) + 1, np.inf)  # the last entry takes group -1
+        greatest = -least
+        with np.errstate(invalid="ignore"):
+            np.minimum.at(least, groups, members.ranges()[0])
+            np.maximum.at(greatest, groups, members.ranges()[1])
+        return self.with_ranges(least[:-1], greatest[:-1])
+
+    def _mix_unlike(self, groups: np.ndarray, count: int, shares: np.ndarray) -> Self:
+        """The exact mixtures of cells on several grids, all of which count towards a group."""
+        if not self.has_ranges:
+            total = knots.add_up(knots.distribution_knots(self.bins), groups, count, shares, 0.0)
+            return self.from_knots(total, quantiles=False)
+        # A group's cells on one grid pool there first, or every cell's range would add two edges.
+        keys = groups * len(self.bins.grid_offsets) + self.bins.grid
+        _, firsts, parts = np.unique(keys, return_index=True, return_inverse=True)
+        layout = self._rows(firsts).bins
+        sizes = np.diff(self.offsets)
+        places = np.repeat(layout.offsets[parts] - self.offsets[:-1], sizes)
+        places += np.arange(len(places))
+        masses = np.bincount(places, self.shares() * np.repeat(shares, sizes), len(layout.probs))
+        ragged.scale_to_one(layout.offsets, masses)
+        pools = type(self)(layout._replace(probs=masses))._with_hulls(self, parts)
+        groups = groups[firsts]
+        mixed = pools.with_own_edges()._mix_unlike(groups, count, np.bincount(parts, shares))
+        rows = np.arange(count)
+        alone = np.flatnonzero(np.bincount(groups)[groups] == 1)
+        rows[groups[alone]] = count + alone
+        return self._join([mixed, pools])._rows(rows)
 
     def exact_barycenter(
         self, groups: np.ndarray, count: int, weights: np.ndarray | None = None
@@ -232,15 +288,23 @@ class HistogramArray(NumericArray, BinnedArray):
 
     def _trimmed(self, together: bool) -> Bins:
         """The bins, less the outer ones that are empty in their cell, or `together` in all."""
-        (lower, upper), (lowest, highest) = self.bin_bounds(), self.cell_bounds()
-        rows = ragged.row_of(self.offsets)
-        lowest, highest = (
-            (np.nanmin(lowest), np.nanmax(highest)) if together else (lowest[rows], highest[rows])
-        )
-        kept = (lower >= lowest) & (upper <= highest)
+        cells = self if together else self.with_own_edges()
+        lower, upper = cells.without_ranges().bin_bounds()
+        lowest, highest = self.cell_bounds()
+        if together:
+            lowest, highest = np.nanmin(lowest), np.nanmax(highest)
+        else:
+            rows = ragged.row_of(self.offsets)
+            lowest, highest = lowest[rows], highest[rows]
+        if cells.has_ranges:  # the outermost values lie inside bins
+            kept = (upper >= lowest) & (lower <= highest)
+            lower, upper = lower.clip(lowest), upper.clip(max=highest)
+        else:
+            kept = (lower >= lowest) & (upper <= highest)
         offsets, lower, upper, probs = ragged.keep(self.offsets, kept, lower, upper, self.shares())
         ends = offsets[1:][~self.isna()]
-        return self.from_rows(offsets, np.insert(lower, ends, upper[ends - 1]), probs).bins
+        trimmed = self.from_rows(offsets, np.insert(lower, ends, upper[ends - 1]), probs)
+        return trimmed.with_ranges(*cells.ranges()).bins
 
     @classmethod
     def from_knots(cls, functions: knots.Knots, quantiles: bool, origin: float = 0.0) -> Self:
@@ -272,6 +336,45 @@ class HistogramArray(NumericArray, BinnedArray):
         """A matrix of each cell's mass up to rising points."""
         return self._at(distributions.cumulative, points, inclusive)
 
+    def cdf_bounds(self, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the most that each cell's true share strictly below rising cuts can be.
+
+        Unlike `cdf_at`, this assumes nothing of where values lie inside a bin, so a test may take
+        it as evidence. `cuts` is one vector, or a matrix with a row a cell.
+        """
+        cuts = np.array(cuts, np.float64, ndmin=2, order="C")
+        least = np.full((len(self), cuts.shape[1]), np.nan)
+        given = cuts, self._edges_are_quantiles(), least
+        return least, self._per_cell(distributions.cumulative_bounds, cuts.shape[1], np.nan, *given)
+
+    def _edges_are_quantiles(self) -> bool:
+        """Cells of the same shares on different edges. Tied values lie on both sides of those."""
+        if self.has_ranges or len(self.storage.grid_offsets) <= 2:
+            return False
+        return common_masses(self.storage) is not None and self.only_grid() is None
+
+    def cell_cuts(self) -> np.ndarray:
+        """A row of rising cuts for each cell, padded with inf, where its bounds are tightest."""
+        offsets, edges = self.without_ranges().row_edges()
+        sizes = np.diff(offsets)
+        cuts = np.full((len(self), sizes.max(initial=0)), np.inf)
+        cuts[np.arange(cuts.shape[1]) < sizes[:, None]] = cuts_between_bins(offsets, edges)
+        if not self._edges_are_quantiles():
+            return cuts
+        # The upper bound is tight on a quantile, and the lower one just past it.
+        return np.sort(np.hstack([cuts, np.nextafter(cuts, np.inf)]))
+
+    def shared_cuts(self) -> np.ndarray:
+        """The cuts that all grids have, at which `cdf_bounds` is therefore exact for every cell."""
+        if self._edges_are_quantiles():
+            return np.empty(0)
+        offsets, edges = self.grids()
+        cuts = cuts_between_bins(offsets, edges)
+        distinct = np.diff(cuts, prepend=-np.inf) != 0
+        distinct[offsets[:-1]] = True
+        cuts, holders = np.unique(cuts[distinct], return_counts=True)
+        return cuts[holders == len(offsets) - 1]
+
     def cell_quantiles(self, levels: Any) -> list[Any]:
         rising, places = np.unique(check_levels(levels), return_inverse=True)
         return list(self.quantiles_at(rising).T[places])
@@ -290,14 +393,20 @@ class HistogramArray(NumericArray, BinnedArray):
         x, (lower, upper) = self._on_axis(x), self.bin_bounds()
         closed = lower == upper
         closed[self.offsets[1:][~self.isna()] - 1] = True
+        closed |= upper == np.repeat(self.ranges()[1], np.diff(self.offsets))
         inside = (lower <= x) & ((x < upper) | (closed & (x == upper)))
         return ragged.any_in_row(self.offsets, inside & (self.shares() > 0))
 
     def cell_mode(self) -> np.ndarray:
         """The centre of the densest bin; the lowest of those that tie."""
-        offsets, probs, (lower, upper) = self.offsets, self.shares(), self.bin_bounds()
+        offsets = self.offsets
+        probs = self.shares()
+        # Whole bins compete, or a lone extreme value just past an edge would be the densest.
+        lower, upper = self.without_ranges().bin_bounds()
         widths = upper - lower
+        if self.has_ranges:
+            lower, upper = self.bin_bounds()
         atoms = np.repeat(ragged.any_in_row(offsets, (widths == 0) & (probs > 0)), np.diff(offsets))
         scores = np.where(atoms, probs * (widths == 0), probs / np.where(widths > 0, widths, 1.0))
-        centres = np.where(self._at_row_maximum(scores), lower + widths / 2, np.inf)
+        centres = np.where(self._at_row_maximum(scores), lower + (upper - lower) / 2, np.inf)
         return ragged.reduce_rows(np.minimum, offsets, centres, np.nan)

@@ -12,7 +12,7 @@ from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.categories import CategoryArray
 from pdsymbolic.arrays.histogram import HistogramArray
 from pdsymbolic.arrays.interval import Bounds, IntervalArray
-from pdsymbolic.arrays.tally import Tally, _combined
+from pdsymbolic.arrays.tally import Tally, combined
 from pdsymbolic.maths import ragged
 from pdsymbolic.maths.bins import Bins
 from pdsymbolic.runtime.kernels import kernel
@@ -45,7 +45,7 @@ def pool_pairs(a: Any, b: Any, a_rows: np.ndarray, b_rows: np.ndarray) -> Symbol
     if len(a) and len(b) and (all(known) or a.tally is b.tally is None):
         (left, a_tally), (right, b_tally) = _side(a, a_rows), _side(b, b_rows)
         if (pooled := _mix_pairs(a, b, left, right)) is not None:
-            return pooled.with_tally(a_tally and b_tally and _combined(np.add, a_tally, b_tally))
+            return pooled.with_tally(a_tally and b_tally and combined(np.add, a_tally, b_tally))
     groups = np.append(places_of(a_rows, len(a)), places_of(b_rows, len(b)))
     return a._concat_same_type([a, b]).pool(groups, len(a_rows))
 
@@ -55,7 +55,7 @@ def _side(cells: SymbolicArray, rows: np.ndarray) -> tuple[Side, Tally | None]:
     if tally and absent.any():
         tally = tally._emptied(absent)
     if tally and (len(rows) != len(cells) or (rows[1:] < rows[:-1]).any()):
-        tally = _combined(lambda vector: np.append(vector, 0.0)[rows], tally)
+        tally = combined(lambda vector: np.append(vector, 0.0)[rows], tally)
     if absent.any():
         rows = np.where(absent[rows], -1, rows)
     return Side(rows, tally.weight if tally else (rows >= 0).astype(np.float64)), tally
@@ -89,7 +89,18 @@ def _mixtures(a: HistogramArray, b: Any, left: Side, right: Side) -> SymbolicArr
     sides = (*_within(a, grids[0][1], grid), left, *_within(b, grids[1][1], grid), right)
     run_rows(_mix_bins, len(present), *sides, offsets, probs)
     codes = present.astype(np.int32) - np.int32(1)
-    return type(a)(Bins(offsets, probs, codes, np.array([0, len(grid)]), grid))
+    pooled = type(a)(Bins(offsets, probs, codes, np.array([0, len(grid)]), grid))
+    if not (a.has_ranges or b.has_ranges):
+        return pooled
+    a_least, a_greatest = _ranges_at(a, left.rows)
+    b_least, b_greatest = _ranges_at(b, right.rows)
+    return pooled.with_ranges(np.minimum(a_least, b_least), np.maximum(a_greatest, b_greatest))
+
+
+def _ranges_at(cells: HistogramArray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Row -1 gets the empty range, which leaves a hull as it is."""
+    least, greatest = cells.ranges()
+    return np.append(least, np.inf)[rows], np.append(greatest, -np.inf)[rows]
 
 
 def _within(cells: HistogramArray, own: np.ndarray, grid: np.ndarray) -> tuple[Bins, int]:

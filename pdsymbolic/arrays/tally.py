@@ -41,7 +41,7 @@ class Tally(NamedTuple):
         if all(tally is None for tally in tallies):
             return None
         parts = [t or cls.unknown(rows) for t, rows in zip(tallies, lengths, strict=True)]
-        return _combined(lambda *vectors: np.concatenate(vectors), *parts)
+        return combined(lambda *vectors: np.concatenate(vectors), *parts)
 
     def revised(self, count: np.ndarray | None, weight: np.ndarray | None) -> Tally:
         """With another count, weight or both. The other one, and the missing share, stay."""
@@ -78,15 +78,15 @@ class Tally(NamedTuple):
     def select(self, rows: np.ndarray | slice) -> Tally:
         """The rows of a slice, or at positions with -1 for unknown."""
         if isinstance(rows, slice) or rows.min(initial=0) >= 0:
-            return _combined(lambda vector: vector[rows], self)
-        return _combined(lambda vector: np.where(rows < 0, np.nan, vector[rows]), self)
+            return combined(lambda vector: vector[rows], self)
+        return combined(lambda vector: np.where(rows < 0, np.nan, vector[rows]), self)
 
     def where(self, kept: np.ndarray, other: Tally) -> Tally:
-        return _combined(lambda own, others: np.asarray(np.where(kept, own, others)), self, other)
+        return combined(lambda own, others: np.asarray(np.where(kept, own, others)), self, other)
 
     def thinned(self, kept: np.ndarray) -> Tally:
         """The tally if only a share of each cell's records is kept, and the rest become missing."""
-        scaled = _combined(lambda vector: vector * kept, self)
+        scaled = combined(lambda vector: vector * kept, self)
         return scaled._replace(missing=self.missing + (self.weight - scaled.weight))
 
     def pool(
@@ -105,7 +105,7 @@ class Tally(NamedTuple):
             tally = tally._reweighted(weights)
         members = slice(None) if counted.all() else np.flatnonzero(counted)
         own = groups[members]
-        totals = _combined(lambda vector: np.bincount(own, vector[members], count) + 0.0, tally)
+        totals = combined(lambda vector: np.bincount(own, vector[members], count) + 0.0, tally)
         if not np.isnan(totals.weight).any():
             return tally.weight, totals
         unknown = np.isnan(tally.weight)
@@ -134,7 +134,7 @@ class Tally(NamedTuple):
         return self.where(no_records, scaled) if no_records.any() else scaled
 
 
-def _combined(combine: Callable[..., np.ndarray], *tallies: Tally) -> Tally:
+def combined(combine: Callable[..., np.ndarray], *tallies: Tally) -> Tally:
     """`combine` applied field by field, and only once to fields that share their vectors."""
     fields = {tuple(map(id, vectors)): vectors for vectors in zip(*tallies, strict=True)}
     results = {key: combine(*vectors) for key, vectors in fields.items()}

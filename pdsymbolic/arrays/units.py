@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.arrays.operators import Operation
-from pdsymbolic.maths import mapping, ragged
+from pdsymbolic.maths import distributions, mapping, ragged
 from pdsymbolic.maths.bins import Bins
 from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.memory import require_memory
+from pdsymbolic.runtime.threads import run_rows
 
 _SAMPLE = 4096
 
@@ -55,8 +56,11 @@ def on_vectors(function: Callable[[Any], Any]) -> mapping.Function:
 
 def calculated(bins: Bins, operation: Operation, numbers: np.ndarray) -> Bins:
     """Each row's edges under an affine `operation` with one number, or with the row's own."""
-    codes, grids, numbers = _distinct_pairs(bins, numbers)
+    ranges = bins.ranges
     with np.errstate(all="ignore"):
+        if len(ranges):
+            ranges = operation(ranges, numbers[:, None]) + 0.0
+        codes, grids, numbers = _distinct_pairs(bins, numbers)
         if len(bins.grid_offsets) == 2:
             offsets = ragged.even_offsets(len(grids), len(bins.edges))
             edges = operation(bins.edges, numbers[:, None]).ravel()
@@ -71,7 +75,7 @@ def calculated(bins: Bins, operation: Operation, numbers: np.ndarray) -> Bins:
         edges[~np.isfinite(edges)] = 0.0  # on grids that no row has
     if (numbers <= 0).any():
         edges += 0.0  # turns -0.0 into 0.0
-    return _rising(Bins(bins.offsets, bins.probs, codes, offsets, edges), first > last)
+    return _rising(Bins(bins.offsets, bins.probs, codes, offsets, edges, ranges), first > last)
 
 
 def _distinct_pairs(bins: Bins, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -95,12 +99,13 @@ def _distinct_pairs(bins: Bins, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def _rising(bins: Bins, falling: np.ndarray) -> Bins:
-    """Turn round the grids that are `falling`, and the shares of their rows."""
+    """Turn round the grids that are `falling`, and the shares and ranges of their rows."""
     if not falling.any():
         return bins
     return bins._replace(
         probs=ragged.reverse_rows(bins.offsets, bins.probs, falling[bins.grid]),
         edges=ragged.reverse_rows(bins.grid_offsets, bins.edges, falling),
+        ranges=np.sort(bins.ranges, axis=1),
     )
 
 
@@ -116,16 +121,20 @@ def transformed(bins: Bins, function: mapping.Function) -> tuple[Bins, np.ndarra
     falling, unusable = mapping.grid_directions(piece_offsets, pieces)
     offsets = ragged.offsets_of(np.append(np.diff(piece_offsets), 0)[bins.grid])
     require_memory(16 * offsets[-1], f"a column of {offsets[-1]:,} bins", "take fewer rows")
-    if len(bin_offsets) == 2:
+    grid_offsets = piece_offsets + np.arange(len(piece_offsets))
+    if len(bin_offsets) == 2 and not len(bins.ranges):
         probs = bins.probs.reshape(-1, len(lower)).take(pieces.bin, axis=1)
         probs *= pieces.share
     else:
-        rows = bins.grid.astype(np.int64)
-        _, parents, probs = ragged.take(piece_offsets, rows, pieces.bin, pieces.share)
-        parents += np.repeat(bins.offsets[:-1] - bin_offsets[rows], np.diff(offsets))
-        probs *= bins.probs[parents]
+        probs = np.zeros(offsets[-1])
+        splits = np.insert(pieces.lower, piece_offsets[1:], bins.edges[bins.grid_offsets[1:] - 1])
+        finer = Bins(offsets, probs, bins.grid, grid_offsets, splits)
+        run_rows(distributions.refine, len(bins.grid), bins, finer)
     edges = np.insert(pieces.start, piece_offsets[1:], pieces.end[piece_offsets[1:] - 1])
-    grid_offsets = piece_offsets + np.arange(len(piece_offsets))
-    result = _rising(Bins(offsets, probs.ravel(), bins.grid, grid_offsets, edges), falling)
+    ranges = bins.ranges.copy()
+    if (known := ~np.isnan(ranges)).any():
+        ranges[known] = function(ranges[known])
+    ranges.sort(axis=1)
+    result = _rising(Bins(offsets, probs.ravel(), bins.grid, grid_offsets, edges, ranges), falling)
     ragged.level_dips(grid_offsets, result.edges)
     return result, np.append(unusable, False)[bins.grid]

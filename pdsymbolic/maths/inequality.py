@@ -6,14 +6,10 @@ the mean of the histogram.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from pdsymbolic.maths.bins import Bins, centre_of, edge, edges_of, width_of
 from pdsymbolic.runtime.kernels import kernel
-
-if TYPE_CHECKING:
-    from pdsymbolic.maths.bins import Bins
 
 
 @kernel
@@ -21,12 +17,14 @@ def gini(start: int, stop: int, bins: Bins, out: np.ndarray) -> None:
     """Σ p (c (2F - p - 1) + p h / 6) / M."""
     for row in range(start, stop):
         probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
-        edges = bins.edges[bins.grid_offsets[bins.grid[row]] :]
+        edges = edges_of(bins, row)
         below = mean = total = 0.0
         for k in range(len(probs)):
-            p, centre = probs[k], (edges[k] + edges[k + 1]) * 0.5
-            total += p * (centre * (2 * below + p - 1) + p * (edges[k + 1] - edges[k]) * (1 / 6))
-            below, mean = below + p, mean + p * centre
+            p = probs[k]
+            centre = centre_of(edges, k)
+            total += p * (centre * (2 * below + p - 1) + p * width_of(edges, k) * (1 / 6))
+            below += p
+            mean += p * centre
         out[row] = (total / mean if total > 0 else 0.0) if mean > 0 else np.nan
 
 
@@ -35,10 +33,11 @@ def theil(start: int, stop: int, bins: Bins, means: np.ndarray, out: np.ndarray)
     """Σ p (c / M) (ln(c / M) + T), where T is the index of the bin by itself. NaN below zero."""
     for row in range(start, stop):
         probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
-        edges = bins.edges[bins.grid_offsets[bins.grid[row]] :]
+        edges = edges_of(bins, row)
         total = 0.0 if means[row] > 0 else np.nan
         for k in range(len(probs)):
-            low, high = edges[k], edges[k + 1]
+            low = edge(edges, k)
+            high = edge(edges, k + 1)
             if probs[k] > 0 and low < 0:
                 total = np.nan
             elif probs[k] > 0 and high > 0:
@@ -60,19 +59,21 @@ def lorenz(start: int, stop: int, bins: Bins, levels: np.ndarray, out: np.ndarra
     """
     for row in range(start, stop):
         probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
-        edges = bins.edges[bins.grid_offsets[bins.grid[row]] :]
+        edges = edges_of(bins, row)
         mean = 0.0
         for k in range(len(probs)):
-            mean += probs[k] * (edges[k] + edges[k + 1]) * 0.5
+            mean += probs[k] * centre_of(edges, k)
         if not mean > 0:
             continue
         k, below, held = 0, 0.0, 0.0
         for column in range(levels.shape[1]):
             level = levels[row if len(levels) > 1 else 0, column]
             while k < len(probs) and (level >= 1 or below + probs[k] <= level):
-                below, held = below + probs[k], held + probs[k] * (edges[k] + edges[k + 1]) * 0.5
+                below += probs[k]
+                held += probs[k] * centre_of(edges, k)
                 k += 1
-            part, rest = 0.0, level - below
+            part = 0.0
             if k < len(probs):
-                part = rest * (edges[k] + (edges[k + 1] - edges[k]) * rest / probs[k] * 0.5)
+                rest = level - below
+                part = rest * (edge(edges, k) + width_of(edges, k) * rest / probs[k] * 0.5)
             out[row, column] = (held + part) / mean

@@ -7,16 +7,14 @@ is an empty bin. A mixture adds up the first kind, and a barycentre the second.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pdsymbolic.maths import ragged
+from pdsymbolic.maths.bins import Bins, edge, edges_of, width_of
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.threads import run_tasks, spans
-
-if TYPE_CHECKING:
-    from pdsymbolic.maths.bins import Bins
 
 AT, JUMP, RATE = range(3)
 
@@ -64,18 +62,18 @@ def _trace_rows(
         probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
         if not len(probs):
             continue
-        edges = bins.edges[bins.grid_offsets[bins.grid[row]] :]
+        edges = edges_of(bins, row)
         last = len(probs) - 1
         while quantiles and probs[last] == 0:
             last -= 1
         knot = knots.starts[row]
-        at, jump = (0.0, edges[0] - origin) if quantiles else (edges[0], 0.0)
+        at, jump = (0.0, edge(edges, 0) - origin) if quantiles else (edge(edges, 0), 0.0)
         for k in range(last + 1):
             if quantiles:
-                end, rise = at + probs[k], edges[k + 1] - edges[k]
+                end, rise = at + probs[k], width_of(edges, k)
                 end = 1.0 if k == last or end > 1.0 else end
             else:
-                end, rise = edges[k + 1], probs[k]
+                end, rise = edge(edges, k + 1), probs[k]
             if end > at:
                 table[knot, AT], table[knot, JUMP], table[knot, RATE] = at, jump, rise / (end - at)
                 knot, at, jump = knot + 1, end, 0.0
@@ -183,7 +181,7 @@ def _fill_bins(
     edges: np.ndarray,
     masses: np.ndarray,
 ) -> int:
-    table, edge, filled = knots.table, 0, 0
+    table, written, filled = knots.table, 0, 0
     for row in range(len(knots.starts)):
         first, stop = knots.starts[row], knots.stops[row]
         height = 0.0
@@ -191,18 +189,18 @@ def _fill_bins(
             at, jump = table[knot, AT], table[knot, JUMP]
             height += jump
             if knot == first:
-                edges[edge] = origin + height if quantiles else at
-                edge += 1
+                edges[written] = origin + height if quantiles else at
+                written += 1
             if jump > 0 and not (quantiles and knot == first):
-                edges[edge], masses[filled] = (origin + height, 0.0) if quantiles else (at, jump)
-                edge, filled = edge + 1, filled + 1
+                edges[written], masses[filled] = (origin + height, 0.0) if quantiles else (at, jump)
+                written, filled = written + 1, filled + 1
             if knot + 1 < stop:
                 end = table[knot + 1, AT]
                 rise = table[knot, RATE] * (end - at)
                 height += rise
-                edges[edge], masses[filled] = (
+                edges[written], masses[filled] = (
                     (origin + height, end - at) if quantiles else (end, rise)
                 )
-                edge, filled = edge + 1, filled + 1
+                written, filled = written + 1, filled + 1
         offsets[row + 1] = filled
-    return edge
+    return written

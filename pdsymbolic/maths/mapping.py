@@ -19,11 +19,12 @@ _PROBES = np.array([0, 1e-6, 0.25, 0.5, 0.75, 1 - 1e-6, 1])
 Function = Callable[[np.ndarray], np.ndarray]
 
 
-class Pieces(NamedTuple):
-    """Parts of bins, in order: the bin of each, its share of that bin, and its mapped ends."""
+class MappedPieces(NamedTuple):
+    """Parts of bins, in order: each one's bin, its share of it, its lower edge, its mapped ends."""
 
     bin: np.ndarray
     share: np.ndarray
+    lower: np.ndarray
     start: np.ndarray
     end: np.ndarray
 
@@ -42,7 +43,7 @@ def directions(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (steps > noise).any(axis=0), (steps < -noise).any(axis=0)
 
 
-def split_bins(function: Function, lower: np.ndarray, upper: np.ndarray) -> Pieces:
+def split_bins(function: Function, lower: np.ndarray, upper: np.ndarray) -> MappedPieces:
     """Halve bins until the function is nearly straight on each piece.
 
     Where it is not finite, or turns, the piece is not split and its `end` is NaN.
@@ -60,7 +61,7 @@ def split_bins(function: Function, lower: np.ndarray, upper: np.ndarray) -> Piec
         allowed = TOLERANCE * np.minimum(whole[bins], np.abs(rise) / share)
         bent = (error > allowed + 1e-14 * np.abs(values[0])) & (halvings < _MOST_HALVINGS)
         shares = np.full(len(bins), share)
-        done.append([part[~bent] for part in (places, bins, shares, values[0], values[-1])])
+        done.append([part[~bent] for part in (places, bins, shares, lower, values[0], values[-1])])
         if not bent.any():
             break
         lower, upper, places, bins = lower[bent], upper[bent], places[bent], bins[bent]
@@ -69,10 +70,11 @@ def split_bins(function: Function, lower: np.ndarray, upper: np.ndarray) -> Piec
         places, bins = np.append(places, places + share / 2), np.tile(bins, 2)
     places, *parts = map(np.concatenate, zip(*done, strict=True))
     order = np.lexsort([places, parts[0]])
-    return Pieces(*(part[order] for part in parts))
+    return MappedPieces(*(part[order] for part in parts))
 
 
-def grid_directions(offsets: np.ndarray, pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:
+def grid_directions(offsets: np.ndarray, pieces: MappedPieces) -> tuple[np.ndarray, np.ndarray]:
     """For grids that each have a run of pieces: whether each falls, and whether it is unusable."""
-    rises, falls = (ragged.any_in_row(offsets, f) for f in directions(np.array(pieces[2:])))
+    ends = np.array([pieces.start, pieces.end])
+    rises, falls = (ragged.any_in_row(offsets, flags) for flags in directions(ends))
     return falls & ~rises, (rises & falls) | ragged.any_in_row(offsets, np.isnan(pieces.end))

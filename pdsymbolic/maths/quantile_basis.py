@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pdsymbolic.maths.bins import Bins
+from pdsymbolic.maths.bins import Bins, edge, edges_of
 from pdsymbolic.maths.knots import LEVEL_TOLERANCE
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import load_one, maximum
@@ -112,7 +112,8 @@ def project(
         probs = bins.probs[bins.offsets[row] : bins.offsets[row + 1]]
         if not len(probs):
             continue
-        edges, target = bins.edges[bins.grid_offsets[bins.grid[row]] :], out[row - first_row]
+        edges = edges_of(bins, row)
+        target = out[row - first_row]
         k, last, below, above, low, rate = -1, len(probs) - 1, 0.0, 0.0, 0.0, 0.0
         for piece in range(len(levels) - 1):
             at, end = levels[piece], levels[piece + 1]
@@ -120,8 +121,8 @@ def project(
             while at < end:
                 while k < last and above <= at + LEVEL_TOLERANCE:
                     k, below = k + 1, above
-                    mass, low = load_one(probs, k), load_one(edges, k)
-                    rate = (load_one(edges, k + 1) - low) / maximum(mass, LEVEL_TOLERANCE)
+                    mass, low = load_one(probs, k), edge(edges, k)
+                    rate = (edge(edges, k + 1) - low) / maximum(mass, LEVEL_TOLERANCE)
                     above = below + mass if k < last else 2.0
                 reach = above if above < end - LEVEL_TOLERANCE else end
                 width, centre = reach - at, (reach + at) * 0.5

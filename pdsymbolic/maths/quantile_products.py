@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pdsymbolic.maths import distributions
-from pdsymbolic.maths.bins import Bins
+from pdsymbolic.maths.bins import Bins, edge, edges_of, width_of
 from pdsymbolic.maths.knots import LEVEL_TOLERANCE
 from pdsymbolic.maths.quantile_basis import common_masses
 from pdsymbolic.runtime.kernels import kernel
@@ -57,20 +57,17 @@ def _merged_products(
     total = 0.0
     for row in range(start, stop):
         i, j = left.offsets[row], right.offsets[row]
-        i_shift, j_shift = (
-            left.grid_offsets[left.grid[row]] - i,
-            right.grid_offsets[right.grid[row]] - j,
-        )
+        i_edges = edges_of(left, row)
+        j_edges = edges_of(right, row)
+        i_first = i
+        j_first = j
         i_below = j_below = integral = 0.0
         while i < left.offsets[row + 1] and j < right.offsets[row + 1]:
             i_mass, j_mass = load_one(left.probs, i), load_one(right.probs, j)
-            i_low, j_low = load_one(left.edges, i + i_shift), load_one(right.edges, j + j_shift)
-            i_rate = (load_one(left.edges, i + i_shift + 1) - i_low) / maximum(
-                i_mass, LEVEL_TOLERANCE
-            )
-            j_rate = (load_one(right.edges, j + j_shift + 1) - j_low) / maximum(
-                j_mass, LEVEL_TOLERANCE
-            )
+            i_low = edge(i_edges, i - i_first)
+            j_low = edge(j_edges, j - j_first)
+            i_rate = (edge(i_edges, i - i_first + 1) - i_low) / maximum(i_mass, LEVEL_TOLERANCE)
+            j_rate = (edge(j_edges, j - j_first + 1) - j_low) / maximum(j_mass, LEVEL_TOLERANCE)
             i_above, j_above = i_below + i_mass, j_below + j_mass
             first, last = maximum(i_below, j_below), minimum(i_above, j_above)
             mass, middle = last - first, (first + last) * 0.5
@@ -93,6 +90,8 @@ def edge_products(
     """
     masses = common_masses(cells[0])
     others: Any = map(common_masses, cells[1:])
+    if any(len(bins.ranges) for bins in cells):
+        return None
     if masses is None or not all(np.array_equal(other, masses) for other in others):
         return None
     if any(len(bins.probs) < len(masses) * len(shares) for bins in cells):  # some are missing
@@ -181,16 +180,15 @@ def _add_rises(start: int, stop: int, bins: Bins, shares: np.ndarray, steps: np.
     """For each step: the rise of bins that start or end in it, the mean height that this adds, and
     the change in the rise of bins that span it."""
     for row in range(start, stop):
-        shift, level = bins.grid_offsets[bins.grid[row]] - bins.offsets[row], 0.0
+        edges = edges_of(bins, row)
+        level = 0.0
         begin, finish = bins.offsets[row], bins.offsets[row + 1]
         while bins.probs[begin] == 0:  # empty bins at either end are no part of the function
             begin += 1
         while bins.probs[finish - 1] == 0:
             finish -= 1
         for k in range(begin, finish):
-            rise = shares[row] * (
-                load_one(bins.edges, k + shift + 1) - load_one(bins.edges, k + shift)
-            )
+            rise = shares[row] * width_of(edges, k - bins.offsets[row])
             end = minimum(level + load_one(bins.probs, k) * _STEPS, _STEPS)
             first, last = np.uint64(level), np.uint64(end)
             if first == last:

@@ -7,13 +7,22 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from pdsymbolic.aggregate.labels import Coded
 from pdsymbolic.aggregate.records import CHUNK, Records, numbers
-from pdsymbolic.aggregate.states.base import TableState
+from pdsymbolic.aggregate.states.base import GroupTable, TableState
 from pdsymbolic.aggregate.states.counting import count_slots
 from pdsymbolic.aggregate.states.slots import Guide, find_slots
+from pdsymbolic.aggregate.states.tallies import count_record
 from pdsymbolic.arrays import HistogramArray
+from pdsymbolic.arrays.edges import cuts_between_bins
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths.ragged import read_only
+from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.lanes import prefetch
+
+_LOOKAHEAD = 48
+#: A table of more numbers than this outgrows the cache, so its rows are fetched ahead.
+_CACHED_CELLS = 1 << 17
 
 
 class BinCounts(TableState):
@@ -23,24 +32,31 @@ class BinCounts(TableState):
         bins = len(edges) - 1
         super().__init__(bins)
         self._edges, self._refused = edges, 0
-        # A value's slot is the number of thresholds at or below it. The last bin and point masses
-        # are closed, so the threshold after each of them lies just past its edge.
-        closed = np.append(False, edges[1:] == edges[:-1])
-        closed[-1] = True
-        with np.errstate(over="ignore"):
-            self._guide = Guide.to(np.where(closed, np.nextafter(edges, np.inf), edges))
+        # A value's slot is the number of cuts at or below it.
+        self._guide = Guide.to(cuts_between_bins(np.array([0, len(edges)]), edges))
         below, above = {"raise": (-2, -2), "drop": (-1, -1), "clip": (0, bins - 1)}[outside]
         self._columns = np.concatenate([[-1, below], np.arange(bins), [above]]).astype(np.int32)
 
     def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
-        table = self.rows(records.group_count)
         buffer = np.empty(min(len(column), CHUNK), np.int32)
         for rows, groups, weights in records.chunks():
+            values = numbers(column, rows)
             slots = buffer[: len(groups)]
-            find_slots(numbers(column, rows), self._guide, slots)
-            self._refused += count_slots(
-                read_only(slots), -1, self._columns, groups, weights, table, gaps
-            )
+            find_slots(values, self._guide, slots)
+            chunk = records._replace(groups=groups, weights=weights)
+            self._refused += self._count(values, read_only(slots), chunk, gaps)
+
+    def _count(
+        self, values: np.ndarray, slots: np.ndarray, chunk: Records, gaps: np.ndarray
+    ) -> int:
+        table = self.rows(chunk.group_count)
+        return count_slots(slots, -1, self._columns, chunk.groups, chunk.weights, table, gaps)
+
+    def bins_of(self, column: pd.Series) -> np.ndarray:
+        """Each value's bin; negative if it has none."""
+        slots = np.empty(len(column), np.int32)
+        find_slots(numbers(column), self._guide, slots)
+        return Coded(slots, -1, len(self._columns)).translate(self._columns)
 
     def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
         super().merge(other, groups, count)
@@ -57,3 +73,65 @@ class BinCounts(TableState):
                 'outside="extend", "clip" or "drop" to as_histogram'
             )
         return HistogramArray.on_grid(self._edges, self.rows(len(tally.count)))
+
+
+class _GroupRanges(GroupTable):
+    """Each group's least value, and its greatest negated."""
+
+    combine = np.minimum
+
+
+class RangedBinCounts(BinCounts):
+    """Also keeps each group's least and greatest value."""
+
+    def __init__(self, edges: np.ndarray, outside: str) -> None:
+        super().__init__(edges, outside)
+        self._ranges = _GroupRanges(2, np.inf)
+
+    def _count(
+        self, values: np.ndarray, slots: np.ndarray, chunk: Records, gaps: np.ndarray
+    ) -> int:
+        tables = self.rows(chunk.group_count), self._ranges.rows(chunk.group_count), gaps
+        return _count_values(values, slots, self._columns, chunk.groups, chunk.weights, *tables)
+
+    def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
+        super().merge(other, groups, count)
+        self._ranges.merge(other._ranges, groups, count)
+
+    def finish(self, tally: Tally) -> HistogramArray:
+        cells = super().finish(tally)
+        least, negated = self._ranges.rows(len(cells)).T
+        ends = self._edges[0], self._edges[-1]  # where outside="clip" counts what lies beyond
+        return cells.with_ranges(least.clip(*ends), (-negated).clip(*ends))
+
+
+@kernel
+def _count_values(
+    values: np.ndarray,
+    slots: np.ndarray,
+    columns: np.ndarray,
+    groups: np.ndarray,
+    weights: np.ndarray,
+    table: np.ndarray,
+    ranges: np.ndarray,
+    gaps: np.ndarray,
+) -> int:
+    """`count_slots` and the groups' ranges in one loop, so that their waits for memory overlap."""
+    refused = 0
+    ahead = len(slots) - _LOOKAHEAD if table.size > _CACHED_CELLS else 0
+    for row in range(len(slots)):
+        if row < ahead:
+            later = np.uint64(row + _LOOKAHEAD)
+            prefetch(table, groups[later] * table.shape[1] + columns[np.uint64(slots[later] + 1)])
+            prefetch(ranges, groups[later] * 2)
+        column = columns[np.uint64(slots[row] + 1)]
+        if (groups[row] | column) >= 0:
+            group = np.uint64(groups[row])
+            table[group, np.uint64(column)] += weights[row] if len(weights) else 1.0
+            value = values[row]
+            ranges[group, 0] = value if value < ranges[group, 0] else ranges[group, 0]
+            ranges[group, 1] = -value if -value < ranges[group, 1] else ranges[group, 1]
+        else:
+            count_record(gaps, groups[row], weights, row)
+            refused += (groups[row] >= 0) & (column == -2)
+    return refused

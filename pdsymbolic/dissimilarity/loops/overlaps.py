@@ -52,7 +52,7 @@ def dense_grid(cells: HistogramArray, most_growth: int = 12) -> np.ndarray | Non
     """The common grid, if laying every cell on it costs less than merging pairs of cells."""
     bins = len(cells.shares()) / max(1, int((~cells.isna()).sum()))
     affordable = min(most_growth * bins, MOST_DENSE_VALUES / max(1, len(cells)))
-    return cells.small_common_grid(int(max(2 * bins, affordable)))
+    return cells.with_own_edges().small_common_grid(int(max(2 * bins, affordable)))
 
 
 @inlined

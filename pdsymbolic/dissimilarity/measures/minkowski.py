@@ -138,7 +138,8 @@ class Minkowski(Measure):
         elif self.p == 1:
             comparison = _TOTAL_VARIATION(column)
         else:
-            cells = column.histograms()
+            # A range can leave a bin no width, so densities are those of whole bins.
+            cells = column.histograms().without_ranges()
             if _has_point_masses(cells):
                 raise ValueError(
                     "point masses have no density, which 'minkowski' compares; use p=1 or "
