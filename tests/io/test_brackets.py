@@ -344,7 +344,7 @@ def test_a_file_of_cells_may_have_the_same_labels(tmp_path):
         ("0|1|2|3+", "children", None, [0, 1, 2, 6]),
         ("No car|1 car|2 or 3 cars|over 3 cars", "garage", None, [0, 1, 2.5, 6.5]),
         ("Never|Once|2-4|5+", "visits", None, [0, 1, 3, 7]),
-        ("0|1|2|3+", "childAge", None, [0.5, 1.5, 2.5, 6]),
+        ("0|1|2|3+", "visits per year", None, [0, 1, 2, 6]),
         ("0 years|1 year|2+ years", "x", None, [0.5, 1.5, 5.5]),
         ("Aged 0|Aged 1-4|Aged 5+", "x", None, [0.5, 3, 7]),
         ("0|1|2|3+", "x", False, [0.5, 1.5, 2.5, 6]),
@@ -359,6 +359,13 @@ def test_things_that_are_counted_keep_their_mean(run, name, discrete, centres):
     long = pds.from_long(lines, "row", name, "value", top=9, discrete=discrete)
     for result in wide, long, pds.from_wide(wide.sym.to_wide()):
         assert result[name][0].mean() == pytest.approx(np.average(centres, weights=frame.iloc[0]))
+
+
+@pytest.mark.parametrize("name", ["age", "childAge"])
+def test_a_name_that_speaks_of_age_warns_and_changes_no_number(name):
+    frame = table(["0", "1", "2", "3+"])
+    with pytest.warns(UserWarning, match="discrete=False"):
+        assert pds.from_wide(frame, name, top=5)[name][0] == gathered(list(frame), top=5)
 
 
 def test_counted_things_meet_a_mean_and_must_not_overlap():
@@ -395,7 +402,7 @@ def test_no_bin_in_another_unit_is_left_behind(run, edges):
     ],
 )
 def test_an_outer_bin_with_no_bound_is_refused(labels):
-    with pytest.raises(ValueError, match="names no bound"):
+    with pytest.raises(ValueError, match="may be a bin beside"):
         pds.from_wide(table(labels), "x")
 
 

@@ -129,16 +129,22 @@ class TestTotals:
                 assert gather().isna().tolist() == [False, True]
 
     @pytest.mark.parametrize("whole", [1, 100])
-    def test_shares_have_a_weight_only_beside_a_total(self, labels, whole):
+    def test_shares_weigh_their_total_or_else_alike(self, labels, whole):
         shares = pd.DataFrame([[0.205, 0.295, 0.501], [0.1, 0.1, 0.8]], columns=labels) * whole
         for frame in [shares, shares.assign(Total=whole)]:
-            assert all(gather().array.tally is None for gather in both_ways(frame))
+            for gather in both_ways(frame):
+                assert_allclose(weights(gather()), whole, rtol=0.002)
         for gather in both_ways(shares.assign(Total=[57, 8000])) + both_ways(
             shares, total=[57, 8000]
         ):
             assert_allclose(weights(gather()), [57, 8000])
-        sampled = pds.from_wide(shares.assign(n=[30, 40]), {"x": labels}, count="n")["x"]
+        sampled = pds.from_wide(shares.assign(n=[30, 40]), {"x": labels}, count="n", total="n")["x"]
         assert_allclose(sampled.array.tally[:3], [[30, 40]] * 3)
+
+    @pytest.mark.parametrize("other", [[10, 10, 80], [10.5, 9.5, 80], [1, 2, 3], [0.2, 0.3, 0.5]])
+    def test_no_weight_depends_on_another_row(self, labels, other):
+        for gather in both_ways(pd.DataFrame([[20, 30, 50], other], columns=labels)):
+            assert_allclose(weights(gather()), [100, sum(other)])
 
     def test_rounded_counts_pass_and_a_lacking_bin_does_not(self, labels):
         frame = pd.DataFrame([[5, 5, 10, 15], [500, 300, 200, 1005]], columns=[*labels, "Total"])
@@ -154,7 +160,7 @@ def test_rounded_shares_need_no_line_for_an_absent_category():
     lines["share"] = [0.25] * 4 + [0.33] * 3
     cells = pds.from_long(lines, "k", "x", "share")["x"]
     assert cells.notna().all()
-    assert cells.array.tally is None
+    assert_allclose(weights(cells), [1, 0.99])
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "Int64", "int64[pyarrow]", "str", object])
@@ -257,8 +263,8 @@ class TestEnds:
         [
             ({"mean": [0.035, 0.02, 0.023, 1]}, "a mean far from"),
             ({"top": "m"}, "from 30 down to 20"),
-            ({"top": [40, 50]}, "4 rows, but top= has 2"),
-            ({"top": pd.Series([40, 50, 60, 70])}, "none of the rows' labels"),
+            ({"top": [40, 50]}, "4 rows but top= has 2"),
+            ({"top": pd.Series([40, 50, 60, 70])}, "none of 'a', 'b'"),
             ({"mean": "typo"}, "mean= names 'typo'"),
         ],
     )

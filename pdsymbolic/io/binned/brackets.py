@@ -84,7 +84,7 @@ def _settled_mark(phrases: Sequence[Phrase]) -> str:
     pointed = [text for text in texts if "." in text]
     if (mark := decimal_mark(texts)) or not pointed:
         return mark or "."
-    # Sums of money have no three decimals, and in 500-1.000 the bounds would fall.
+    # RowSums of money have no three decimals, and in 500-1.000 the bounds would fall.
     if any(p.money for p in phrases) or any(re.fullmatch(r"[1-9]\d\d", text) for text in texts):
         return ","
     raise ValueError(
@@ -92,11 +92,11 @@ def _settled_mark(phrases: Sequence[Phrase]) -> str:
     )
 
 
-def _are_periods(phrases: Sequence[Phrase]) -> bool:
-    """Whether years are cut short, as in `1960-64`. Seasons, as `2019-20`, are names."""
-    texts = ("-".join(n.text + n.unit for n in phrase.numerals) for phrase in phrases)
-    found = [m for text in texts if (m := re.fullmatch(r"(?:1[5-9]|20)(\d\d)-(\d\d)", text))]
-    return len(found) > 1 and all((int(m[2]) - int(m[1])) % 100 > 1 for m in found)
+def years_spanned(phrase: Phrase) -> int:
+    """4 for the period `1960-64`, 1 for the season `2019-20`, and 0 for any other label."""
+    text = "-".join(numeral.text + numeral.unit for numeral in phrase.numerals)
+    match = re.fullmatch(r"(?:1[5-9]|20)(\d\d)-(\d\d)", text)
+    return (int(match[2]) - int(match[1])) % 100 if match else 0
 
 
 def read_brackets(labels: Sequence[Hashable], decimal: str | None = None) -> list[Bracket | None]:
@@ -114,8 +114,6 @@ def read_brackets(labels: Sequence[Hashable], decimal: str | None = None) -> lis
     # Mixed units become the largest, which is that of the top bracket and so of top=.
     mixed = len(units) > 1 and len({unit.quantity for unit in units}) == 1
 
-    periods = _are_periods(phrases)
-
     def scale(numeral: Numeral) -> Decimal:
         if millions and numeral.unit in ("m", "mm"):
             return MULTIPLIERS["million"]
@@ -127,11 +125,13 @@ def read_brackets(labels: Sequence[Hashable], decimal: str | None = None) -> lis
         return value * scale(numeral)
 
     def read(label: Hashable, phrase: Phrase) -> Bracket:
-        own_mark = mark if isinstance(label, str) and phrase.form != "exact" else "."
-        first, last = phrase.numerals[0], phrase.numerals[-1]
-        a, b = (read_numeral(numeral.text, own_mark) for numeral in (first, last))
-        if periods and len(first.text) == 4 and len(last.text) == 2:
-            b = a + (b - a % 100 + 100) % 100
+        label_mark = mark if isinstance(label, str) and phrase.form != "exact" else "."
+        first = phrase.numerals[0]
+        last = phrase.numerals[-1]
+        a = read_numeral(first.text, label_mark)
+        b = read_numeral(last.text, label_mark)
+        if (years := years_spanned(phrase)) > 1:
+            b = a + years
         if not first.unit and not first.multiplier and a <= b:  # $10-20k, but not $500-1k
             first = last
         steps = [
@@ -203,16 +203,15 @@ def bounds_of(brackets: Sequence[Bracket]) -> tuple[np.ndarray, np.ndarray]:
     return np.array(lower, float) + 0.0, np.array(upper, float) + 0.0
 
 
-def are_counted(brackets: Sequence[Bracket], name: Hashable) -> bool:
+def are_counted(brackets: Sequence[Bracket]) -> bool:
     """Whether rising brackets count things, as `0`, `1`, `2-3`, `4+` do, unless they are ages."""
-    words = (re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)), *(b.label for b in brackets))
     return (
         len(brackets) <= _MOST_COUNTED
         and brackets[0].low in (0, 1, 2)
         and any(b.is_single for b in brackets)
         and all(b.step == 1 and not b.is_exact and not b.phrase.money for b in brackets)
         and not any(n.unit for b in brackets for n in b.phrase.numerals)
-        and not any(MEASURED.search(plain_text(text)) for text in words)
+        and not any(MEASURED.search(plain_text(b.label)) for b in brackets)
         and all(_held(b)[0] - _held(a)[1] == 1 for a, b in pairwise(brackets))
     )
 

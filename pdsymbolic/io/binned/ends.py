@@ -16,7 +16,7 @@ from pdsymbolic.runtime.threads import run_rows
 _LARGEST_STRETCH = 3
 
 
-class Ends(NamedTuple):
+class OpenEnds(NamedTuple):
     """Each is one number or one for each row, with NaN where it is not given."""
 
     bottom: float | np.ndarray = np.nan
@@ -30,7 +30,7 @@ def close_rows(
     last_but_one: np.ndarray,
     last: np.ndarray,
     present: np.ndarray,
-    ends: Ends,
+    ends: OpenEnds,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's bottom and top edge, from its two edges at either end.
 
@@ -83,7 +83,7 @@ def meet_means(
     return top, stretch
 
 
-def close_grid(grid: np.ndarray, masses: np.ndarray, ends: Ends) -> HistogramArray:
+def close_grid(grid: np.ndarray, masses: np.ndarray, ends: OpenEnds) -> HistogramArray:
     """Rows of masses on a grid whose outer edges may be infinite. `masses` is taken over."""
     outer = grid[[0, 1, -2, -1], None]
     if ends.mean is None and np.ndim(ends.bottom) == np.ndim(ends.top) == 0:
@@ -122,12 +122,14 @@ def _fill_edges(
     edges: np.ndarray,
 ) -> None:
     for row in range(start, stop):
-        own = edges[row]
-        for k in range(len(own)):
-            own[k] = inner[k]
-        own[0], own[-1] = bottom[row], top[row]
-        for k in range(len(own) if stretch[row] != 1 else 0):
-            own[k] = bottom[row] + (own[k] - bottom[row]) * stretch[row]
+        cell = edges[row]
+        for k in range(len(cell)):
+            cell[k] = inner[k]
+        cell[0] = bottom[row]
+        cell[-1] = top[row]
+        if stretch[row] != 1:
+            for k in range(len(cell)):
+                cell[k] = bottom[row] + (cell[k] - bottom[row]) * stretch[row]
 
 
 def close_bins(
@@ -136,7 +138,7 @@ def close_bins(
     lower: np.ndarray,
     upper: np.ndarray,
     masses: np.ndarray,
-    ends: Ends,
+    ends: OpenEnds,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same for bins that each have their own bounds, which are open if missing or infinite."""
     open_below, open_above = ~np.isfinite(lower), ~np.isfinite(upper)

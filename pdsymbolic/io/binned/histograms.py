@@ -23,25 +23,29 @@ from pdsymbolic.io.binned.brackets import (
     rising,
     whole_bounds_of,
 )
+from pdsymbolic.io.binned.counts import last_digit, read_counts, sum_rows
 from pdsymbolic.io.binned.cumulative import difference
-from pdsymbolic.io.binned.ends import Ends, close_grid
+from pdsymbolic.io.binned.ends import OpenEnds, close_grid
 from pdsymbolic.io.binned.labels import are_bins, roles_of
-from pdsymbolic.io.binned.totals import Sums, agree, read_counts, sum_rows, weigh
+from pdsymbolic.io.binned.totals import RowSums, agree, weigh
+from pdsymbolic.io.binned.vocabulary import AGE
+from pdsymbolic.io.notices import warn_caller
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import choose, listed, reject_rows, require_columns
 from pdsymbolic.runtime.frames import one_column
+from pdsymbolic.table.align import one_per_row
 
 #: One number for all rows, a column's name, a Series matched by row label, or a number a row.
 PerRow: TypeAlias = "float | Hashable | pd.Series | ArrayLike"
 
 
-class Reading(NamedTuple):
+class TableOptions(NamedTuple):
     """What the caller says about one variable."""
 
     name: Hashable
     kind: str | None = None
     edges: ArrayLike | None = None
-    ends: Ends = Ends()
+    ends: OpenEnds = OpenEnds()
     cumulative: bool = False
     discrete: bool | None = None
     total: np.ndarray | None = None
@@ -67,21 +71,17 @@ def _per_row(option: str, value: Any, rows: pd.DataFrame, decimal: str | None) -
     if not is_list_like(value) or (is_hashable(value) and value in rows.columns):
         require_columns([value], rows.columns, f"{option}=")
         value = one_column(rows, value)
-    elif isinstance(value, pd.Series) and not value.index.equals(rows.index):
-        if not value.index.is_unique:
-            raise ValueError(f"the labels of {option}= repeat; give an array in the rows' order")
-        if len(rows) and not rows.index.isin(value.index).any():
-            raise ValueError(f"{option}= has none of the rows' labels; give it their index")
-        value = value.reindex(rows.index)
-    numbers = read_counts(pd.Series(value), decimal)[0]
-    if len(numbers) != len(rows):
-        raise ValueError(f"there are {len(rows)} rows, but {option}= has {len(numbers)} values")
-    return numbers
+    return read_counts(one_per_row(value, rows.index, f"{option}="), decimal)[0]
 
 
-def reading_of(
+def options_for(name: Hashable, options: Mapping[str, Any]) -> dict[str, Any]:
+    """One variable's options, of which each may be a dict by variable."""
+    return {role: o.get(name) if isinstance(o, Mapping) else o for role, o in options.items()}
+
+
+def table_options(
     name: Hashable, rows: pd.DataFrame, options: Mapping[str, Any], decimal: str | None
-) -> Reading:
+) -> TableOptions:
     """From the options of `from_wide` or `from_long`, with a number for each of the `rows`."""
 
     def each(option: str) -> np.ndarray | None:
@@ -91,12 +91,12 @@ def reading_of(
     bottom, top = (_per_row(end, options[end], rows, decimal) for end in ("bottom", "top"))
     if options["discrete"] and (options["edges"] is not None or options["cumulative"]):
         raise ValueError("discrete=True goes with neither edges= nor cumulative=; leave one out")
-    return Reading(
+    return TableOptions(
         name=name,
         discrete=options["discrete"],
         kind=options["kind"],
         edges=options["edges"],
-        ends=Ends(bottom, top, each("mean")),
+        ends=OpenEnds(bottom, top, each("mean")),
         cumulative=bool(options["cumulative"]),
         total=each("total"),
         sample_size=each("count" if "count" in options else "sample_size"),
@@ -105,7 +105,7 @@ def reading_of(
 
 
 def histograms_of_table(
-    labels: Sequence[Hashable], table: np.ndarray, withheld: np.ndarray, reading: Reading
+    labels: Sequence[Hashable], table: np.ndarray, withheld: np.ndarray, asked: TableOptions
 ) -> HistogramArray:
     """A row of `table` has a count for each label, NaN for a blank. It is not changed."""
     roles = roles_of(labels)
@@ -113,48 +113,48 @@ def histograms_of_table(
         raise ValueError(f"{listed(labels[k] for k in roles.totals)} are all totals; keep one")
     if not roles.bins:
         raise ValueError(f"there is no bin among the labels [{listed(labels)}]; add the bins")
-    total = reading.total
+    total = asked.total
     if total is None and roles.totals:
         total = table[:, roles.totals[0]].astype(np.float64)
     counts = table if len(roles.bins) == len(labels) else table[:, roles.bins]
-    masses, grid, places = _lay_out([labels[k] for k in roles.bins], counts, reading)
+    masses, grid, places = _lay_out([labels[k] for k in roles.bins], counts, asked)
     valued, blank = sum_rows(masses)
     unvalued = np.nansum(table[:, roles.unvalued], axis=1, dtype=float) if roles.unvalued else 0.0
-    sums = Sums(valued, unvalued, blank, withheld & blank, len(places), counts)
+    sums = RowSums(valued, unvalued, blank, withheld & blank, len(places), last_digit(counts))
     if len(grid) - 1 > len(places):
         masses, filled = np.zeros((len(table), len(grid) - 1)), masses
         masses[:, places] = filled
-    ends = reading.ends
-    if reading.cumulative:  # as in Prometheus, where neither end is written down
+    ends = asked.ends
+    if asked.cumulative:  # as in Prometheus, where neither end is written down
         if grid[1] >= 0:
             ends = ends._replace(bottom=np.where(np.isnan(ends.bottom), 0.0, ends.bottom))
         is_open = grid[-1] == np.inf and ends.mean is None and np.isnan(ends.top).all()
         if is_open and len(grid) > 2 and not masses[:, -1].any():
             grid, masses = grid[:-1], masses[:, :-1].copy()
-    return weigh(close_grid(grid, masses, ends), sums, total, reading.sample_size)
+    return weigh(close_grid(grid, masses, ends), sums, total, asked.sample_size)
 
 
 def _lay_out(
-    labels: Sequence[Hashable], counts: np.ndarray, reading: Reading
+    labels: Sequence[Hashable], counts: np.ndarray, asked: TableOptions
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A new matrix of each bracket's count in rising order, the edges, and each bracket's bin."""
-    brackets = read_brackets(labels, reading.decimal)
+    brackets = read_brackets(labels, asked.decimal)
     endless = any(b and b.low.is_infinite() and b.high == np.inf for b in brackets)
-    if endless and not reading.cumulative:
+    if endless and not asked.cumulative:
         raise ValueError(
             "a label such as '+Inf' belongs to buckets that each count everything below; "
             "pass cumulative=True"
         )
     places = np.arange(len(labels))
-    if reading.edges is not None:
-        order, grid = _given_grid(brackets, reading.edges)
+    if asked.edges is not None:
+        order, grid = _given_grid(brackets, asked.edges)
     else:
         read = require_read(labels, brackets)
-        if reading.cumulative and (nested := _nested_grid(read)):
+        if asked.cumulative and (nested := _nested_grid(read)):
             order, grid = nested
         else:
             order = _without_subtotals(read, counts)
-            grid, places = _joined_grid([read[k] for k in order], reading)
+            grid, places = _joined_grid([read[k] for k in order], asked)
     is_sorted = order == list(range(len(labels)))
     masses = np.array(counts if is_sorted else counts[:, order], np.float64, order="C")
     if (last := brackets[order[-1]]) and last.is_rest and len(order) > 1:
@@ -163,17 +163,17 @@ def _lay_out(
             f"{last.label!r} starts earlier than in other rows, since the bin below it is blank,",
             "read those rows apart, without their blank bins",
         )
-    if reading.cumulative and all(b and b.phrase.form == "above" for b in brackets):
+    if asked.cumulative and all(b and b.phrase.form == "above" for b in brackets):
         difference(masses[:, ::-1], -grid[-2::-1])
-    elif reading.cumulative:
+    elif asked.cumulative:
         difference(masses, grid[1:])
     return masses, grid, places
 
 
-def _joined_grid(brackets: Sequence[Bracket], reading: Reading) -> tuple[np.ndarray, np.ndarray]:
+def _joined_grid(brackets: Sequence[Bracket], asked: TableOptions) -> tuple[np.ndarray, np.ndarray]:
     """The edges of rising brackets, with an empty bin in each gap, and the bin of each."""
     if (
-        not reading.discrete
+        not asked.discrete
         and all(b.is_single for b in brackets)
         and (
             len(brackets) < 2
@@ -186,9 +186,14 @@ def _joined_grid(brackets: Sequence[Bracket], reading: Reading) -> tuple[np.ndar
             "and end; give edges=, or for counts up to each, cumulative=True; or if they are the "
             "values themselves, discrete=True"
         )
-    discrete = reading.discrete
+    discrete = asked.discrete
     if discrete is None:
-        discrete = not reading.cumulative and are_counted(brackets, reading.name)
+        discrete = not asked.cumulative and are_counted(brackets)
+        if discrete and AGE.search(str(asked.name)):
+            warn_caller(
+                f"the labels {listed(b.label for b in brackets)} are read as exact whole numbers; "
+                "pass discrete=False if 1 means from 1 up to 2, as for ages, or else discrete=True"
+            )
     lower, upper = (whole_bounds_of if discrete else bounds_of)(brackets)
     places = np.arange(len(brackets)) + ragged.offsets_of(lower[1:] > upper[:-1])
     grid = np.empty(places[-1] + 2)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import datetime
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -26,12 +25,10 @@ from pdsymbolic.io.binned.phrases import (
     root_of,
 )
 from pdsymbolic.io.binned.vocabulary import (
-    BENEATH,
-    BEYOND,
     LIKE_TOTAL,
-    MULTIPLIERS,
     NO_VALUE,
     TOTAL,
+    UNBOUNDED,
 )
 from pdsymbolic.runtime.errors import listed
 
@@ -43,7 +40,7 @@ _STARTS_WITH_BOUND = re.compile(r"(?:under|over|up to|(?:less|more) than)?\W*\d"
 _ONLY_NO_VALUE = re.compile(rf"(?:(?:{NO_VALUE.pattern}|or|and|to say) ?)+")
 
 
-class Roles(NamedTuple):
+class LabelRoles(NamedTuple):
     """Positions among the labels. `doubtful` ones may be the total, as "Total households"."""
 
     bins: list[int]
@@ -56,22 +53,22 @@ def _words(label: Hashable) -> list[str]:
     return re.findall(r"[^\W_]+", plain_text(label))
 
 
-def _own_words(label: Hashable, stem: Sequence[str]) -> str:
+def _words_beside(label: Hashable, stem: Sequence[str]) -> str:
     return " ".join(word for word in _words(label) if root_of(word) not in stem)
 
 
-def roles_of(labels: Sequence[Hashable]) -> Roles:
+def roles_of(labels: Sequence[Hashable]) -> LabelRoles:
     """The roles of one variable's labels. Whatever has no other role is a bin."""
     phrases = choose_phrases(labels)
     stems = Counter(phrase.stem for phrase in phrases if phrase)
     stem = max(stems, key=lambda stem: (stems[stem], -len(stem)), default=())
-    roles = Roles([], [], [], [])
+    roles = LabelRoles([], [], [], [])
     for k, (label, phrase) in enumerate(zip(labels, phrases, strict=True)):
-        own = "" if phrase and phrase.stem == stem else _own_words(label, stem)
-        is_heading = stem and not own and not phrase  # "Estimate!!Total" over its brackets
-        if is_heading or (LIKE_TOTAL.search(own) if stems else TOTAL.fullmatch(own)):
+        rest = "" if phrase and phrase.stem == stem else _words_beside(label, stem)
+        is_heading = stem and not rest and not phrase  # "Estimate!!Total" over its brackets
+        if is_heading or (LIKE_TOTAL.search(rest) if stems else TOTAL.fullmatch(rest)):
             roles.totals.append(k)
-        elif NO_VALUE.search(own) and (not phrase or phrase.form == "single"):
+        elif NO_VALUE.search(rest) and (not phrase or phrase.form == "single"):
             roles.unvalued.append(k)
         else:
             roles.bins.append(k)
@@ -111,56 +108,49 @@ def are_bins(labels: Sequence[Hashable], decimal: str | None) -> bool:
 
 def find_brackets(
     labels: Sequence[Hashable], name: Hashable, *, singles: bool, decimal: str | None = None
-) -> Roles | None:
+) -> LabelRoles | None:
     """Pick one variable's brackets from all the labels of a table, if it has any.
 
-    With `singles`, mere numbers will do, as for sieves and cumulative buckets.
+    A run is the labels with the same words round their numbers. With `singles`, mere numbers will
+    do, as for sieves and cumulative buckets.
     """
     runs: dict[tuple[str, ...], dict[int, Phrase]] = defaultdict(dict)
-    for k, phrase in enumerate(choose_phrases(labels)):
+    for place, phrase in enumerate(choose_phrases(labels)):
         if phrase:
-            runs[phrase.stem][k] = phrase
+            runs[phrase.stem][place] = phrase
     remedy = f"list the columns, as in from_wide(frame, {{{name!r}: columns}})"
-    stems = [s for s, run in runs.items() if (len(run) > 1 or not s) and not _NEVER_COUNTS & set(s)]
-    stems = [s for s in stems if _ranges(runs[s].values())] or stems * singles
-    named = [s for s in stems if set(map(root_of, _words(name))) <= set(s)]
-    stems = named or ([()] if () in stems else stems)
-    if len(stems) > 1:
-        firsts = listed(labels[min(runs[stem])] for stem in stems)
+    stems = [stem for stem in runs if not _NEVER_COUNTS.intersection(stem)]
+    stems = [stem for stem in stems if len(runs[stem]) > 1] or [stem for stem in stems if not stem]
+    stems = [stem for stem in stems if _ranges(runs[stem].values())] or stems * singles
+    named = [stem for stem in stems if set(map(root_of, _words(name))) <= set(stem)]
+    chosen = named or ([()] if () in stems else stems)
+    if len(chosen) > 1:
+        firsts = listed(labels[min(runs[stem])] for stem in chosen)
         raise ValueError(f"there are several runs of bins, which start with {firsts}; {remedy}")
-    if not stems:
+    if not chosen:
         return None
-    stem, run = stems[0], runs.pop(stems[0])
-    bounds = [n.text for phrase in _ranges(run.values()) for n in phrase.numerals]
+    stem = chosen[0]
+    bounds = [n.text for phrase in _ranges(runs[stem].values()) for n in phrase.numerals]
     has_years = not bounds or any(map(_YEAR.fullmatch, bounds))
-    roles = Roles([k for k in run if has_years or not _YEAR.fullmatch(str(labels[k]))], [], [], [])
-    others = set(range(len(labels))) - set(run)
-    for k in sorted(others):
-        own = _own_words(labels[k], stem)
-        if TOTAL.fullmatch(own) or (not own and LIKE_TOTAL.search(" ".join(_words(labels[k])))):
-            roles.totals.append(k)
-        elif _ONLY_NO_VALUE.fullmatch(own):
-            roles.unvalued.append(k)
-        elif LIKE_TOTAL.search(own):
-            roles.doubtful.append(k)
-    others -= {*roles.totals, *roles.unvalued, *roles.doubtful}
-    brackets = [b for b in read_brackets([labels[k] for k in roles.bins], decimal) if b]
-    unread = others.difference(*runs.values())
-    for k in sorted(unread):
-        if _is_unbounded(k, labels, roles.bins, brackets):
+    bins = [k for k in runs[stem] if has_years or not _YEAR.fullmatch(str(labels[k]))]
+    brackets = [b for b in read_brackets([labels[k] for k in bins], decimal) if b]
+    other_variables = {place for other in stems for place in runs[other]} if named else set()
+    roles = LabelRoles(bins, [], [], [])
+    for place, label in enumerate(labels):
+        if place in runs[stem] or place in other_variables:
+            continue
+        rest = _words_beside(label, stem)
+        if TOTAL.fullmatch(rest) or (not rest and LIKE_TOTAL.search(" ".join(_words(label)))):
+            roles.totals.append(place)
+        elif _ONLY_NO_VALUE.fullmatch(rest):
+            roles.unvalued.append(place)
+        elif _may_be_bin(label, brackets, decimal):
             raise ValueError(
-                f"{labels[k]!r} may be a bin beside {listed(b.label for b in brackets)}, but names "
-                f"no bound; rename it as in '65+' or '5-9', or {remedy}"
+                f"{label!r} may be a bin beside {listed(labels[k] for k in bins)}, but is not "
+                f"named like them; rename it as in '5-9' or '65+', or {remedy}"
             )
-    for rival in [*runs.values(), *({k: p} for k in unread for p in phrases_in(labels[k]))]:
-        places = {k: _place(labels[k], p, brackets) for k, p in rival.items() if k in others}
-        follows = "next" in places.values() and "within" not in places.values()
-        if follows or any(_adjoins(k, rival[k], labels, roles.bins, brackets) for k in places):
-            raise ValueError(
-                f"{listed(labels[k] for k in places)} may be a bin beside "
-                f"{listed(b.label for b in brackets)}, but is not named like them; rename it, or "
-                + remedy
-            )
+        elif LIKE_TOTAL.search(rest):
+            roles.doubtful.append(place)
     return roles
 
 
@@ -168,64 +158,30 @@ def _ranges(phrases: Iterable[Phrase | None]) -> list[Phrase]:
     return [phrase for phrase in phrases if phrase and phrase.form != "single"]
 
 
-def _room_beside(place: int, bins: Sequence[int], brackets: Sequence[Bracket]) -> tuple[bool, bool]:
-    """Whether a column stands next to the lowest bracket, or the highest, and that is not open."""
-    neighbours = [b for k, b in zip(bins, brackets, strict=True) if abs(k - place) == 1]
-    return (
-        any(0 < b.low == min(other.low for other in brackets) for b in neighbours),
-        any(math.inf > b.high == max(other.high for other in brackets) for b in neighbours),
-    )
-
-
-def _is_unbounded(
-    place: int, labels: Sequence[Hashable], bins: Sequence[int], brackets: Sequence[Bracket]
-) -> bool:
-    """Whether it is an outer bin with no number, or a 5-9 that a spreadsheet made a date."""
-    below, above = _room_beside(place, bins, brackets)
-    text = plain_text(labels[place])
-    is_first = isinstance(labels[place], datetime.date) or BENEATH.fullmatch(text)
-    return bool((below and is_first) or (above and BEYOND.fullmatch(text)))
-
-
-def _adjoins(
-    place: int,
-    phrase: Phrase,
-    labels: Sequence[Hashable],
-    bins: Sequence[int],
-    brackets: Sequence[Bracket],
-) -> bool:
-    """Whether a range stands where the brackets could go on, perhaps in a unit that is unknown."""
-    texts = [n.text for n in phrase.numerals]
-    return (
-        phrase.form != "single"
-        and bool(_STARTS_WITH_BOUND.match(text := plain_text(labels[place])))
-        and not _YEAR.search(text)
-        and any(_room_beside(place, bins, brackets))
-        and not any(texts == [n.text for n in b.phrase.numerals] for b in brackets)  # another run
-    )
-
-
-def _place(label: Hashable, phrase: Phrase, brackets: Sequence[Bracket]) -> str:
-    """Whether a label's numbers lie "within" these brackets, come "next", or are "unrelated"."""
+def _may_be_bin(label: Hashable, brackets: Sequence[Bracket], decimal: str | None) -> bool:
+    """Whether a label names values beyond the brackets, or could, in a unit that is unknown."""
+    low = min(bracket.low for bracket in brackets)
+    high = max(bracket.high for bracket in brackets)
     text = plain_text(label)
-    try:
-        numbers = [
-            read_numeral(n.text, decimal_mark([n.text]) or ",."["," in n.text])
-            * MULTIPLIERS.get(n.multiplier, 1)
-            for n in phrase.numerals
-        ]
-    except ValueError:  # such as the date 1.7.2021
-        return "unrelated"
-    if phrase.form == "single" and re.fullmatch(r"unnamed.*|\D*[a-z]\d+", text):  # a code, as q1
-        return "unrelated"
-    low, high = min(b.low for b in brackets), max(b.high for b in brackets)
-    step = max(b.step for b in brackets)
-    is_sure = phrase.form != "single" or re.match(r"\W*\d", text)
-    reaches = {1: math.inf if is_sure else step, 1000: step}  # it may leave out the others' "k"
-    for unit, reach in ({1: 1} if _YEAR.search(text) else reaches).items():
-        least, most = unit * min(numbers), unit * max(numbers)
-        if high.is_finite() and 0 <= least - high <= reach:
-            return "next"
-        if low.is_finite() and 0 <= low - most <= reach and (low > 0 or is_sure):
-            return "next"
-    return "within" if max(numbers) > low and min(numbers) < high else "unrelated"
+    if isinstance(label, datetime.date) or UNBOUNDED.fullmatch(text):  # 5-9 in a spreadsheet
+        return leave_room(brackets)
+    if _YEAR.search(text) and not _YEAR.search(str(brackets[-1].label)):
+        return False
+    starts_with_bound = _STARTS_WITH_BOUND.match(text)
+    for phrase in phrases_in(label):
+        is_code = phrase.form == "single" and phrase.stem and not starts_with_bound  # as q1
+        if is_code or any(phrase[:3] == bracket.phrase[:3] for bracket in brackets):
+            continue
+        if starts_with_bound and high.is_finite():
+            return True
+        with contextlib.suppress(ValueError):  # it is no number
+            mark = decimal or decimal_mark(n.text for n in phrase.numerals) or "."
+            largest = max(read_numeral(n.text, mark) for n in phrase.numerals)
+            if largest >= high or (largest <= low and phrase.form != "above"):
+                return True
+    return False
+
+
+def leave_room(brackets: Sequence[Bracket]) -> bool:
+    """Whether one more bin could lie below or above them."""
+    return min(b.low for b in brackets) > 0 or max(b.high for b in brackets).is_finite()

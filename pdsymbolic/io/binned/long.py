@@ -23,17 +23,18 @@ from pdsymbolic.arrays.categories import factorize_labels
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.arrays.tally import Tally
-from pdsymbolic.io.binned.ends import Ends, close_bins
+from pdsymbolic.io.binned.counts import last_digit, read_counts
+from pdsymbolic.io.binned.ends import OpenEnds, close_bins
 from pdsymbolic.io.binned.histograms import (
     PerRow,
-    Reading,
+    TableOptions,
     histograms_of_bins,
     histograms_of_table,
-    reading_of,
+    table_options,
 )
 from pdsymbolic.io.binned.labels import roles_of
 from pdsymbolic.io.binned.phrases import choose_phrases
-from pdsymbolic.io.binned.totals import Sums, read_counts, total_category, weigh
+from pdsymbolic.io.binned.totals import RowSums, total_category, weigh
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column, choose, listed, reject_rows, require_columns
 from pdsymbolic.runtime.memory import require_memory
@@ -59,10 +60,11 @@ class _Lines(NamedTuple):
     def rows_with(self, flags: np.ndarray) -> np.ndarray:
         return np.bincount(self.rows[flags], minlength=self.size) > 0
 
-    def sums(self, parts: int) -> Sums:
+    def sums(self, parts: int) -> RowSums:
         blank = np.bincount(self.rows[~np.isnan(self.masses)], minlength=self.size) < parts
         withheld = self.rows_with(self.withheld)
-        return Sums(self.add_up(), 0.0, blank | withheld, withheld, parts, self.masses)
+        digit = last_digit(self.masses)
+        return RowSums(self.add_up(), 0.0, blank | withheld, withheld, parts, digit)
 
 
 def _read_lines(
@@ -78,7 +80,7 @@ def _read_lines(
 
 
 def _from_bounds(
-    lines: _Lines, bounds: pd.DataFrame, ends: Ends, merge_points: bool = True
+    lines: _Lines, bounds: pd.DataFrame, ends: OpenEnds, merge_points: bool = True
 ) -> HistogramArray:
     masses = np.nan_to_num(lines.masses)
     lower, upper = (side.to_numpy(np.float64, na_value=np.nan) for _, side in bounds.items())
@@ -100,7 +102,7 @@ def _from_categories(
     )
 
 
-def _from_brackets(lines: _Lines, codes: np.ndarray, names: pd.Index, reading: Reading) -> Any:
+def _from_brackets(lines: _Lines, codes: np.ndarray, names: pd.Index, asked: TableOptions) -> Any:
     size, bins = lines.size, len(names)
     require_memory(17 * size * bins, f"{size:,} cells of {bins:,} bins", "give (lower, upper)")
     places, known = lines.rows * bins + codes, ~np.isnan(lines.masses)
@@ -111,7 +113,7 @@ def _from_brackets(lines: _Lines, codes: np.ndarray, names: pd.Index, reading: R
     blank[places[lines.withheld]] = True
     table[blank] = np.nan
     withheld = lines.rows_with(lines.withheld)
-    return histograms_of_table(names.tolist(), table.reshape(size, bins), withheld, reading)
+    return histograms_of_table(names.tolist(), table.reshape(size, bins), withheld, asked)
 
 
 def _require_order(names: list[Any]) -> None:
@@ -127,50 +129,47 @@ def _require_order(names: list[Any]) -> None:
 
 
 def _from_labels(
-    rows: np.ndarray, size: int, labels: pd.Series, counts: pd.Series | None, reading: Reading
+    rows: np.ndarray, size: int, labels: pd.Series, counts: pd.Series | None, asked: TableOptions
 ) -> SymbolicArray:
     codes, names = factorize_labels(labels)
-    lines, codes = _read_lines(rows, size, counts, codes >= 0, reading.decimal), codes[codes >= 0]
+    lines, codes = _read_lines(rows, size, counts, codes >= 0, asked.decimal), codes[codes >= 0]
     ordered = labels.dtype == "category" or labels.dtype.kind != "O"
-    kind = reading.kind_of(names.tolist())
+    kind = asked.kind_of(names.tolist())
     if kind == "histogram":
-        if reading.edges is not None and not ordered and not reading.cumulative:
+        if asked.edges is not None and not ordered and not asked.cumulative:
             _require_order(names.tolist())
-        return _from_brackets(lines, codes, names, reading)
+        return _from_brackets(lines, codes, names, asked)
     if kind == "set":
         return _from_categories(lines, codes, names, kind, ordered)
-    total = reading.total
+    total = asked.total
     if counts is not None:
         place = total_category(names, lambda k: lines.where(codes == k).add_up(), lines.add_up())
         if place is not None:
-            own = codes == place
-            published = np.where(
-                lines.rows_with(own & (lines.masses >= 0)), lines.where(own).add_up(), np.nan
-            )
+            is_total = codes == place
+            is_known = lines.rows_with(is_total & (lines.masses >= 0))
+            published = np.where(is_known, lines.where(is_total).add_up(), np.nan)
             total = published if total is None else total
-            lines, codes, names = (
-                lines.where(~own),
-                (codes - (codes > place))[~own],
-                names.delete(place),
-            )
+            lines = lines.where(~is_total)
+            codes = (codes - (codes > place))[~is_total]
+            names = names.delete(place)
     cells = _from_categories(lines, codes, names, kind, ordered)
-    return weigh(cells, lines.sums(len(names)), total, reading.sample_size)
+    return weigh(cells, lines.sums(len(names)), total, asked.sample_size)
 
 
 def _from_pairs(
-    rows: np.ndarray, size: int, bounds: pd.DataFrame, counts: pd.Series | None, reading: Reading
+    rows: np.ndarray, size: int, bounds: pd.DataFrame, counts: pd.Series | None, asked: TableOptions
 ) -> SymbolicArray:
-    if bounds.shape[1] != 2 or reading.edges is not None or reading.cumulative or reading.discrete:
+    if bounds.shape[1] != 2 or asked.edges is not None or asked.cumulative or asked.discrete:
         raise ValueError(
             "give one column of labels, or two of bounds and no edges= or cumulative= or discrete="
         )
-    choose("kind", reading.kind or "histogram", ["histogram"])
+    choose("kind", asked.kind or "histogram", ["histogram"])
     labelled = bounds.notna().any(axis=1).to_numpy()
-    lines = _read_lines(rows, size, counts, labelled, reading.decimal)
+    lines = _read_lines(rows, size, counts, labelled, asked.decimal)
     sums = lines.sums(int(np.bincount(lines.rows).max(initial=1)))
-    sums = sums._replace(blank=lines.rows_with(np.isnan(lines.masses)))
-    cells = _from_bounds(lines, bounds[labelled], reading.ends)
-    return weigh(cells, sums, reading.total, reading.sample_size)
+    sums = sums._replace(has_blank=lines.rows_with(np.isnan(lines.masses)))
+    cells = _from_bounds(lines, bounds[labelled], asked.ends)
+    return weigh(cells, sums, asked.total, asked.sample_size)
 
 
 def _counted(cells: SymbolicArray, records: np.ndarray) -> SymbolicArray:
@@ -179,7 +178,7 @@ def _counted(cells: SymbolicArray, records: np.ndarray) -> SymbolicArray:
     return cells.with_tally(Tally(valued, valued, valued, records - valued))
 
 
-def _from_layout(rows: np.ndarray, size: int, table: pd.DataFrame, ends: Ends) -> SymbolicArray:
+def _from_layout(rows: np.ndarray, size: int, table: pd.DataFrame, ends: OpenEnds) -> SymbolicArray:
     kind = choose("kind", table["kind"].iloc[0], ARRAY_TYPES)
     last_lines = np.full(size, -1)
     last_lines[rows] = np.arange(len(rows))
@@ -297,14 +296,14 @@ def from_long(
         if is_hashable(option) and not is_number(option) and option in frame.columns:
             options[role] = _of_each_row(frame[option], rows, size, decimal)
     options |= {"kind": kind, "edges": edges, "cumulative": cumulative, "discrete": discrete}
-    reading = reading_of(f"{name} {value}", result, options, decimal)
+    asked = table_options(f"{name} {value}", result, options, decimal)
     if value is None:
         result = result.drop(columns=_LAYOUT + _TALLY * (set(_TALLY) <= set(frame.columns)))
         variables, names = pd.factorize(frame["variable"], use_na_sentinel=False)
         for code, variable in enumerate(names):
             with about_column(variable):
-                own = variables == code
-                result[variable] = _from_layout(rows[own], size, frame[own], reading.ends)
+                chosen = variables == code
+                result[variable] = _from_layout(rows[chosen], size, frame[chosen], asked.ends)
         return result
     paired = isinstance(value, list | tuple) and not (isinstance(value, tuple) and value in frame)
     columns: list[Any] = list(value) if isinstance(value, list | tuple) and paired else [value]
@@ -313,9 +312,9 @@ def from_long(
     counts = None if count is None else frame[count]
     with about_column(name):
         if paired:
-            cells = _from_pairs(rows, size, frame[columns], counts, reading)
+            cells = _from_pairs(rows, size, frame[columns], counts, asked)
         else:
-            cells = _from_labels(rows, size, frame[value], counts, reading)
+            cells = _from_labels(rows, size, frame[value], counts, asked)
     if count is None and total is None and sample_size is None and cells.kind != "set":
         cells = _counted(cells, np.bincount(rows, minlength=size))
     return pd.DataFrame({name: cells}, index=result.index)
@@ -363,7 +362,7 @@ def to_long(frame: pd.DataFrame) -> pd.DataFrame:
     if taken := [name for name in _LAYOUT + _TALLY * counted if name in plain]:
         raise ValueError(f"the long table needs the names {listed(taken)}; rename yours first")
     rows, parts = zip(*map(_lines, ours), strict=True)
-    lengths = [len(own) for own in rows]
+    lengths = [len(kept) for kept in rows]
     table = plain.take(np.concatenate(rows)).reset_index(drop=True)
     table["variable"] = frame.columns[symbolic].to_flat_index().repeat(lengths)
     table["kind"] = pd.Index([cells.kind for cells in ours]).repeat(lengths)
@@ -371,5 +370,5 @@ def to_long(frame: pd.DataFrame) -> pd.DataFrame:
         table[name] = _stacked([part.get(name) for part in parts], lengths)
     tallies = [cells.tally or Tally.unknown(len(cells)) for cells in ours] if counted else []
     for name, vectors in zip(_TALLY, zip(*tallies, strict=True), strict=False):
-        table[name] = np.concatenate([v[own] for v, own in zip(vectors, rows, strict=True)])
+        table[name] = np.concatenate([v[kept] for v, kept in zip(vectors, rows, strict=True)])
     return table

@@ -24,7 +24,7 @@ _TOKEN = re.compile(
     rf"|(?P<sign>(?<![^\W_])-[$€£]?)?(?P<numeral>{_NUMERAL})"
     r"|(?P<word>[^\W\d_]+|(?<=\d)_(?=[-+]?(?:\d|inf))|-(?![a-z])|-(?=inf)|[<>≤≥+&$€£¥₹:;!|/])"
 )
-# [1,000, 2,000) and ]0,5; 1,5], whose numbers have marks of their own.
+# [1,000, 2,000) and ]0,5; 1,5], whose numbers have marks of their span.
 _MARKED_PAIR = re.compile(r"[\[(\]]([^\[\]();]*\d[^\[\]();]*?)(?:;|, )([^\[\]();]+)[\])\[]")
 _DATE = re.compile(r"\b(?:\d\d?[./]\d\d?[./]\d{4}|\d{4}-\d\d-\d\d)\b")
 _REMARK = re.compile(r"(?<=.) \([^()]*\)")
@@ -122,12 +122,12 @@ def _phrases_in(text: str) -> tuple[Phrase, ...]:
     found = []
     for start in range(len(roles)):
         if match := _PHRASE.match(roles, start):
-            own = range(start, match.end())
-            numerals = tuple(n for k in own for n in values[k] if isinstance(n, Numeral))
+            span = range(start, match.end())
+            numerals = tuple(n for k in span for n in values[k] if isinstance(n, Numeral))
             stem = dict.fromkeys(
                 root_of(value) if isinstance(value, str) else value[0].text
                 for k, (role, value) in enumerate(zip(roles, values, strict=True))
-                if role == "w" or (k not in own and role in "NE<≤>≥+")
+                if role == "w" or (k not in span and role in "NE<≤>≥+")
             )
             found.append(Phrase(str(match.lastgroup), match[0], numerals, tuple(stem), money))
     return tuple(found)
@@ -151,7 +151,7 @@ def choose_phrases(labels: Sequence[Hashable]) -> list[Phrase | None]:
     """
     candidates = [phrases_in(label) for label in labels]
     brackets = defaultdict(set)
-    for phrase in (phrase for own in candidates for phrase in own):
+    for phrase in (phrase for phrases in candidates for phrase in phrases):
         brackets[phrase.stem].add((phrase.roles, phrase.numerals))
 
     def merit(phrase: Phrase) -> tuple[int, bool, bool, int]:
@@ -160,7 +160,7 @@ def choose_phrases(labels: Sequence[Hashable]) -> list[Phrase | None]:
         is_code = bool(re.match(r"0\d", last)) and len(first) > len(last)
         return len(brackets[phrase.stem]), phrase.form == "exact", not is_code, len(phrase.roles)
 
-    chosen = [max(own, key=merit, default=None) for own in candidates]
+    chosen = [max(phrases, key=merit, default=None) for phrases in candidates]
     # A number among strange words may be any bracket, as is "65 og derover", or none.
     shared = {
         word for p in chosen if p and (p.form != "single" or merit(p)[0] > 1) for word in p.stem

@@ -118,11 +118,12 @@ UNITS = {
     for word in words.split()
 }
 
-#: Signs of what is measured rather than counted, so that 3 means from 3 up to 4.
-MEASURED = re.compile(
-    r"(?<![a-z])(?:age[ds]?|old|alter|edad|eta|idade|leeftijd|alder|years?|duration|tenure)(?![a-z])"
-    r"|age ?gr|altersj|年齢|%|percent"
+AGE = re.compile(
+    r"(?i)(?<![a-z])(?:age[ds]?|old|alter|edad|eta|idade|leeftijd|alder)(?![a-z])"
+    r"|age ?gr|altersj|年齢|(?-i:[a-z]Age)"
 )
+#: Signs of what is measured rather than counted, so that 3 means from 3 up to 4.
+MEASURED = re.compile(rf"{AGE.pattern}|\b(?:years?|duration|tenure)\b|%|percent")
 #: A label that is nothing but the word for a total.
 TOTAL = re.compile(
     r"(?:grand )?(?:totals?|totale|totaal|totalt|insgesamt|gesamt|zusammen|ensemble)"
@@ -136,8 +137,10 @@ LIKE_TOTAL = re.compile(
     r"|^(?:_?t|both|persons|people|everyone|combined|todos|tous|tutti)$"
 )
 #: Labels of an outer bin that name no bound, as the "More" of a spreadsheet's histogram.
-BEYOND = re.compile(r"(?:and |or )?(?:more|over|older|above|higher|larger|overflow|rest)")
-BENEATH = re.compile(r"less|under|younger|below|smaller|underflow|infants?")
+UNBOUNDED = re.compile(
+    r"(?:and |or )?(?:more|over|older|above|higher|larger|overflow|rest"
+    r"|less|under|younger|below|smaller|underflow|infants?)"
+)
 #: One for the records that have no value.
 NO_VALUE = re.compile(
     r"\b(?:unk|unknown|missing|refused|dk|n.?a|nan|nrp|ns|don.?t know|do not know|no answer"

@@ -24,18 +24,17 @@ from pdsymbolic.arrays import (
     set_array,
 )
 from pdsymbolic.arrays.convert import infer_cells
-from pdsymbolic.io.binned.ends import Ends
-from pdsymbolic.io.binned.histograms import PerRow, Reading, histograms_of_table, reading_of
+from pdsymbolic.io.binned.counts import last_digit, read_matrix, sum_rows
+from pdsymbolic.io.binned.histograms import (
+    PerRow,
+    TableOptions,
+    histograms_of_table,
+    options_for,
+    table_options,
+)
 from pdsymbolic.io.binned.labels import find_brackets
 from pdsymbolic.io.binned.phrases import choose_phrases
-from pdsymbolic.io.binned.totals import (
-    Sums,
-    is_total_of,
-    read_counts,
-    sum_rows,
-    total_category,
-    weigh,
-)
+from pdsymbolic.io.binned.totals import RowSums, is_total_of, total_category, weigh
 from pdsymbolic.runtime.errors import about_column, listed, require_columns
 from pdsymbolic.runtime.memory import require_memory
 
@@ -79,14 +78,16 @@ def _replaced(
     frame: pd.DataFrame, used: set[int], new: dict[int, list[pd.DataFrame]]
 ) -> pd.DataFrame:
     """The frame without the `used` positions, and with `new` columns at some of those."""
-    pieces, start = [], 0
+    pieces = []
+    start = 0
     for place in [*sorted(used), frame.shape[1]]:
         pieces += [frame.iloc[:, start:place]] if start < place else []
         pieces += new.get(place, [])
         start = place + 1
     names = [name for piece in pieces for name in piece.columns]
     uses = Counter(names)
-    if taken := [name for own in new.values() for piece in own for name in piece if uses[name] > 1]:
+    added = (name for columns in new.values() for column in columns for name in column)
+    if taken := [name for name in added if uses[name] > 1]:
         raise ValueError(f"the result would have two columns named {taken[0]!r}; rename one first")
     for piece in pieces:
         piece.index, piece.columns = pd.RangeIndex(len(frame)), pd.RangeIndex(piece.shape[1])
@@ -126,15 +127,15 @@ def _bracketed(
     labels = [None if k in taken else _leaf(column) for k, column in enumerate(frame.columns)]
     if (roles := find_brackets(labels, name, singles=singles, decimal=decimal)) is None:
         return None
+    parts = roles.bins + roles.unvalued
     totals = roles.totals[:1]
-    if not totals and (
-        doubtful := [k for k in roles.doubtful if is_numeric_dtype(frame.dtypes.iloc[k])]
-    ):
-        sums = np.nansum(_counts(frame.iloc[:, roles.bins + roles.unvalued], decimal)[0], 1, float)
-        candidates = zip(doubtful, _counts(frame.iloc[:, doubtful], decimal)[0].T, strict=True)
+    doubtful = [k for k in roles.doubtful if is_numeric_dtype(frame.dtypes.iloc[k])]
+    if doubtful and not totals:
+        sums = np.nansum(read_matrix(frame.iloc[:, parts], decimal)[0], axis=1, dtype=float)
+        candidates = zip(doubtful, read_matrix(frame.iloc[:, doubtful], decimal)[0].T, strict=True)
         totals = [k for k, counts in candidates if is_total_of(counts, sums, len(roles.bins))][:1]
-    own = {k: labels[k] for k in roles.bins + roles.unvalued} | dict.fromkeys(totals, "Total")
-    return _Variable(own, frozenset(totals + roles.unvalued), is_binned=True)
+    gathered = {k: labels[k] for k in parts} | dict.fromkeys(totals, "Total")
+    return _Variable(gathered, frozenset(totals + roles.unvalued), is_binned=True)
 
 
 def _variables(
@@ -143,9 +144,9 @@ def _variables(
     if isinstance(wanted, Mapping):
         return {
             name: _Variable(
-                dict(zip(_places(frame, own, "variables"), map(_leaf, own), strict=True))
+                dict(zip(_places(frame, names, "variables"), map(_leaf, names), strict=True))
             )
-            for name, own in wanted.items()
+            for name, names in wanted.items()
         }
     found = _labelled(frame)
     if wanted is None:
@@ -175,41 +176,29 @@ def _variables(
     return found
 
 
-def _counts(columns: pd.DataFrame, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """A matrix that must not be changed, and which rows have a withheld count."""
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in columns.dtypes):
-        return columns.to_numpy(), np.zeros(len(columns), bool)  # a view, where that can be
-    if all(map(is_numeric_dtype, columns.dtypes)):
-        return columns.to_numpy(np.float64, na_value=np.nan), np.zeros(len(columns), bool)
-    # Together, since one column may not show whether the point in 1.250 marks thousands.
-    counts, withheld = read_counts(pd.Series(columns.to_numpy(object).ravel()), decimal)
-    return counts.reshape(columns.shape), np.asarray(withheld.reshape(columns.shape).any(axis=1))
-
-
-def _from_counts(counts: pd.DataFrame, reading: Reading) -> SymbolicArray:
+def _from_counts(counts: pd.DataFrame, asked: TableOptions) -> SymbolicArray:
     labels = counts.columns.tolist()
     if not labels:
         raise ValueError("it has no columns of counts; list at least one")
-    flags = all(map(is_bool_dtype, counts.dtypes)) and not (reading.kind or reading.asks_for_bins)
-    kind = "set" if flags else reading.kind_of(labels)
+    flags = all(map(is_bool_dtype, counts.dtypes)) and not (asked.kind or asked.asks_for_bins)
+    kind = "set" if flags else asked.kind_of(labels)
     if kind == "set":
         return set_array(counts)
-    table, withheld = _counts(counts, reading.decimal)
+    table, withheld = read_matrix(counts, asked.decimal)
     if kind == "histogram":
-        return histograms_of_table(labels, table, withheld, reading)
-    masses, total, names = np.array(table, np.float64, order="C"), reading.total, counts.columns
-    sums, blank = sum_rows(masses)
-    if (
-        place := total_category(labels, lambda k: table[:, k].astype(np.float64), sums)
-    ) is not None:
+        return histograms_of_table(labels, table, withheld, asked)
+    total = asked.total
+    categories = counts.columns
+    masses = np.array(table, np.float64, order="C")
+    valued, blank = sum_rows(masses)
+    place = total_category(labels, lambda k: masses[:, k], valued)
+    if place is not None:
         total = table[:, place].astype(np.float64) if total is None else total
-        masses, names = (
-            np.delete(table, place, axis=1).astype(np.float64),
-            names.delete(place).infer_objects(),
-        )
-        sums, blank = sum_rows(masses)
-    parts = Sums(sums, 0.0, blank, withheld & blank, len(names), table)
-    return weigh(ModalArray.from_matrix(masses, names), parts, total, reading.sample_size)
+        categories = categories.delete(place).infer_objects()
+        masses = np.delete(table, place, axis=1).astype(np.float64)
+        valued, blank = sum_rows(masses)
+    sums = RowSums(valued, 0.0, blank, withheld & blank, len(categories), last_digit(table))
+    return weigh(ModalArray.from_matrix(masses, categories), sums, total, asked.sample_size)
 
 
 def from_wide(
@@ -256,7 +245,7 @@ def from_wide(
     discrete : bool, optional
         Whether the values are whole numbers, as of children, so that `2` means exactly 2 and `3-5`
         ends at 5. Otherwise each bin ends where the next begins, as for ages. By default, true for
-        a few labels such as `0`, `1`, `2+`, unless they or the variable speak of age or a unit.
+        up to 15 labels such as `0`, `1`, `2+`, unless they speak of age or a unit.
     total : column name, Series or array, optional
         Each row's total, if no label such as `Total` names it. It gives percentages their weight.
     count : column name, Series or array, optional
@@ -276,32 +265,29 @@ def from_wide(
     >>> pds.from_wide(table, "age", mean=[42.7]).loc[0, "age"].edges
     array([ 0., 18., 65., 95.])
     """
-    options: dict[str, Any] = {"kind": kind, "edges": edges, "cumulative": cumulative}
-    options |= {"bottom": bottom, "top": top, "mean": mean, "total": total, "count": count}
-    options["discrete"] = discrete
+    options: dict[str, Any] = {"kind": kind, "edges": edges, "total": total, "count": count}
+    bin_options = {"bottom": bottom, "top": top, "mean": mean}
+    bin_options |= {"cumulative": cumulative or None, "discrete": discrete}
+    options |= bin_options
     singles = any(option is not None for option in (kind, edges)) or bool(cumulative or discrete)
     found = _variables(frame, variables, singles, decimal)
     for role, option in options.items():
         require_columns(option if isinstance(option, Mapping) else (), found, role)
-    new, used = defaultdict(list), set[int]()
+    new = defaultdict(list)
+    used = set[int]()
     for name, (labels, kept, is_binned) in found.items():
-        own = {role: o.get(name) if isinstance(o, Mapping) else o for role, o in options.items()}
+        given = options_for(name, options)
         # What is said of several variables at once is not meant for those of mere categories.
-        if len(found) > 1 and not _have_bins(labels, own):
-            shared = [
-                r
-                for r in (*Ends._fields, "cumulative", "discrete")
-                if not isinstance(options[r], Mapping)
-            ]
-            own |= dict.fromkeys(shared)
+        if len(found) > 1 and not _have_bins(labels, given):
+            given |= {role: None for role in bin_options if not isinstance(options[role], Mapping)}
         with about_column(name):
-            reading = reading_of(name, frame, own, decimal)
+            asked = table_options(name, frame, given, decimal)
             if is_binned and not all(map(is_bool_dtype, frame.dtypes.iloc[list(labels)])):
-                reading = reading._replace(kind=reading.kind or "histogram")
-            if reading.kind not in (None, "histogram"):
+                asked = asked._replace(kind=asked.kind or "histogram")
+            if asked.kind not in (None, "histogram"):
                 labels = {k: label for k, label in labels.items() if k not in kept}
             counts = frame.iloc[:, list(labels)].set_axis(list(labels.values()), axis=1)
-            cells = _from_counts(counts, reading)
+            cells = _from_counts(counts, asked)
         new[min(set(labels) - kept)].append(_column(name, cells))
         used |= set(labels) - kept
     return _replaced(frame, used, new)
