@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.cluster import explain, profiles
+from pdsymbolic.cluster import profiles
 from pdsymbolic.cluster.assignment import Assignment
 from pdsymbolic.cluster.space import threaded
 from pdsymbolic.cluster.validity import cluster_sums
 from pdsymbolic.dissimilarity import Model
 from pdsymbolic.runtime.errors import check_count
-from pdsymbolic.table import Columns
+from pdsymbolic.stats.contrasts import Contrasts
+from pdsymbolic.table import Columns, Table
 from pdsymbolic.table.columns import chosen_columns
 
 if TYPE_CHECKING:
@@ -31,14 +32,15 @@ class DescribingMethods(Assignment):
         return pd.DataFrame(self._prototypes(self._space.model("prototypes")), self._clusters)
 
     def _prototypes(self, model: Model) -> dict[Any, Any]:
-        return explain.barycenters(model, self._labels, self.k, self._space.weights)
+        return profiles.barycenters(model, self._labels, self.k, self._space.weights)
 
     def _own_distances(self) -> np.ndarray:
         """From each counted row to its cluster; without cells, on average to its members."""
-        space, own = self._space, (np.arange(len(self._labels)), self._labels)
+        space = self._space
+        memberships = np.arange(len(self._labels)), self._labels
         if space.frame is not None:
-            return self._distances(space.source)[own]
-        return cluster_sums(space, [self._labels])[0].mean_distances()[own]
+            return self._distances(space.source)[memberships]
+        return cluster_sums(space, [self._labels])[0].mean_distances()[memberships]
 
     @threaded
     def typical(self, n: int = 3) -> pd.DataFrame:
@@ -60,9 +62,11 @@ class DescribingMethods(Assignment):
         >>> table.sym.cluster(2).typical(1).index.tolist()
         ['b', 'e']
         """
-        n, distances = check_count("n", n), self._own_distances()
+        n = check_count("n", n)
+        distances = self._own_distances()
         order = np.lexsort((distances, self._labels))
-        ranks = np.arange(len(order)) - np.searchsorted(labels := self._labels[order], labels)
+        labels = self._labels[order]
+        ranks = np.arange(len(order)) - np.searchsorted(labels, labels)
         rows = order[ranks < n]
         found = self._named(self._labels[rows], self._space.index[rows]).to_frame()
         return found.assign(rank=ranks[ranks < n] + 1, distance=distances[rows])
@@ -93,19 +97,34 @@ class DescribingMethods(Assignment):
         0        {a: 50%, b: 50%} n=2
         1               {b: 100%} n=2
         """
-        whole, kept = self._whole, self._space.kept
         if other is None:
-            whole.model("a profile without other=")
-            frame = whole.frame
-        elif kept is None:
-            frame = profiles.matched(other, whole.index)
-        else:
-            frame = profiles.matched(other, kept.index)[kept.to_numpy()]
-        return profiles.pooled(frame, self._all_labels, whole.given_weights).set_axis(
-            self._clusters
-        )
+            return self._profile.set_axis(self._clusters)
+        kept = self._space.kept
+        if kept is None:
+            return self._pooled(profiles.matched(other, self._whole.index))
+        return self._pooled(profiles.matched(other, kept.index)[kept.to_numpy()])
 
+    def _pooled(self, frame: pd.DataFrame) -> pd.DataFrame:
+        pools = profiles.pooled(frame, self._all_labels, self._whole.given_weights)
+        return pools.set_axis(self._clusters)
+
+    @cached_property
     @threaded
+    def _profile(self) -> pd.DataFrame:
+        self._whole.model("a profile without other=")
+        return self._pooled(self._whole.frame)
+
+    @cached_property
+    @threaded
+    def _contrasts(self) -> Contrasts:
+        space = self._space
+        model = space.model("describe")
+        columns = model.table.columns
+        if model.describing:
+            columns += Table.read(space.frame, model.describing).columns
+        table = Table(space.index, columns)
+        return Contrasts.of(table, self._labels, space.given_weights, model.describing)
+
     def describe(self, top: int | None = 5) -> pd.DataFrame:
         """Rank what sets each cluster apart.
 
@@ -129,18 +148,43 @@ class DescribingMethods(Assignment):
         ['median of x: 1 against 20', 'first decile of x: 20 against 0']
         """
         top = None if top is None else check_count("top", top)
-        model = self._space.model("describe")
-        found = explain.contrasts(model.table, self._labels, self._space.given_weights)
-        return explain.leading(found, top, self._clusters)
+        return self._contrasts.describe(top, self._clusters)
+
+    def plot(self, columns: Columns = None, *, ax: Panels = None) -> np.ndarray:
+        """Draw what sets each cluster apart: its leading traits, beside those of all rows.
+
+        Parameters
+        ----------
+        columns : list of labels, optional
+            Take the traits from these columns only.
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        array of one Axes
+
+        Examples
+        --------
+        >>> (ax,) = pd.DataFrame({"side": list("aaabbb")}).sym.cluster(2).plot()
+        >>> [label.get_text() for label in ax.get_yticklabels()]
+        ['side is a', 'side is b']
+        """
+        from pdsymbolic.plot.contrasts import draw_contrasts
+
+        traits = self._contrasts.traits
+        if columns is not None:
+            chosen = chosen_columns(self._profile, columns)
+            traits = [contrast for contrast in traits if contrast.trait.column in chosen]
+        return draw_contrasts(Contrasts(traits), self.sizes.to_numpy(), self._texts, ax)
 
     @threaded
-    def plot(self, columns: Columns = None, *, ax: Panels = None) -> np.ndarray:
+    def plot_profiles(self, columns: Columns = None, *, ax: Panels = None) -> np.ndarray:
         """Draw each cluster's pooled cells against those of all rows.
 
         Parameters
         ----------
         columns : list of labels, optional
-            Some of the clustered columns; by default, all.
+            Some of the clustered and describing columns; by default, all.
         ax : matplotlib Axes or sequence of them, optional
             One for each column, or a single one to divide.
 
@@ -150,7 +194,7 @@ class DescribingMethods(Assignment):
 
         Examples
         --------
-        >>> (ax,) = pd.DataFrame({"x": [0, 1, 9]}).sym.cluster(2).plot()
+        >>> (ax,) = pd.DataFrame({"x": [0, 1, 9]}).sym.cluster(2).plot_profiles()
         >>> [label.get_text() for label in ax.get_yticklabels()]
         ['cluster 0 (2 rows)', 'cluster 1 (1 row)', 'all (3 rows)']
         """

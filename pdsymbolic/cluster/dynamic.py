@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.cluster.explain import barycenters
 from pdsymbolic.cluster.points import Points, coordinates_for, relevance
+from pdsymbolic.cluster.profiles import barycenters
 from pdsymbolic.cluster.result import Clustering
 from pdsymbolic.cluster.seeding import spread_out
 from pdsymbolic.cluster.space import Space

@@ -200,7 +200,11 @@ def _strips(ax: Axes, cells: HistogramArray, shape: shapes.Densities, look: Look
 
 
 def _stacks(ax: Axes, cells: CategoryArray, look: Look) -> list[str]:
-    shape = shapes.shares(cells, among=look.among)
+    shape = shapes.shares(cells, among=look.among, against_last=look.against_last)
+    reach = 1.0
+    if look.against_last and shape.others:  # a bar of all the others would squash those that differ
+        shape = shapes.Shares(shape.table[:, :-1], shape.names[:-1], shape.colors[:-1])
+        reach = np.ceil(10 * shape.table.sum(axis=1).max() - 1e-9) / 10
     table, notes = _banded(shape.table, cells)
     ends, colors = np.cumsum(table, axis=1), shape.colors
     if len(ends) > MOST_LABELLED and len(colors):
@@ -214,8 +218,8 @@ def _stacks(ax: Axes, cells: CategoryArray, look: Look) -> list[str]:
         right = ends[rows, codes]
         bars = canvas.corners(right - shape.table[rows, codes], right, rows - 0.4, rows + 0.4)
         canvas.add_polygons(ax, bars, "shares", facecolors=colors[codes], ec="white", lw=0.3)
-    ax.set_xlim(0, 1)
-    ax.set_xticks(np.linspace(0, 1, 3 if look.compact else 5))
+    ax.set_xlim(0, reach)
+    ax.set_xticks(np.linspace(0, reach, 3 if look.compact else 5))
     ax.xaxis.set_major_formatter(mpl.ticker.PercentFormatter(1, decimals=0))
     if look.compact:
         longest = max(map(len, shape.names), default=0)

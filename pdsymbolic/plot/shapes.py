@@ -309,11 +309,15 @@ class Shares(NamedTuple):
 
 
 def shares(
-    cells: CategoryArray, most: int = len(PALETTE), among: CategoryArray | None = None
+    cells: CategoryArray,
+    most: int = len(PALETTE),
+    among: CategoryArray | None = None,
+    against_last: bool = False,
 ) -> Shares:
     """The leading categories of these cells, or of those they are `among`, in their own order.
 
     Beyond `most`, the rarest become one. Ranks join their neighbours, and get ordered colours.
+    With `against_last`, those lead in which the rows differ most from the last one.
     """
     source = (cells if among is None else among).compact()
     categories, count = source.categories, len(source.categories)
@@ -324,6 +328,9 @@ def shares(
         colors, others = ordered_colors(len(names)), 0
     else:
         totals = np.bincount(source.codes, source.masses(), count)
+        if against_last:
+            roots = np.sqrt(source.dense()[~source.isna()])
+            totals = ((roots - roots[-1:]) ** 2).sum(axis=0)
         kept = np.sort(np.argsort(-totals, kind="stable")[: most - (count > most)])
         places, others = np.full(count, len(kept)), count - len(kept)
         places[kept] = np.arange(len(kept))

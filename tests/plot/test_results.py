@@ -116,14 +116,16 @@ def test_results_of_equal_rows(rows):
         assert row_labels(ax) == ["same"] * rows
         assert "same" in rendered(ax)
     assert "cluster 0" in rendered(frame.sym.hierarchy("monothetic").plot())
-    assert any(text.startswith("all (") for text in rendered(fit.plot()))
+    assert any(text.startswith("all (") for text in rendered(fit.plot_profiles()))
 
 
 def test_profiles_pool_by_weight():
     frame = pd.DataFrame(
         {"x": pds.interval_array([0, 4, 90], [2, 6, 92]), "s": pds.set_array([["a"], [], ["a"]])}
     )
-    ranges, members = frame.sym.cluster(2, weights=[3, 1, 4], column_weights={"x": 99}).plot()
+    ranges, members = frame.sym.cluster(
+        2, weights=[3, 1, 4], column_weights={"x": 99}
+    ).plot_profiles()
     assert_allclose(extents(ranges, "hulls")[:, ::2], [[0, 6], [90, 92], [0, 92]])
     assert_allclose(extents(ranges, "ranges")[:, ::2], [[2 / 3, 2], [90.5, 91.5], [4 / 3, 91]])
     areas = part(members, "members").get_sizes()

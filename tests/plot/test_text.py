@@ -39,7 +39,7 @@ def parsed(markup):
         lambda f: f.sym.hierarchy().plot(2),
         lambda f: f.sym.hierarchy("monothetic").plot(),
         lambda f: f.sym.dissimilarity().plot(),
-        lambda f: f.sym.cluster(2).plot(),
+        lambda f: f.sym.cluster(2).plot_profiles(),
         lambda f: f.sym.cluster(2).plot_silhouette(),
     ],
 )

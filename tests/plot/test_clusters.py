@@ -1,0 +1,57 @@
+"""The picture and the page that tell what sets clusters apart."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pdsymbolic as pds
+from tests.plot.drawn import part, rendered
+
+
+@pytest.fixture(scope="module")
+def shoppers():
+    """Three kinds of shopper, each with a rare favourite among forty commoner goods."""
+    rng = np.random.default_rng(0)
+    shopper = np.repeat(np.arange(90), 200)
+    kind = shopper % 3
+    staple = np.char.add("staple ", rng.integers(40, size=len(shopper)).astype(str))
+    favourite = np.array(["<b>beer</b>", "$5 to $9", "nappies"])[kind]
+    records = pd.DataFrame({"good": np.where(rng.random(len(kind)) < 0.06, favourite, staple)})
+    records["price"] = rng.choice([1.99, 2.0], len(kind)) * np.where(kind == 0, 3, 1)
+    table = pds.to_symbolic(records.groupby(shopper))
+    return table.assign(age=30.0 + 20 * (table.index % 3 == 2), shoe=rng.normal(size=90))
+
+
+def test_the_picture_leads_with_the_categories_that_differ(shoppers):
+    fit = shoppers.sym.cluster(3).rename(["drinkers", "savers", "parents"])
+    (ax,) = fit.plot()
+    traits = [label.get_text() for label in ax.get_yticklabels()]
+    assert {"share of nappies in good", "median of price", "median of age"} <= set(traits)
+    assert not any("staple" in trait or "shoe" in trait for trait in traits)
+    assert "share of $5 to $9 in good" in rendered(ax)
+    values = np.reshape([text.get_text() for text in ax.texts[: 4 * len(traits)]], (-1, 4))
+    assert values[traits.index("median of age")].tolist() == ["30", "30", "50", "30"]
+    colors = part(ax, "effects").get_facecolors().reshape(len(traits), 4, 4)
+    red, _, blue, _ = colors[traits.index("share of nappies in good")].T
+    assert (red > blue).tolist() == [False, False, True, False]
+    (ax,) = fit.plot("price")
+    assert all("price" in label.get_text() for label in ax.get_yticklabels())
+
+
+def test_profiles_show_the_categories_that_differ(shoppers):
+    (ax,) = shoppers.sym.cluster(3).plot_profiles("good")
+    legend = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert {"nappies", "<b>beer</b>"} <= set(legend)
+    assert not any("others" in name for name in legend)
+
+
+def test_heaped_prices_that_hardly_differ_are_no_trait():
+    rng = np.random.default_rng(0)
+    shopper = np.repeat(np.arange(40), 300)
+    heaps = np.where(shopper < 15, 1.99, 2.0)
+    prices = np.where(rng.random(len(shopper)) < 0.6, heaps, rng.uniform(0, 4, len(shopper)))
+    records = pd.DataFrame({"price": prices, "shop": np.where(shopper < 15, "a", "b")})
+    records.loc[::5, "shop"] = "c"
+    described = pds.to_symbolic(records.groupby(shopper)).sym.cluster(2).describe(None)
+    assert "share of a in shop" in described["trait"].tolist()
+    assert "median of price" not in described["trait"].tolist()
