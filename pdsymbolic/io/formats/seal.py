@@ -7,30 +7,30 @@ reader looks, so a tool that rewrites the file cannot carry along a seal that is
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 
 _MARK = b"pdsymbolic seal"
 _TRAILER = struct.Struct(f"<II{len(_MARK)}s")  # the size of the notes, the CRC-32, the mark
+_NO_NOTES = b"{}"  # format version 2 has JSON before the trailer
 _DAMAGED = "{} is damaged: {}; restore it from a copy, or write it again from its source"
 
 
-def seal(path: str | os.PathLike[str], notes: dict[str, Any] | None = None) -> None:
-    """Seal a file that was just written, with any `notes` for `check_seal` to return."""
+def seal(path: str | os.PathLike[str]) -> None:
+    """Seal a file that was just written."""
     with open(path, "r+b") as file:
-        start, footer = read_footer(file)
-        text = json.dumps(notes or {}).encode()
+        start, footer = _read_footer(file)
         file.seek(start)
-        file.write(text + _TRAILER.pack(len(text), zlib.crc32(text + footer), _MARK) + footer)
+        file.write(_NO_NOTES + _TRAILER.pack(len(_NO_NOTES), zlib.crc32(_NO_NOTES + footer), _MARK))
+        file.write(footer)
 
 
-def read_footer(file: BinaryIO) -> tuple[int, bytes]:
+def _read_footer(file: BinaryIO) -> tuple[int, bytes]:
     """Where the footer starts, and all bytes from there; none if this is no Parquet file."""
     size = file.seek(0, os.SEEK_END)
     file.seek(max(size - 8, 0))
@@ -42,20 +42,20 @@ def read_footer(file: BinaryIO) -> tuple[int, bytes]:
     return start, file.read(size - start)
 
 
-def check_seal(file: BinaryIO, name: object) -> dict[str, Any]:
-    """Refuse a file whose footer has changed. Gives the seal's notes; none if it has no seal."""
-    start, footer = read_footer(file)
+def check_seal(file: BinaryIO, name: object) -> bool:
+    """Refuse a file whose footer has changed, and say whether it has a seal."""
+    start, footer = _read_footer(file)
     if start < _TRAILER.size:
-        return {}
+        return False
     file.seek(start - _TRAILER.size)
     length, checksum, mark = _TRAILER.unpack(file.read(_TRAILER.size))
     if mark != _MARK:
-        return {}
+        return False
     file.seek(max(start - _TRAILER.size - length, 0))
     text = file.read(min(length, start))
     if zlib.crc32(text + footer) != checksum:
         raise ValueError(_DAMAGED.format(name, "its footer does not match its checksum"))
-    return json.loads(text)
+    return True
 
 
 @contextlib.contextmanager
