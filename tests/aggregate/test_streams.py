@@ -1,5 +1,6 @@
 """Files and Arrow streams give what pandas gives, however they are batched."""
 
+import base64
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
+import pyarrow.parquet.encryption as pe
 import pytest
 
 import pdsymbolic as pds
@@ -304,6 +306,29 @@ def test_lazy_sources_never_compute_other_columns(tmp_path):
     for data in query, relation, relation:
         assert sums(data) == {"a": 5, "b": 2}
     assert sums(ds.dataset(tmp_path)) == {"a": 10, "b": 4}
+
+
+class PlainKeys(pe.KmsClient):
+    def __init__(self, config):
+        super().__init__()
+
+    def wrap_key(self, key, name):
+        return base64.b64encode(key)
+
+    def unwrap_key(self, key, name):
+        return base64.b64decode(key)
+
+
+def test_an_encrypted_dataset_keeps_its_keys(tmp_path):
+    service = pe.CryptoFactory(PlainKeys), pe.KmsConnectionConfig()
+    keys = pe.EncryptionConfiguration(footer_key="f", column_keys={"c": ["x"]})
+    encryption = ds.ParquetEncryptionConfig(*service, keys)
+    options = ds.ParquetFileFormat().make_write_options(encryption_config=encryption)
+    ds.write_dataset(pa.table(SMALL), tmp_path, format="parquet", file_options=options)
+    decryption = ds.ParquetDecryptionConfig(*service, pe.DecryptionConfiguration())
+    scan = ds.ParquetFragmentScanOptions(decryption_config=decryption)
+    dataset = ds.dataset(tmp_path, format=ds.ParquetFileFormat(default_fragment_scan_options=scan))
+    assert sums(dataset) == {"a": 5, "b": 2}
 
 
 def test_a_polars_column_that_arrow_cannot_hold_is_left_alone():

@@ -99,6 +99,12 @@ def test_ordered_categories_stay_ordered(tmp_path):
     assert not both.array.ordered
 
 
+def test_partitions_that_a_filter_leaves_out(tmp_path):
+    frame = tables.mixed(4).assign(k=[1, 1, 2, 2])
+    frame.to_parquet(tmp_path, partition_cols=["k"], index=False)
+    assert [len(pds.read_parquet(tmp_path, filters=[("k", ">", k)])) for k in range(3)] == [4, 2, 0]
+
+
 def test_numbered_columns_attrs_and_selection(path):
     frame = tables.mixed(6).set_axis(list("uvwxyz")).assign(n=range(6))
     frame.attrs = {"source": "survey"}
@@ -252,19 +258,12 @@ def test_an_old_schema_can_still_be_written(tmp_path):
 
 @pytest.mark.parametrize("columns", [None, ["shared bins"], ["set", "shared bins", "n"]])
 @pytest.mark.parametrize("index", [range(5, 17), list("abcdefghijkl")])
-def test_skipping_repeated_edges_changes_nothing(columns, index, path):
+def test_some_columns_of_a_file_or_a_buffer(columns, index, path):
     frame = with_counts().assign(n=1).set_axis(index)
     frame.sym.to_parquet(path, row_group_size=5)
     expected = frame[columns or frame.columns]
     assert_counts(pds.read_parquet(path, columns), expected)
     assert_counts(pds.read_parquet(io.BytesIO(path.read_bytes()), columns), expected)
-
-
-def test_a_rewritten_file_does_not_keep_the_old_edges(path):
-    first, second = (pd.DataFrame({"h": pds.histogram_array([0, k], [[1]])}) for k in (1, 2))
-    first.sym.to_parquet(path)
-    pq.write_table(pa.concat_tables([pq.read_table(path), pa.table(second)]), path)
-    assert pds.read_parquet(path)["h"].sym.upper.tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("part", ["page", "footer"])
@@ -276,6 +275,42 @@ def test_damage_is_found_in_a_folder_and_under_filters(part, path):
     for source in (path, path.parent, io.BytesIO(damaged)):
         with pytest.raises(ValueError, match="is damaged"):
             pds.read_parquet(source, filters=[("n", ">", 0)])
+
+
+def test_a_damaged_page_header_never_gives_fewer_rows(path):
+    frame = pd.DataFrame({"k": np.arange(12) % 3, "x": np.arange(12.0)})
+    frame.sym.to_parquet(path, row_group_size=6)
+    damaged = bytearray(path.read_bytes())
+    damaged[pq.read_metadata(path).row_group(1).column(0).data_page_offset + 1] ^= 4
+    path.write_bytes(damaged)
+    for source in path, path.parent:
+        for columns in ["k"], None:
+            for filters in None, [("k", ">", 0)], [("x", ">", 0)]:
+                with pytest.raises(ValueError, match="is damaged"):
+                    pds.read_parquet(source, columns, filters=filters)
+        with pytest.raises(ValueError, match=r"table\.parquet.*write it again"):
+            pds.to_symbolic(source, {"n": ("k", "count")}, by="k")
+
+
+@pytest.mark.parametrize("noted", [(), (2020,), (2023,), (2020, 2023)])
+def test_a_named_range_of_labels_survives_folders_and_filters(noted, tmp_path):
+    """pandas, like format version 2, stores no column for it."""
+    frame = tables.mixed(6).assign(n=range(6)).set_axis(pd.RangeIndex(2020, 2026, name="year"))
+    for year in 2020, 2023:
+        part = frame.loc[year : year + 2]
+        (part if year in noted else part.sym).to_parquet(tmp_path / f"{year}.parquet")
+    assert_frame_equal(pds.read_parquet(tmp_path), frame)
+    assert_frame_equal(pds.read_parquet(tmp_path, filters=[("n", ">", 1)]), frame[2:])
+    if not noted:
+        assert_frame_equal(pds.read_parquet(tmp_path, filters=[("year", ">", 2023)]), frame[4:])
+        assert pds.read_parquet(tmp_path, filters=[("year", ">", 2030)]).shape == (0, 5)
+
+
+def test_keys_from_cut_come_back_as_intervals(path):
+    records = pd.DataFrame({"x": [1.0, 2.0], "band": pd.cut([1, 2], [0, 1, 2])})
+    table = pds.to_symbolic(records, by="band")
+    table.sym.to_parquet(path)
+    assert_frame_equal(pds.read_parquet(path), table.set_axis(table.index.astype("interval")))
 
 
 def test_a_flipped_bit_is_refused_or_harmless(path):

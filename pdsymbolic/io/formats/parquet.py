@@ -24,7 +24,7 @@ from pdsymbolic.arrays.arrow import (
 from pdsymbolic.arrays.categories import CategoryArray
 from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.io.atomic import replacing
-from pdsymbolic.io.formats.seal import check_seal, naming_damage, seal
+from pdsymbolic.io.formats.seal import check_rows, check_seal, naming_damage, seal
 from pdsymbolic.runtime.errors import about_column, require_columns
 
 #: A column of lists is decoded by one thread a row group.
@@ -74,7 +74,15 @@ def to_parquet(
         if isinstance(dtype, SymbolicDtype):
             with about_column(name):
                 arrow_type(dtype)
+    if index is None and frame.index.name is not None:
+        index = True  # Arrow would only note a range, which folders, filters and other tools miss
     table = pa.Table.from_pandas(frame, preserve_index=index)
+    for position, field in enumerate(table.schema):
+        is_coded = pa.types.is_dictionary(field.type)
+        if is_coded and isinstance(field.type.value_type, pa.ExtensionType):
+            # Parquet has no dictionaries of intervals, as `pd.cut` makes them, or of periods.
+            values = table[position].combine_chunks().dictionary_decode()
+            table = table.set_column(position, field.name, values)
     notes = {b"PANDAS_ATTRS": frame.attrs, _LEVELS: _levels(frame, table.column_names)}
     texts = {key: json.dumps(note) for key, note in notes.items() if note}
     table = table.replace_schema_metadata({**table.schema.metadata, **texts})
@@ -163,7 +171,11 @@ def read_parquet(
     with naming_damage(name, sealed):
         parts = _parts(dataset, condition, keep_schema="schema" in options)
         tables = [part.to_table(names, condition, use_threads=threads) for part in parts]
+        check_rows(sum(map(len, tables)), sum(_count_rows(part, condition) for part in parts))
     frame = restore_columns(_in_one_layout(tables))
+    files = [file for part in parts for file in part.get_fragments()]
+    if (len(files) > 1 or condition is not None) and any(map(_has_named_range, files)):
+        frame.index = _stored_labels(parts, condition)
     frame.attrs = json.loads((dataset.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
     return frame
 
@@ -197,6 +209,38 @@ def _parts(dataset: Any, condition: Any, keep_schema: bool) -> list[Any]:
             check_seal(file.open(), repr(file.path))
     parts = [dataset_of(list(run), schema) for schema, run in groupby(files, schema_of)]
     return parts or [ds.dataset(dataset.schema.empty_table())]
+
+
+def _count_rows(part: Any, condition: Any) -> int:
+    """How many rows the footers promise, less those that fail the condition."""
+    import pyarrow.dataset as ds
+
+    if condition is None or not isinstance(part, ds.FileSystemDataset):
+        return part.count_rows()
+    files = [file.subset(condition, part.schema) for file in part.get_fragments()]
+    promised = sum(group.num_rows for file in files for group in file.row_groups)
+    kept = ds.FileSystemDataset(files, part.schema, part.format).to_table({"kept": condition})
+    return promised - len(kept) + len(kept.filter(kept["kept"]))
+
+
+def _has_named_range(file: Any) -> bool:
+    """pandas and format version 2 only note such an index, and Arrow then loses it."""
+    index = (file.physical_schema.pandas_metadata or {}).get("index_columns", [])
+    return any(isinstance(level, dict) and level["name"] is not None for level in index)
+
+
+def _stored_labels(parts: list[Any], condition: Any) -> pd.Index:
+    """The labels of the rows that meet the condition, from each file's own index."""
+    indexes = []
+    for part in parts:
+        for file in part.get_fragments():
+            schema = file.physical_schema
+            index = file.to_table(schema, _wanted(schema, [])).to_pandas().index
+            if condition is not None:
+                kept = file.to_table(part.schema, {"kept": condition})["kept"]
+                index = index[kept.fill_null(False).to_numpy()]
+            indexes.append(index)
+    return indexes[0].append(indexes[1:])
 
 
 def _is_symbolic(type: pa.DataType) -> bool:

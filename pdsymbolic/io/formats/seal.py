@@ -18,6 +18,8 @@ import pyarrow as pa
 _MARK = b"pdsymbolic seal"
 _TRAILER = struct.Struct(f"<II{len(_MARK)}s")  # the size of the notes, the CRC-32, the mark
 _NO_NOTES = b"{}"  # format version 2 has JSON before the trailer
+#: Words of errors that only damage gives.
+_SIGNS = ("checksum", "expected length", "its pages hold")
 _DAMAGED = "{} is damaged: {}; restore it from a copy, or write it again from its source"
 
 
@@ -58,12 +60,19 @@ def check_seal(file: BinaryIO, name: object) -> bool:
     return True
 
 
+def check_rows(found: int, promised: int) -> None:
+    """Arrow passes over a page whose header is damaged, and no checksum covers that header."""
+    if found != promised:
+        raise OSError(f"its pages hold {found:,} rows of {promised:,}")
+
+
 @contextlib.contextmanager
 def naming_damage(name: object, sealed: bool = False) -> Iterator[None]:
     """Explain pyarrow's errors about checksums. A `sealed` file that fails to decode is damaged."""
     try:
         yield
     except (OSError, pa.ArrowInvalid) as error:
-        if "checksum" in str(error) or (sealed and getattr(error, "errno", None) is None):
+        is_certain = any(sign in str(error) for sign in _SIGNS)
+        if is_certain or (sealed and getattr(error, "errno", None) is None):
             raise ValueError(_DAMAGED.format(name, str(error).strip())) from error
         raise

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 import pyarrow as pa
 
 from pdsymbolic.arrays.arrow import arrow_type, symbolic_dtype
-from pdsymbolic.io.formats.seal import check_seal
+from pdsymbolic.io.formats.seal import check_rows, check_seal, naming_damage
 from pdsymbolic.io.sources.base import TEXT_CODES, RecordSource, Uses, joint_names
 from pdsymbolic.io.sources.columns import cast, register_pandas_types, schema_type
 from pdsymbolic.io.sources.files import File
@@ -89,17 +89,21 @@ class ParquetSource(RecordSource):
             stored = [name for name in columns if name in schema.names]
             coded = [name for name in stored if types[name] == TEXT_CODES]
             with _about(file), pq.ParquetFile(file.path, read_dictionary=coded, **options) as read:
+                count = 0
                 for batch in read.iter_batches(rows, None, stored, thread_count() > 1):
+                    count += len(batch)
                     found = dict(zip(batch.schema.names, batch.columns, strict=True))
                     for name in set(columns) - set(found):
                         found[name] = pa.repeat(file.constants.get(name), len(batch))
                     yield pa.table({name: cast(found[name], types[name]) for name in columns})
+                check_rows(count, read.metadata.num_rows)
 
 
 @contextlib.contextmanager
 def _about(file: File) -> Iterator[None]:
     try:
-        yield
+        with naming_damage(repr(str(file.path))):
+            yield
     except (pa.ArrowInvalid, OSError) as error:
         if getattr(error, "errno", None):
             raise

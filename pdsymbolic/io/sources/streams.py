@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -111,7 +112,10 @@ def _scan(dataset: Any, columns: list[str]) -> Iterable[pa.RecordBatch]:
 
     options = {"batch_size": BATCH_ROWS, "batch_readahead": 1, "fragment_readahead": 1}
     if isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat):
-        defaults = dataset.format.default_fragment_scan_options
-        if defaults == ds.ParquetFragmentScanOptions():
-            options["fragment_scan_options"] = ds.ParquetFragmentScanOptions(pre_buffer=False)
+        lean = {**options, "fragment_scan_options": ds.ParquetFragmentScanOptions(pre_buffer=False)}
+        if dataset.format.default_fragment_scan_options == ds.ParquetFragmentScanOptions():
+            # Options that compare equal may still hold keys, which only a trial read shows.
+            with contextlib.suppress(OSError):
+                dataset.head(1, columns=columns, **lean)
+                options = lean
     return dataset.scanner(columns=columns, use_threads=thread_count() > 1, **options).to_batches()
