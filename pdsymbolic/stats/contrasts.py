@@ -19,9 +19,8 @@ _LEVELS = (0.1, 0.5, 0.9)
 #: Smaller effects are no difference. At a share of a half, this is 2.5 points.
 _LEAST_EFFECT = 0.05
 #: Prices heap at 1.99 and 2, so many records can lie between two quantiles that hardly differ.
-#: They must differ by this share of the interquartile range, or of their height above the lowest
-#: value, which is the finer scale where values span orders of magnitude.
-_LEAST_GAP = 0.1
+#: They must differ by this share of the interdecile range, the cluster's or the overall one.
+_LEAST_GAP = 0.05
 #: One value is a trait if this share of all records has it, as with 0.
 _LEAST_POINT_MASS = 0.2
 #: A column's second trait partly repeats its first, and ranks as if it had this much of its effect.
@@ -42,6 +41,7 @@ class Contrast(NamedTuple):
     values: np.ndarray
     effects: np.ndarray
     one_of_many: bool = False
+    describing: bool = False
 
     @property
     def strengths(self) -> np.ndarray:
@@ -69,17 +69,19 @@ class Contrasts:
             find = _of_numbers if column.is_numeric and column.levels is None else _of_categories
             with about_column(column.name):
                 contrasts = list(find(column, labels, weights))
-            least = _least_effects(column, labels, len(contrasts), column.name in describing)
+            describes = column.name in describing
+            least = _least_effects(column, labels, len(contrasts), describes)
             for contrast in contrasts:
                 effects = np.where(abs(contrast.effects) >= least, contrast.effects, 0.0)
                 if effects.any():
-                    found.append(contrast._replace(effects=effects))
+                    found.append(contrast._replace(effects=effects, describing=describes))
         return cls(found)
 
     def ranked(self, top: int | None, all_categories: bool = False) -> pd.DataFrame:
         """Lines of a `cluster` and a `place` in `traits`, each cluster's strongest first.
 
-        At most two of the `top` come from one column, but for `all_categories` of it.
+        At most two of the `top` come from one column, but for `all_categories` of it. A describing
+        column gives one, so that it cannot crowd out those that made the clusters.
         """
         if not self.traits:
             return pd.DataFrame({"cluster": [], "place": []}, dtype=np.int64)
@@ -96,8 +98,11 @@ class Contrasts:
             lines = lines.drop_duplicates(["cluster", "column", "size"])
             earlier = lines.groupby(["cluster", "column"]).cumcount()
             lines["size"] *= np.where(earlier > 0, _SECOND_TRAIT, 1)
-            one_of_many = np.array([contrast.one_of_many for contrast in self.traits])
-            kept = (earlier < 2) | (all_categories & one_of_many[lines["place"]])
+            most = [
+                1 if each.describing else top if all_categories and each.one_of_many else 2
+                for each in self.traits
+            ]
+            kept = earlier < np.array(most)[lines["place"]]
             lines = lines[kept].sort_values(**order).groupby("cluster").head(top)
         return lines[["cluster", "place"]]
 
@@ -106,7 +111,7 @@ class Contrasts:
         lines = self.ranked(top)
         entries = []
         for cluster, place in lines.to_numpy():
-            trait, values, effects, _ = self.traits[place]
+            trait, values, effects, *_ = self.traits[place]
             summary = f"{trait}: {trait.against(values[[cluster]], values[-1])[0]}"
             entries.append(
                 (trait.column, str(trait), values[cluster], values[-1], effects[cluster], summary)
@@ -154,8 +159,8 @@ def _of_numbers(column: Column, labels: np.ndarray, weights: Any) -> Iterator[Co
     quantiles = pools.quantiles_at(np.array(_LEVELS))
     below = pools.cdf_at(quantiles[-1], False)
     up_to = pools.cdf_at(quantiles[-1])
-    lowest, *quartiles = overall[:1].quantiles_at(np.array([0, 0.25, 0.75]))[0]
-    interquartile_range = np.ptp(quartiles)
+    spreads = quantiles[:, -1] - quantiles[:, 0]
+    least_gaps = np.maximum(_LEAST_GAP * np.minimum(spreads[:-1], spreads[-1]), 1e-9 * column.span)
     for place, level in enumerate(_LEVELS):
         values = quantiles[:, place]
         # Both must be large: the share past the overall quantile, and the share between the two.
@@ -163,8 +168,7 @@ def _of_numbers(column: Column, labels: np.ndarray, weights: Any) -> Iterator[Co
         ranks = (overall.cell_cdf(values) + overall.cell_cdf(np.nextafter(values, -np.inf))) / 2
         sizes = np.minimum(abs(past), abs(_cohens_h(ranks)))
         gaps = values[:-1] - values[-1]
-        scales = np.minimum(interquartile_range, np.maximum(values[:-1], values[-1]) - lowest)
-        sizes *= abs(gaps) > np.maximum(_LEAST_GAP * scales, 1e-9 * column.span)
+        sizes *= abs(gaps) > least_gaps
         yield Contrast(Trait.of(column, "quantile", level), values, np.copysign(sizes, gaps))
     point_masses = up_to - below
     heaviest = point_masses[-1].argmax()

@@ -17,20 +17,24 @@ def shoppers():
     staple = np.char.add("staple ", rng.integers(40, size=len(shopper)).astype(str))
     favourite = np.array(["<b>beer</b>", "$5 to $9", "nappies"])[kind]
     records = pd.DataFrame({"good": np.where(rng.random(len(kind)) < 0.06, favourite, staple)})
-    records["price"] = rng.choice([1.99, 2.0], len(kind)) * np.where(kind == 0, 3, 1)
+    records["price"] = rng.lognormal(np.where(kind == 0, 1, 0), 0.5)
     table = pds.to_symbolic(records.groupby(shopper))
-    return table.assign(age=30.0 + 20 * (table.index % 3 == 2), shoe=rng.normal(size=90))
+    return table.assign(
+        age=30.0 + 20 * (table.index % 3 == 2) + table.index // 30, shoe=rng.normal(size=90)
+    )
 
 
 def test_the_picture_leads_with_the_categories_that_differ(shoppers):
     fit = shoppers.sym.cluster(3).rename(["drinkers", "savers", "parents"])
     (ax,) = fit.plot()
     traits = [label.get_text() for label in ax.get_yticklabels()]
-    assert {"share of nappies in good", "median of price", "median of age"} <= set(traits)
+    assert {"share of nappies in good", "median of price"} <= set(traits)
     assert not any("staple" in trait or "shoe" in trait for trait in traits)
     assert "share of $5 to $9 in good" in rendered(ax)
     values = np.reshape([text.get_text() for text in ax.texts[: 4 * len(traits)]], (-1, 4))
-    assert values[traits.index("median of age")].tolist() == ["30", "30", "50", "30"]
+    shown = [float(text.rstrip("%")) for text in values[traits.index("share of nappies in good")]]
+    assert shown == pytest.approx([0, 0, 6, 2], abs=0.6)
+    assert any(trait.endswith(" of age") for trait in traits)
     colors = part(ax, "effects").get_facecolors().reshape(len(traits), 4, 4)
     red, _, blue, _ = colors[traits.index("share of nappies in good")].T
     assert (red > blue).tolist() == [False, False, True, False]
