@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from pdsymbolic.aggregate.like import RangedBins
 from pdsymbolic.aggregate.plan import Output, Plan
 from pdsymbolic.aggregate.specs import DerivedBins
 from pdsymbolic.aggregate.survey import Buckets, Survey
@@ -41,4 +42,6 @@ def _fixed(output: Output, found: dict[Hashable, Buckets]) -> Output:
     edges = bins.edges_for(found[output.source])
     outside = "raise" if bins.outside == "extend" else bins.outside
     top = bins.closed_top if isinstance(bins.bins, str | tuple) else float(edges[-1])
-    return replace(output, spec=DerivedBins(bins.kind, tuple(edges.tolist()), outside, top))
+    ranged = bins.bins == "auto" or getattr(bins, "keeps_range", False)
+    spec_type = RangedBins if ranged else DerivedBins
+    return replace(output, spec=spec_type(bins.kind, tuple(edges.tolist()), outside, top))

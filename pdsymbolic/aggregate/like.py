@@ -10,7 +10,10 @@ import pandas as pd
 
 from pdsymbolic.aggregate.automatic import MOST_BINS, automatic_edges
 from pdsymbolic.aggregate.recipes import Recipe, recipes_of
+from pdsymbolic.aggregate.records import Content
 from pdsymbolic.aggregate.specs import NAMED, DerivedBins, OwnQuantiles, SharedBins, Spec
+from pdsymbolic.aggregate.states import Pooled, State
+from pdsymbolic.aggregate.states.bins import RangedBinCounts
 from pdsymbolic.aggregate.survey import MOST_POINTS, Buckets
 from pdsymbolic.arrays import HistogramArray, SymbolicArray
 from pdsymbolic.arrays.convert import infer_cells
@@ -24,11 +27,28 @@ _WIDEST_GAP = 10
 Sourced = Mapping[Hashable, tuple[Hashable, Spec | None]]
 
 
+class RangedBins(DerivedBins):
+    """Edges that began as automatic ones, on which each cell keeps its range."""
+
+    def new_state(self, content: Content) -> State:
+        return RangedBinCounts(self.edges, self.outside)
+
+
 @dataclass(frozen=True)
 class StoredBins(DerivedBins):
     """A stored column's edges, with the share of its mass that lies in each bin."""
 
     shares: tuple[float, ...] = ()
+    keeps_range: bool = False
+
+    def new_pooling_state(self, content: Content) -> State:
+        return Pooled("histogram", content.element, self._of_cells)
+
+    def _of_cells(self, cells: HistogramArray) -> HistogramArray:
+        rebinned = cells.rebinned(self.bins, self.outside)
+        if self.keeps_range and self.outside == "extend":
+            return rebinned.with_ranges(*cells.ranges())
+        return rebinned
 
     @property
     def follows_values(self) -> bool:
@@ -102,4 +122,6 @@ def _on_stored_bins(spec: SharedBins, cells: HistogramArray, recipe: Recipe | No
     pooled = cells.with_tally(None).pool(np.zeros(len(cells), np.int64), 1).masses_on(grid)[0]
     outside = "extend" if spec.outside == "raise" else spec.outside
     top = recipe.closed_top if recipe else None
-    return StoredBins(spec.kind, tuple(grid.tolist()), outside, top, tuple(pooled.tolist()))
+    return StoredBins(
+        spec.kind, tuple(grid.tolist()), outside, top, tuple(pooled.tolist()), cells.has_ranges
+    )

@@ -26,8 +26,12 @@ def format_cell(cell: Any) -> str:
     """A cell in full. Plain Python: as a one-row column it would take far longer."""
     if cell.kind == "interval":
         return f"[{write_bound(cell.lower)}, {write_bound(cell.upper)}]"
+    ending = "}"
     if cell.kind == "histogram":
-        edges = [write_bound(edge) for edge in cell.edges.tolist()]
+        grid, least, greatest, _ = cell._parts
+        edges = [write_bound(edge) for edge in grid.tolist()]
+        if not np.isnan(least):
+            ending += f" within [{write_bound(least)}, {write_bound(greatest)}]"
         labels = [f"[{low}, {high})" for low, high in pairwise(edges)]
         labels[-1] = labels[-1][:-1] + "]"
     else:
@@ -35,7 +39,7 @@ def format_cell(cell: Any) -> str:
     if cell.kind == "set":
         return "{" + ", ".join(labels) + "}"
     pairs = zip(labels, cell.probs.tolist(), strict=True)
-    return "{" + "; ".join(f"{label}, {write_bound(share)}" for label, share in pairs) + "}"
+    return "{" + "; ".join(f"{label}, {write_bound(share)}" for label, share in pairs) + ending
 
 
 def format_column(array: Any) -> pa.LargeStringArray:
@@ -52,7 +56,11 @@ def format_column(array: Any) -> pa.LargeStringArray:
         items = joined(items, ", ", write_bounds(array.shares()))
     rows = pa.LargeListArray.from_arrays(array.offsets, items, mask=pa.array(array.isna()))
     separator = pa.scalar(", " if array.kind == "set" else "; ", pa.large_string())
-    return joined("{", pc.binary_join(rows, separator), "}")
+    ending: Any = "}"
+    if array.kind == "histogram" and array.has_ranges:
+        least, greatest = map(write_bounds, array.ranges())
+        ending = joined("} within [", least, ", ", greatest, "]").fill_null("}")
+    return joined("{", pc.binary_join(rows, separator), ending)
 
 
 def _bin_labels(array: Any) -> pa.Array:

@@ -44,6 +44,7 @@ _EXAMPLES = {
 }
 _RANGE = rf"[\[(]\s*{NUMBER}\s*[,;]\s*{NUMBER}\s*[\])]"
 _TIME_RANGE = rf"\[\s*(?:{DATE}|{DURATION})[^,;]*[,;][^,;]*\]"
+_WITHIN = " within "
 _WHOLE = r"1(?:[.,](?:0[0-9]*)?)?|0?[.,]9[5-9][0-9]*|100(?:[.,]0*)?\s*%"  # within rounding
 _PERCENT = rf"\(\s*({NUMBER})\s*%\s*\)"
 
@@ -86,7 +87,7 @@ def guess_kind(texts: Any) -> str | None:
 
     Most cells decide, so that a malformed one is reported instead of making the column text.
     """
-    cells = cleaned(as_texts(texts)).drop_null()
+    cells = _split_ranges(cleaned(as_texts(texts)).drop_null())[0]
     sample = cells[:: max(len(cells) // 500, 1)]
     most = functools.partial(mostly, sample)
 
@@ -166,6 +167,9 @@ def _parse_present(
 ) -> Any:
     if not len(cells):
         return ARRAY_TYPES[kind].from_cells([])
+    ranges = None
+    if kind == "histogram":
+        cells, ranges = _split_ranges(cells)
     spans = Spans.of(cells)
     if kind == "interval":
         points = ~spans.enclosed(b"[(", b"])")
@@ -185,8 +189,24 @@ def _parse_present(
     masses = _masses(shares, offsets, decimal)
     if kind == "histogram":
         lower, upper = _bin_bounds(labels, decimal, read_labels)
-        return histograms_from_bins(offsets, lower, upper, masses)
+        array = histograms_from_bins(offsets, lower, upper, masses)
+        if ranges is None or ranges.null_count == len(ranges):
+            return array
+        ends = np.full((2, len(array)), np.nan)
+        ends[:, mask_of(ranges.is_valid())] = _bounds(Spans.of(ranges.drop_null()), kind, decimal)
+        return array.with_checked_ranges(*ends)
     return _categories(kind, offsets, labels, masses)
+
+
+def _split_ranges(cells: pa.Array) -> tuple[pa.Array, pa.Array | None]:
+    """The two sides of `{...} within [2, 18]`. The second is null for a cell with no range."""
+    ranged = pc.and_(pc.starts_with(cells, "{"), pc.ends_with(cells, "]"))
+    if not pc.any(ranged).as_py():
+        return cells, None
+    ranged = pc.and_(ranged, pc.match_substring(cells, _WITHIN))
+    padded = pc.if_else(ranged, cells, joined(cells, _WITHIN))
+    sides = pc.split_pattern(padded, _WITHIN, max_splits=1, reverse=True)
+    return pc.list_element(sides, 0), pc.if_else(ranged, pc.list_element(sides, 1), None)
 
 
 def _bounds(ranges: Spans, kind: str, decimal: str | None) -> tuple[Any, Any]:
