@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.cluster.agglomerative import LINKAGES, AgglomerativeTree
-from pdsymbolic.cluster.automatic import RELIABILITY_POWER, Automatic
+from pdsymbolic.cluster.automatic import Automatic
 from pdsymbolic.cluster.connectivity import read_links
 from pdsymbolic.cluster.contiguous import ContiguousTree
 from pdsymbolic.cluster.fuzzy import Fuzzy
@@ -109,7 +109,7 @@ def _automatic(space: Space, tree: bool) -> tuple[str, Space]:
     model = space.source
     if model.q == 2 and all(isinstance(term.measure, SmoothHellinger) for term in model.terms):
         space = space if tree else space.without_blank_rows()
-        factors = reliabilities(space.source.table) ** RELIABILITY_POWER
+        factors = reliabilities(space.source.table)
         return "ward" if tree else "auto", space.reweighted(factors)
     if tree:
         return "ward" if model.has_euclidean_measures else "average", space

@@ -17,14 +17,11 @@ from pdsymbolic.dissimilarity import Model
 from pdsymbolic.maths import eigen
 from pdsymbolic.runtime.errors import check_count, listed
 from pdsymbolic.runtime.frames import reject_blank_rows
-from pdsymbolic.stats.noise import effective_counts
 from pdsymbolic.table.bases import centre
 from pdsymbolic.table.coordinates import Coordinates
 
 #: So many axes serve up to `_USUAL_K` clusters. More clusters get two axes each, up to a limit.
 _AXES, _USUAL_K, _MOST_AXES = 16, 10, 128
-#: A row weighs its reliability to this power.
-RELIABILITY_POWER = 1.5
 #: The axes are learnt, and the starts compete, on a sample, unless that is half the rows or more.
 _SAMPLE = 3_000
 _STARTS, _SCANNING_STARTS = 32, 8
@@ -92,12 +89,6 @@ class Automatic:
         found = self._sample.search(k, starts, np.random.default_rng(self._seed))
         if self._sample is not self._whole:
             found = self._whole.refine(found)
-        elif any(effective_counts(column) is not None for column in self._model.columns):
-            given = self._space.given_weights
-            factors = self._space.weights / (1 if given is None else given)
-            found = self._whole.softened(
-                found, (factors / factors.max()) ** (1 / RELIABILITY_POWER)
-            )
         return AutomaticClustering(self._space, self._axes, *_settled(self._whole.points, found))
 
     def choose(self, ks: list[int]) -> Clustering:

@@ -17,13 +17,12 @@ from pdsymbolic.runtime.threads import run_tasks, spans
 
 #: Added to the scatter in every direction, as a share of the total variance.
 RIDGE = 0.05
-_PLAIN_ROUNDS = 4
-#: After each of these numbers of rounds, the worse half of the starts drops out.
-_HEATS = (4, 6, 10)
+#: Successive halving: so many times, the starts run for some rounds and the worse half drops out.
+_HALVINGS = 3
+_ROUNDS_PER_HALVING = 5
 _FINAL_ROUNDS = 40
-_SOFT_ROUNDS, _SHARPNESS = 6, 2.5
-#: Sharing rows must leave every cluster this much of its weight, or it is undone.
-_LEAST_KEPT = 0.7
+#: A run has converged when no more than this share of the rows change cluster.
+_SETTLED_SHARE = 0.0005
 _ROWS_PER_TASK = 1 << 13
 
 
@@ -58,12 +57,10 @@ class Cloud:
             for odd, metric in enumerate(metrics)
         ]
         runs = _Runs(self, np.concatenate(seeds), metrics.repeat([len(own) for own in seeds], 0))
-        runs.advance(_PLAIN_ROUNDS, learn=False)
-        for rounds in _HEATS:
-            runs.advance(rounds)
-            runs.keep(
-                np.argsort(-runs.separations(), kind="stable")[: (len(runs.centres) + 1) // 2]
-            )
+        for _ in range(_HALVINGS):
+            runs.advance(_ROUNDS_PER_HALVING)
+            best_first = np.argsort(-runs.separations().round(12), kind="stable")
+            runs.keep(best_first[: (len(best_first) + 1) // 2])
         runs.advance(_FINAL_ROUNDS)
         return runs.best()
 
@@ -72,29 +69,6 @@ class Cloud:
         runs = _Runs(self, start.centres[None], start.metric[None])
         runs.advance(rounds)
         return runs.best()._replace(rounds=start.rounds + runs.rounds)
-
-    def softened(self, found: Partition, reliabilities: np.ndarray) -> Partition:
-        """Place the centres again, with noisy rows shared among the clusters that they fit.
-
-        Giving each noisy row wholly to one cluster pushes the centres of a small table apart.
-        """
-        centres, metric = found.centres, found.metric
-        for _ in range(_SOFT_ROUNDS):
-            pulls = centres @ metric
-            scores = pulls @ self.points.T - np.einsum("kd,kd->k", pulls, centres)[:, None] / 2
-            odds = np.exp((scores - scores.max(axis=0)) * (_SHARPNESS * reliabilities))
-            members = odds * (self.weights / odds.sum(axis=0))
-            if not (masses := members.sum(axis=1)).all():
-                return found
-            centres = members @ self.points / masses[:, None]
-            metric = np.linalg.inv(self.within(centres[None], masses[None])[0])
-        stayed = self.weights * (scores.argmax(axis=0) == found.labels)
-        kept, had = (np.bincount(found.labels, own) for own in (stayed, self.weights))
-        return (
-            found
-            if (kept < _LEAST_KEPT * had).any()
-            else found._replace(centres=centres, metric=metric)
-        )
 
     def _seeds(
         self, metric: np.ndarray, k: int, count: int, rng: np.random.Generator
@@ -132,15 +106,14 @@ class _Runs:
     def separations(self) -> np.ndarray:
         return np.linalg.slogdet(self._cloud.total)[1] - np.linalg.slogdet(self._within())[1]
 
-    def advance(self, rounds: int, learn: bool = True) -> None:
+    def advance(self, rounds: int) -> None:
         for done in range(rounds):
             moved = self._assign()
             masses = self._sums[:, :, -1:]
             np.divide(self._sums[:, :, :-1], masses, out=self.centres, where=masses > 1e-14)
-            if learn:
-                self._metrics = np.linalg.inv(self._within())
+            self._metrics = np.linalg.inv(self._within())
             self.rounds += 1
-            if done and moved <= self._labels.size // 2000:
+            if done and moved <= _SETTLED_SHARE * self._labels.size:
                 break
 
     def _assign(self) -> int:

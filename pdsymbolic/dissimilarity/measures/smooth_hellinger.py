@@ -12,7 +12,7 @@ from pdsymbolic.dissimilarity.loops.vectors import SQUARED_EUCLIDEAN
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, register_measure
 from pdsymbolic.table.bases import Basis
 from pdsymbolic.table.columns import Column
-from pdsymbolic.table.smooth import smooth_basis
+from pdsymbolic.stats.smooth import smooth_basis
 
 
 @register_measure

@@ -9,8 +9,8 @@ import pandas as pd
 
 from pdsymbolic.arrays import HistogramArray
 from pdsymbolic.maths import ranks
-from pdsymbolic.maths.samples import at_most
 from pdsymbolic.runtime.threads import run_tasks, spans
+from pdsymbolic.stats.samples import row_sample
 from pdsymbolic.table.bases import Basis, CategoryBasis, places_in
 from pdsymbolic.table.columns import Column
 
@@ -115,7 +115,7 @@ def _pooled_bins(column: Column) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return values, values, counts
     cells = column.cells.as_histograms().with_tally(None)
     if cells.only_grid() is None and present.sum() > _MOST_POOLED:
-        cells = cells[at_most(_MOST_POOLED, np.flatnonzero(present))]
+        cells = cells[row_sample([cells], _MOST_POOLED, np.flatnonzero(present))]
     pool = cells.pool(np.zeros(len(cells), np.int64), 1)
     filled, (lower, upper) = pool.shares() > 0, pool.bin_bounds()
     return lower[filled], upper[filled], pool.shares()[filled]
