@@ -79,15 +79,26 @@ class AgglomerativeTree(Tree):
         quicker = self.method == "single" and space.frame is None and len(space) > _WORTH_SLINK
         if quicker and (merges := single_linkage(space.source.condensed(), len(space))) is not None:
             return merges, 1.0
-        state, unit = self._start()
-        for band in _bands(len(self._space)):
+        if space.frame is None or not space.source.is_default:
+            return self._link_rows(space)
+        # Ties go by position, so the default tree takes the rows in an order of its own.
+        order = space.canonical_order()
+        merges, unit = self._link_rows(space.take(order))
+        nodes = np.append(order, np.arange(len(order), 2 * len(order) - 1))
+        merges[:, :2] = np.sort(nodes[merges[:, :2].astype(np.int64)])
+        return merges, unit
+
+    def _link_rows(self, space: Space) -> tuple[np.ndarray, float]:
+        state, unit = self._start(space)
+        for band in _bands(len(space)):
             _merge(*band, LINKAGES.index(self.method), self._beta, state)
         return state.merges, unit
 
-    def _start(self) -> tuple[_State, float]:
+    def _start(self, space: Space) -> tuple[_State, float]:
         """Each row as a cluster, with the cost of merging any two."""
-        space, code = self._space, LINKAGES.index(self.method)
-        size, given = len(space), space.frame is None
+        code = LINKAGES.index(self.method)
+        size = len(space)
+        given = space.frame is None
         dtype = space.source.condensed().dtype if given else space.source.dtype
         require_memory(
             matrix_bytes(size, dtype) * (1 + given),

@@ -108,7 +108,7 @@ def _automatic(space: Space, tree: bool) -> tuple[str, Space]:
         return "average" if tree else "kmedoids", space
     model = space.source
     if model.q == 2 and all(isinstance(term.measure, SmoothHellinger) for term in model.terms):
-        space = space if tree else space.without_blank_rows()
+        space = space.without_blank_rows()
         factors = reliabilities(space.source.table)
         return "ward" if tree else "auto", space.reweighted(factors)
     if tree:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,45 +13,16 @@ from pdsymbolic.cluster.separation import Cloud, Partition
 from pdsymbolic.cluster.space import Space
 from pdsymbolic.cluster.validity import ClusterSums, cluster_inertias, membership
 from pdsymbolic.dissimilarity import Model
-from pdsymbolic.maths import eigen
+from pdsymbolic.dissimilarity.axes import AXES, SAMPLE, Axes, learn_axes, systematic_sample
 from pdsymbolic.runtime.errors import check_count, listed
-from pdsymbolic.runtime.frames import reject_blank_rows
-from pdsymbolic.table.bases import centre
-from pdsymbolic.table.coordinates import Coordinates
 
-#: So many axes serve up to `_USUAL_K` clusters. More clusters get two axes each, up to a limit.
-_AXES, _USUAL_K, _MOST_AXES = 16, 10, 128
-#: The axes are learnt, and the starts compete, on a sample, unless that is half the rows or more.
-_SAMPLE = 3_000
+#: The usual axes serve up to `_USUAL_K` clusters. More clusters get two axes each, up to a limit.
+_USUAL_K = 10
+_MOST_AXES = 128
 _STARTS, _SCANNING_STARTS = 32, 8
 _SILHOUETTE_SAMPLE = 800
 #: More clusters than at the bend of the separation are taken if their silhouette is this good.
 _CLEAR_SILHOUETTE, _CLEARER_BY = 0.5, 0.1
-
-
-class Axes(NamedTuple):
-    """The frozen way from rows to points. A missing cell counts as its column's average."""
-
-    coordinates: Coordinates
-    directions: np.ndarray
-
-    def points(self, model: Model) -> np.ndarray:
-        if not all(column.present.all() for column in model.columns):
-            reject_blank_rows(model.table.present, model.index)
-        coordinates, directions = self.coordinates.on(model.table), self.directions
-        out, origin = np.empty((len(model), directions.shape[1])), coordinates.filler @ directions
-        coordinates.each_block(
-            lambda rows, block: np.subtract(block @ directions, origin, out[rows])
-        )
-        return out
-
-
-def _learn_axes(coordinates: Coordinates, count: int) -> Axes:
-    if coordinates.gaps:
-        coordinates.learn_gaps()
-    rows = coordinates.matrix("leave that column out, or merge its rare categories")
-    coordinates.filler = centre(rows, coordinates.table.shares)
-    return Axes(coordinates, eigen.principal_directions(rows, count))
 
 
 class Automatic:
@@ -65,31 +35,27 @@ class Automatic:
 
     def _lay_out(self, k: int) -> None:
         """Put the rows, and a sample of them, on enough axes for `k` clusters."""
-        count = _AXES if k <= _USUAL_K else min(2 * k, _MOST_AXES)
+        count = AXES if k <= _USUAL_K else min(2 * k, _MOST_AXES)
         if count == self._axis_count:
             return
-        size, weights = max(_SAMPLE, 20 * k), self._space.weights
-        rows, weights = _sample(weights, size if len(weights) > 2 * size else len(weights))
-        coordinates: Any = self._model.coordinates()
-        sample = replace(self._model.table.take(rows), weights=weights)
-        self._axes, self._axis_count = _learn_axes(coordinates.on(sample), count), count
-        points = self._axes.points(self._model)
-        self._sample = self._whole = Cloud(points[rows], weights)
-        if len(rows) < len(points):
-            self._whole = Cloud(points, self._space.weights, self._sample.ridge)
+        self._axis_count = count
+        size = max(SAMPLE, 20 * k)
+        self._axes, rows, weights = learn_axes(self._model, self._space.weights, count, size)
+        self._points = self._axes.points(self._model.table)
+        self._sample = Cloud(self._points[rows], weights)
 
     def cluster(self, k: int) -> Clustering:
         self._lay_out(k := self._space.check_k(k))
-        if k > 1 and not self._whole.points.any():
+        if k > 1 and not self._points.any():
             raise ValueError(
                 f"the columns {listed(self._model.measures)} do not tell which rows are alike; "
                 "add columns whose values rows share"
             )
         starts = min(self._starts, max(2, _USUAL_K * self._starts // k))
         found = self._sample.search(k, starts, np.random.default_rng(self._seed))
-        if self._sample is not self._whole:
-            found = self._whole.refine(found)
-        return AutomaticClustering(self._space, self._axes, *_settled(self._whole.points, found))
+        if len(self._sample.points) < len(self._points):
+            found = Cloud(self._points, self._space.weights, self._sample.ridge).refine(found)
+        return AutomaticClustering(self._space, self._axes, *_settled(self._points, found))
 
     def choose(self, ks: list[int]) -> Clustering:
         """The clustering at which further clusters stop paying."""
@@ -115,19 +81,6 @@ class Automatic:
         return fit
 
 
-def _sample(weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `size` rows, drawn evenly along their running weight, and what each stands for."""
-    if len(weights) <= size:
-        return np.arange(len(weights)), weights
-    order = np.random.default_rng(0).permutation(len(weights))
-    odds = np.minimum(weights, 3 * weights.mean())[order]  # a few heavy rows must not fill it
-    totals = np.cumsum(odds)
-    drawn = np.searchsorted(totals, (np.arange(size) + 0.5) * (totals[-1] / size))
-    times = np.bincount(order[drawn], weights[order[drawn]] / odds[drawn], len(weights))
-    rows = np.flatnonzero(times)
-    return rows, times[rows]
-
-
 def _settled(points: np.ndarray, found: Partition) -> tuple[Partition, np.ndarray]:
     """With each row at its nearest centre and clusters in order, and each row's distance."""
     distances = _distances(points, found)
@@ -149,7 +102,7 @@ def _distances(points: np.ndarray, found: Partition) -> np.ndarray:
 
 
 def _silhouettes(cloud: Cloud, partitions: list[Partition]) -> list[float]:
-    rows, weights = _sample(cloud.weights, _SILHOUETTE_SAMPLE)
+    rows, weights = systematic_sample(cloud.weights, _SILHOUETTE_SAMPLE)
     points = cloud.points[rows]
     norms = np.einsum("ij,ij->i", points, points)
     squares = np.maximum(norms[:, None] + norms - 2 * points @ points.T, 0)
@@ -198,7 +151,7 @@ class AutomaticClustering(Clustering):
         return (rows, None) if kept.all() else (rows.take(kept), pd.Series(kept, rows.index))
 
     def _distances(self, new: Model) -> np.ndarray:
-        return _distances(self._axes.points(new), self._found)
+        return _distances(self._axes.points(new.table), self._found)
 
     def _own_distances(self) -> np.ndarray:
         return self._least

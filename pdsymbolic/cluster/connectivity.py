@@ -30,13 +30,15 @@ _FORMS = "pairs of row labels, {label: neighbours}, or a square matrix"
 def read_links(connectivity: Connectivity, space: Space) -> np.ndarray:
     """The links between the counted rows. Pairs that name other rows are ignored."""
     whole = space.whole or space
-    links = _positions(connectivity, whole.index)
+    kept = pd.Series(True, whole.index) if space.kept is None else space.kept
+    links = _positions(connectivity, kept.index)
     if len(whole) > 1 and not (links[0] != links[1]).any():
         raise ValueError(
             f"connectivity= links none of the rows, which are labelled {listed(whole.index)}; "
             f"give {_FORMS}"
         )
-    counted = whole.weights > 0
+    counted = kept.to_numpy(copy=True)
+    counted[counted] = whole.weights > 0
     return _distinct(np.where(counted, np.cumsum(counted) - 1, -1)[links], len(space))
 
 

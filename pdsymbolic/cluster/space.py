@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.dissimilarity import Matrix, Model
+from pdsymbolic.dissimilarity.axes import canonical_order
 from pdsymbolic.dissimilarity.condensed import gather_into
 from pdsymbolic.dissimilarity.engine import Consumer
 from pdsymbolic.runtime.errors import check_count
@@ -133,6 +134,12 @@ class Space:
     def matrix(self) -> Matrix:
         """The given matrix, or a new one."""
         return self.source if self.frame is None else self.source.pairwise()
+
+    def canonical_order(self) -> np.ndarray:
+        """The rows in an order that their cells decide; for a matrix, in a fixed random one."""
+        if self.frame is None:
+            return np.random.default_rng(0).permutation(len(self))
+        return canonical_order(self.source.table)
 
     def take(self, rows: np.ndarray) -> Space:
         source = self.source._take(rows) if self.frame is None else self.source.take(rows)

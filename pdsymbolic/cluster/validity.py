@@ -165,9 +165,10 @@ def judged_rows(space: Space, partitions: Sequence[np.ndarray], size: int | None
     size = size or (len(space) if len(space) <= MOST_EXACT else SAMPLE)
     if size >= len(space):
         return np.arange(len(space))
-    counted = np.flatnonzero(space.weights)
+    order = space.canonical_order()
+    counted = order[space.weights[order] > 0]
     firsts = [counted[np.unique(labels[counted], return_index=True)[1]] for labels in partitions]
-    sample = np.random.default_rng(0).choice(len(space), size, replace=False)
+    sample = order[np.arange(size) * len(space) // size]
     return np.unique(np.concatenate([sample, *firsts]))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from pdsymbolic.dissimilarity.measures import SmoothHellinger
 from pdsymbolic.dissimilarity.terms import Term
-from pdsymbolic.maths.samples import at_most
+from pdsymbolic.stats.samples import row_sample
 
 _SAMPLE = 2_000
 #: Labels part rows perfectly whatever they mean, so a column of them gets no more than this share
@@ -27,7 +27,7 @@ def balanced(terms: list[Term]) -> list[Term]:
         return terms
     if len({term.column.plain for term in terms}) == 1:
         return terms
-    variances = np.array([_variance(term) for term in terms])
+    variances = np.array([variance_of(term) for term in terms])
     of_cells = variances[[not term.column.plain for term in terms]]
     if not (of_cells := of_cells[of_cells > 0]).size:
         return terms
@@ -42,6 +42,6 @@ def balanced(terms: list[Term]) -> list[Term]:
     return list(map(scaled, terms, variances))
 
 
-def _variance(term: Term) -> float:
-    rows = at_most(_SAMPLE, np.arange(len(term.column.cells)))
+def variance_of(term: Term) -> float:
+    rows = row_sample([term.column.cells], _SAMPLE)
     return term.constants.variance(term.column.take(rows), np.ones(len(rows)), 1.0)

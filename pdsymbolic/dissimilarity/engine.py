@@ -65,7 +65,10 @@ _SHARED_WEIGHT = VectorFormula(_lesser, total)
 
 
 class Engine:
-    """Dissimilarities between any of some prepared rows and a leading run of them."""
+    """Dissimilarities between any of some prepared rows and a leading run of them.
+
+    Two rows with no column in common are `unknown` apart; if that is None, they are an error.
+    """
 
     def __init__(
         self,
@@ -73,8 +76,12 @@ class Engine:
         q: float,
         labels: pd.Index,
         progress: bool | None = False,
+        unknown: float | None = None,
     ) -> None:
-        self._q, self._labels, self._progress = q, labels, progress
+        self._q = q
+        self._labels = labels
+        self._progress = progress
+        self._unknown = unknown
         self.size = len(terms[0].present)
         self._cost = 0.5 + sum(term.comparison.cost for term in terms)
         factors = [
@@ -123,7 +130,7 @@ class Engine:
         shares = np.column_stack(
             [np.full(self.size, complete), *(t.weight * t.present for t in gappy)]
         )
-        if not complete:
+        if not complete and self._unknown is None:
             reject_blank_rows(shares > 0, self._labels)
         return _SHARED_WEIGHT.on_matrix(shares / sum(term.weight for term in terms)), complete > 0
 
@@ -147,17 +154,28 @@ class Engine:
             self._shared.add(self._everywhere, 1.0, AS_IS, rows, start, stop, spare)
             spare[:, stop - start :] = 1
             if not self._always_shared and not spare.all():
-                k, offset = np.argwhere(spare == 0)[0]
-                pair = self._labels[sorted([rows[k], start + offset])]
-                raise ValueError(
-                    f"rows {pair[:1].tolist()[0]!r} and {pair[1:].tolist()[0]!r} have no column in "
-                    "common that is not missing; fill those cells, or drop one of the rows"
-                )
+                self._fill_unknown(rows, start, tile, spare)
             tile /= spare if q <= PLAIN_ORDER else spare ** (1 / q)
         if 1 < q <= PLAIN_ORDER:
             _take_root(tile, q)
         if self._unit != 1:
             tile *= self._unit
+
+    def _fill_unknown(
+        self, rows: np.ndarray, start: int, tile: np.ndarray, shared: np.ndarray
+    ) -> None:
+        unknown = shared == 0
+        if self._unknown is None:
+            row, offset = np.argwhere(unknown)[0]
+            first, second = self._labels[sorted([rows[row], start + offset])].tolist()
+            raise ValueError(
+                f"rows {first!r} and {second!r} have no column in common that is not missing; "
+                "fill those cells, or drop one of the rows"
+            )
+        itself = rows[:, None] == start + np.arange(tile.shape[1])
+        power = self._q if self._q <= PLAIN_ORDER else 1
+        tile[unknown & ~itself] = (self._unknown / self._unit) ** power
+        shared[unknown] = 1
 
     def each_tile(
         self,

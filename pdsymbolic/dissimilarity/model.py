@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.dissimilarity.balance import balanced
+from pdsymbolic.dissimilarity.balance import balanced, variance_of
 from pdsymbolic.dissimilarity.engine import Engine
 from pdsymbolic.dissimilarity.matrix import Matrix, require_matrix, result_dtype
 from pdsymbolic.dissimilarity.measures import SmoothHellinger
@@ -40,6 +40,8 @@ class Model:
     left_out: dict[Hashable, str]
     #: Those of them that may describe a result.
     describing: list[Hashable]
+    #: Whether this is the default space, which refuses no pattern of missing cells.
+    is_default: bool
 
     @classmethod
     def fit(
@@ -64,7 +66,8 @@ class Model:
         A `measure` of None gives the default space: smooth Hellinger on the columns that shape.
         Under that measure by name, `purpose` says which columns are taken. Others take all.
         """
-        if measure is None:
+        default = measure is None
+        if default:
             measure = SmoothHellinger.name
             purpose = "shape"
         names = column_names(frame, columns, weights)
@@ -81,7 +84,7 @@ class Model:
         terms = fit_terms(counted := table.counted, measures, by_name, normalize)
         terms = balanced(terms) if normalize is True else terms
         q = float(q or max(term.measure.default_q for term in terms))
-        model = cls(counted, terms, q, missing, dtype, progress, left_out, describing)
+        model = cls(counted, terms, q, missing, dtype, progress, left_out, describing, default)
         return model.on(table)._checked()
 
     @property
@@ -142,18 +145,28 @@ class Model:
     def counted(self) -> Model:
         return self.on(self.table.counted)
 
-    def engine(self) -> Engine:
-        """The rows, prepared for comparing."""
+    def engine(self, known: Model | None = None) -> Engine:
+        """The rows, prepared for comparing.
+
+        In the default space, two with no column in common are as far apart as two `known` rows
+        usually are. By default those are these rows.
+        """
         threads = None if len(self) > _WORTH_THREADS else 1
         prepared = run_tasks(Term.prepare, self.terms, threads)
-        return Engine(prepared, self.q, self.index, self.progress)
+        unknown = None
+        if self.is_default and not any(term.present.all() for term in prepared):
+            terms = (self if known is None else known).terms
+            gaps = [math.sqrt(2 * variance_of(term)) * term.inverse_scale for term in terms]
+            factors = np.array([term.weight for term in terms]) ** (1 / self.q)
+            unknown = float(np.linalg.norm(factors * gaps, self.q))
+        return Engine(prepared, self.q, self.index, self.progress, unknown)
 
     def against(self, right: Model) -> tuple[Engine, np.ndarray]:
         """An engine whose leading rows are those of `right`, and where in it these rows lie."""
         if right is self:
             return self.engine(), np.arange(len(self))
         both = self.on(right.table.followed_by(self.table))
-        return both.engine(), len(right) + np.arange(len(self))
+        return both.engine(right), len(right) + np.arange(len(self))
 
     def condensed(self) -> np.ndarray:
         """A new, writable vector of all pairs."""

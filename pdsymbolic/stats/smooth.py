@@ -130,8 +130,10 @@ class SharedCategoryBasis(CategoryBasis):
         shared = np.flatnonzero(np.bincount(cells.codes) > 1)
         self._shared, self._floors = cells.categories[shared], POOL_SHARE / 2 * pool[shared]
         self.is_exact = len(shared) <= MOST_CATEGORIES
-        leading = np.argsort(-self._floors, kind="stable")[:MOST_CATEGORIES]
-        self.labels = self._shared[np.sort(leading)]
+        # Labels come in the order of the rows, which must not decide that of the coordinates.
+        order = self._shared.astype(str).argsort() if column.plain else np.arange(len(shared))
+        leading = np.argsort(-self._floors[order].round(15), kind="stable")[:MOST_CATEGORIES]
+        self.labels = self._shared[order[np.sort(leading)]]
 
     def values(self, cells: Any) -> np.ndarray:
         """Measured from the root of the pool's part, so that an absent category has 0."""

@@ -10,9 +10,9 @@ import numpy as np
 from pdsymbolic.dissimilarity.loops.tiles import Comparison
 from pdsymbolic.dissimilarity.loops.vectors import SQUARED_EUCLIDEAN
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, register_measure
+from pdsymbolic.stats.smooth import smooth_basis
 from pdsymbolic.table.bases import Basis
 from pdsymbolic.table.columns import Column
-from pdsymbolic.stats.smooth import smooth_basis
 
 
 @register_measure
