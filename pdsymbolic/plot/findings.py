@@ -90,7 +90,9 @@ def draw_comparison(result: pd.DataFrame, alpha: float, ax: Panels) -> np.ndarra
     index = result.index
     columns, names = np.zeros(len(index), np.int64), [None]
     if "column" in index.names or index.nlevels > 1:
-        level = "column" if "column" in index.names else -1
+        # A key of the rows may be named "column" too; that of the comparison is the last.
+        named = [place for place, name in enumerate(index.names) if name == "column"]
+        level = named[-1] if named else index.nlevels - 1
         columns, names = index.get_level_values(level).factorize(use_na_sentinel=False)
         index = index.droplevel(level) if index.nlevels > 1 else pd.Index([""] * len(index))
     panels.columns_of(pd.DataFrame(columns=range(len(names))))
@@ -113,6 +115,11 @@ def draw_comparison(result: pd.DataFrame, alpha: float, ax: Panels) -> np.ndarra
         note = f"red: {np.count_nonzero(real):,} of {len(p):,}, adjusted p < {alpha:g}"
         panels.finish_panel(panel, name, ["not tested" if np.isnan(p).all() else note])
     return axes
+
+
+def stability_verdicts(jaccard: np.ndarray) -> list[str]:
+    marks = np.searchsorted(list(_VERDICTS), np.nan_to_num(jaccard), side="right") - 1
+    return [list(_VERDICTS.values())[mark] for mark in marks]
 
 
 def draw_stability(result: pd.DataFrame | pd.Series, ax: Axes | None) -> Axes:

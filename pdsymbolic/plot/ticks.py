@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
 _DURATIONS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
+#: matplotlib draws years 1 to 9999, in any time zone. Records often end on 9999-12-31.
+_DRAWABLE_DATES = np.array(["0001-01-02", "9999-12-30"], "datetime64[D]")
 
 
 def plain_ticks(axis: Axis) -> None:
@@ -127,7 +129,10 @@ def value_axis(
     ends = np.array([known.min(), known.max()] if len(known) else [0, unit]) / unit + origin
     low, high = scale.forward(ends)
     room = margin * (high - low) if high - low > 1e-12 * abs(low) else max(1, 1e-5 * abs(low))
-    number_axis(ax, which, scale, [low - room, high + room], name)
+    limits = np.array([low - room, high + room])
+    if element.startswith("datetime"):
+        limits = limits.clip(*mpl.dates.date2num(_DRAWABLE_DATES))
+    number_axis(ax, which, scale, limits, name)
     if remark:
         _label(axis, name, remark)
     if element.startswith("datetime"):

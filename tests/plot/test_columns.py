@@ -178,3 +178,9 @@ def test_panels_go_on_the_given_axes():
     assert set("ihms") <= set(rendered(one))
     with pytest.raises(ValueError, match="4 panels but ax= has 2"):
         frame.sym.plot(ax=given[:2])
+
+
+def test_times_at_the_ends_of_the_calendar():
+    times = np.array(["0001-01-01", "2020-02-01", "9999-12-31"], "datetime64[us]")
+    ax = pd.Series(pds.interval_array(times[:2], times[1:])).sym.plot()
+    assert {"4000", "8000"} <= set(rendered(ax))

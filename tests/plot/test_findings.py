@@ -102,3 +102,10 @@ def test_stability_is_set_against_its_marks():
 def test_another_table_is_refused(draw):
     with pytest.raises(ValueError, match=r"expected a table with .* pass what"):
         draw(pd.DataFrame({"x": [1]}))
+
+
+def test_a_comparison_of_rows_whose_key_is_named_column():
+    records = pd.DataFrame({"column": list("aabb"), "x": [1.0, 2, 3, 4]})
+    table = pds.to_symbolic(records, by="column")
+    (ax,) = pds.plot_comparison(table.sym.compare(table))
+    assert (ax.get_title(), row_labels(ax)) == ("x", ["a", "b"])
