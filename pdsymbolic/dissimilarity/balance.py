@@ -1,47 +1,53 @@
-"""Keep plain columns from drowning the distributions beside them, under smooth Hellinger.
+"""Give a column that was named beside distributions a fair say, under smooth Hellinger.
 
 Two different plain values do not overlap at all, where the distributions of real groups mostly do.
-Left as they are, one column of regions would outweigh all the histograms.
+Left as it is, one column of regions would outweigh all the histograms, whatever it means.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from pdsymbolic.dissimilarity.measures import SmoothHellinger
 from pdsymbolic.dissimilarity.terms import Term
 from pdsymbolic.stats.samples import row_sample
+from pdsymbolic.stats.smooth import PlaceBasis
+from pdsymbolic.table.roles import is_distribution
 
 _SAMPLE = 2_000
-#: Labels part rows perfectly whatever they mean, so a column of them gets no more than this share
-#: of the variance of all columns of cells.
-_LABEL_SHARE = 0.08
+#: Such a column gets at most this share of the variance of all the distributions together. It then
+#: tips the clusters where it agrees with them, and cannot make clusters of its own.
+_FAIR_SHARE = 0.05
 
 
-def balanced(terms: list[Term]) -> list[Term]:
-    """With each plain column scaled down to vary no more than the average column of cells."""
-    if not all(isinstance(term.measure, SmoothHellinger) for term in terms):
+def balanced(terms: list[Term], supervised: bool) -> list[Term]:
+    """With the other columns scaled down beside the distributions, and their numbers straightened.
+
+    Where a target tells which columns matter, they only vary no more than the average distribution.
+    """
+    if len(terms) == 1 or not all(isinstance(term.measure, SmoothHellinger) for term in terms):
         return terms
-    if len({term.column.plain for term in terms}) == 1:
+    distributions = [is_distribution(term.column) for term in terms]
+    if all(distributions):
         return terms
-    variances = np.array([variance_of(term) for term in terms])
-    of_cells = variances[[not term.column.plain for term in terms]]
-    if not (of_cells := of_cells[of_cells > 0]).size:
+    variances = [variance_of(term) for term in compress(terms, distributions)]
+    if not any(variances):
         return terms
+    most = sum(variances) * (1 / len(variances) if supervised else _FAIR_SHARE)
 
-    def scaled(term: Term, variance: float) -> Term:
-        most = of_cells.mean()
-        if not term.column.is_numeric or term.column.levels is not None:
-            most = min(most, _LABEL_SHARE * of_cells.sum())
-        wanted = term.column.plain and variance > most
-        return replace(term, scale=math.sqrt(variance / most)) if wanted else term
+    def scaled(term: Term) -> Term:
+        if term.column.is_numeric and not supervised:
+            term = replace(term, constants=PlaceBasis(term.column))
+        return replace(term, scale=math.sqrt(max(1.0, variance_of(term) / most)))
 
-    return list(map(scaled, terms, variances))
+    return [term if kept else scaled(term) for term, kept in zip(terms, distributions, strict=True)]
 
 
 def variance_of(term: Term) -> float:
-    rows = row_sample([term.column.cells], _SAMPLE)
+    """Before scaling, in a sample of the present cells."""
+    rows = row_sample([term.column.cells], _SAMPLE, np.flatnonzero(term.column.present))
     return term.constants.variance(term.column.take(rows), np.ones(len(rows)), 1.0)

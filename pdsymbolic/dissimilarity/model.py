@@ -82,7 +82,8 @@ class Model:
         named = names if columns is not None else _named(measures, column_weights)
         table, describing, left_out = assign_roles(table, purpose, named)
         terms = fit_terms(counted := table.counted, measures, by_name, normalize)
-        terms = balanced(terms) if normalize is True else terms
+        if normalize is True and (named or purpose != "shape"):
+            terms = balanced(terms, supervised=purpose == "use")
         q = float(q or max(term.measure.default_q for term in terms))
         model = cls(counted, terms, q, missing, dtype, progress, left_out, describing, default)
         return model.on(table)._checked()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from pdsymbolic.arrays import HistogramArray
 from pdsymbolic.maths import ranks
 from pdsymbolic.runtime.threads import run_tasks, spans
+from pdsymbolic.stats.noise import effective_counts
 from pdsymbolic.stats.samples import row_sample
 from pdsymbolic.table.bases import Basis, CategoryBasis, places_in
 from pdsymbolic.table.columns import Column
@@ -17,6 +19,10 @@ from pdsymbolic.table.columns import Column
 #: Each cell is mixed with this share of the pool. The root of a share is steepest at zero, and
 #: would make much of the bins that a small group leaves empty by chance.
 POOL_SHARE = 0.1
+#: Categories of many records are seldom empty by chance: at this count, the pool's share is halved.
+_HALVING_COUNT = 100
+#: The squared coefficient of variation that a category's true share is taken to have: about 30%.
+DISPERSION = 0.1
 #: Of the categories that rows share, only so many have a coordinate: those of most mass.
 MOST_CATEGORIES = 1024
 
@@ -25,6 +31,7 @@ _WIDEST_GAP, _WIDEST_BETWEEN_ROWS = 0.25, 6.0
 _MOST_POOLED = 20_000  # cells with bins of their own
 _MOST_SHARED_BINS = 256
 _ROWS_PER_TASK = 4096
+_ROUNDING = 1e-12
 
 
 def smooth_basis(column: Column) -> RankBasis | SharedCategoryBasis:
@@ -55,7 +62,7 @@ class RankBasis(Basis):
             return _OfNumbers(self, *map(np.nan_to_num, column.cells.numbers()))
         cells = column.cells.as_histograms()
         grid = cells.only_grid()
-        if grid is None or len(grid) > min(_MOST_SHARED_BINS, len(cells)):
+        if grid is None or cells.has_ranges or len(grid) > min(_MOST_SHARED_BINS, len(cells)):
             return _OfHistograms(self, cells, None, None)
         of_bins = self._squares(HistogramArray.on_grid(grid, np.eye(len(grid) - 1)))
         return _OfHistograms(self, cells, grid, of_bins)
@@ -122,22 +129,78 @@ def _pooled_bins(column: Column) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 class SharedCategoryBasis(CategoryBasis):
-    """Roots of the shares of the categories that two rows or more have."""
+    """Roots of the shares of the categories that two rows or more have.
+
+    With many records a row, the true variation of a category outgrows its sampling noise, and is
+    about proportional to its share. So the root bends into `asinh √(φ n p)`, Anscombe's (1948)
+    stabiliser of the negative binomial: a root for small counts, and a logarithm for large ones.
+    `n` is the column's median count, and the column keeps the variance that roots give it.
+    """
 
     def __init__(self, column: Column) -> None:
         cells = column.cells.compact()
-        pool = np.bincount(cells.codes, cells.shares()) / max(1, column.present.sum())
+        rows = max(1, np.count_nonzero(column.present))
         shared = np.flatnonzero(np.bincount(cells.codes) > 1)
-        self._shared, self._floors = cells.categories[shared], POOL_SHARE / 2 * pool[shared]
+        self._shared = cells.categories[shared]
+        self._pool = np.bincount(cells.codes, cells.shares())[shared] / rows
         self.is_exact = len(shared) <= MOST_CATEGORIES
         # Labels come in the order of the rows, which must not decide that of the coordinates.
         order = self._shared.astype(str).argsort() if column.plain else np.arange(len(shared))
-        leading = np.argsort(-self._floors[order].round(15), kind="stable")[:MOST_CATEGORIES]
+        leading = np.argsort(-self._pool[order].round(15), kind="stable")[:MOST_CATEGORIES]
         self.labels = self._shared[order[np.sort(leading)]]
 
+        self._count = 0.0
+        self._gain = 1.0
+        if column.kind == "modal" and (counts := effective_counts(column)) is not None:
+            of_roots = self._sum_of_squares(cells, rows)
+            self._count = float(np.median(counts[column.present & (counts > 0)]))
+            bent = self._sum_of_squares(cells, rows)
+            self._gain = (
+                math.sqrt(of_roots / bent) if min(of_roots, bent) > _ROUNDING * rows else 1.0
+            )
+
+    def _sum_of_squares(self, cells: Any, rows: int) -> float:
+        values = self.values(cells)
+        return float(np.sum(values**2) - np.sum(np.bincount(cells.codes, values) ** 2) / rows)
+
     def values(self, cells: Any) -> np.ndarray:
-        """Measured from the root of the pool's part, so that an absent category has 0."""
-        places = places_in(self._shared, cells.categories)[cells.codes]
-        floors = np.append(self._floors, 0.0)[places]
-        roots = np.sqrt((1 - POOL_SHARE) / 2 * cells.shares() + floors) - np.sqrt(floors)
-        return np.where(places >= 0, roots, 0.0)
+        """Measured from the pool's part, so that an absent category has 0."""
+        places = places_in(self._shared, cells.categories)
+        pool_share = POOL_SHARE / (1 + self._count / _HALVING_COUNT)
+        floors = pool_share * np.append(self._pool, 0.0)[places]
+        gains = self._gain * (places >= 0)
+        mixed = (1 - pool_share) * cells.shares() + floors[cells.codes]
+        return (self._stabilised(mixed) - self._stabilised(floors)[cells.codes]) * gains[
+            cells.codes
+        ]
+
+    def _stabilised(self, shares: np.ndarray) -> np.ndarray:
+        if not self._count:
+            return np.sqrt(shares / 2)
+        bend = DISPERSION * self._count
+        return np.arcsinh(np.sqrt(bend * shares)) / math.sqrt(2 * bend)
+
+
+class PlaceBasis(Basis):
+    """One straight coordinate: the place of a cell's median on the column's `RankAxis`.
+
+    On a `RankBasis`, single values lie along a curve, which any cut divides as if into clusters.
+    """
+
+    labels = ("rank",)
+
+    def __init__(self, column: Column) -> None:
+        medians = _medians(column)[column.present]
+        values, counts = np.unique(medians if len(medians) else [0.0], return_counts=True)
+        self._axis = ranks.RankAxis(values, values, counts, _WIDEST_BETWEEN_ROWS)
+
+    def prepare(self, column: Column) -> Any:
+        medians = np.nan_to_num(_medians(column))
+        return np.mean(self._axis.cover(medians, medians), axis=0)
+
+    def write(self, column: Any, rows: slice, unit: float, out: np.ndarray, first: int) -> None:
+        out[:, first] = column[rows] / unit
+
+
+def _medians(column: Column) -> np.ndarray:
+    return column.cells.as_histograms().cell_quantile(0.5)

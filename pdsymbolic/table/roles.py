@@ -29,6 +29,7 @@ _LAST_TAKEN = {"shape": _CELLS, "use": _ATTRIBUTE, "inspect": _TIMES}
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\s_.-])(?:uu)?id$|^id[\s_.-]|^(?:unnamed: \d+|rownames)$)|[a-z]I[Dd]$"
 )
+_TIME_NAME = re.compile(r"(?i)(?:^|[\s_.-])(?:timestamp|epoch|date)$|^(?:week|year)$")
 #: These run through whole numbers as row numbers do, but measure something.
 _SCALE_NAME = re.compile(r"(?i)(?<![a-z])(?:age|year|month|week|day|hour|time|rank)s?(?![a-z])")
 #: Fewer values than these can run without a gap, or all differ, by chance.
@@ -81,6 +82,11 @@ def assign_roles(
     return Roles(replace(table, columns=taken), describing, left_out)
 
 
+def is_distribution(column: Column) -> bool:
+    """Whether a column would shape a result unasked, beside other such columns."""
+    return _role_of(column)[0] == _CELLS
+
+
 def _role_of(column: Column) -> tuple[int, str]:
     if reason := _why_numbers_are_ids(column) if column.is_numeric else _why_names(column):
         return _IDS, reason
@@ -88,7 +94,7 @@ def _role_of(column: Column) -> tuple[int, str]:
         return _ATTRIBUTE, "plain values beside cells only describe the rows"
     if column.cells.tally is None:
         return _CELLS, ""
-    if column.cells.dtype.element.startswith("datetime"):
+    if _holds_times(column):
         return _TIMES, "the times of the records only describe the rows"
     if _is_attribute(column):
         return _ATTRIBUTE, "cells of one value only describe the rows"
@@ -116,7 +122,7 @@ def _why_numbers_are_ids(column: Column) -> str | None:
     if column.levels is not None or column.cells.dtype.element != "float64":
         return None
     name = str(column.name)
-    if _ID_NAME.search(name) and _has_many_whole_numbers(column):
+    if _ID_NAME.search(name) and _has_whole_numbers(column) and _has_many_values(column):
         return "the numbers are ids"
     if _SCALE_NAME.search(name):
         return None
@@ -125,10 +131,21 @@ def _why_numbers_are_ids(column: Column) -> str | None:
     return "the values number the records" if _numbers_records(column) else None
 
 
-def _has_many_whole_numbers(column: Column) -> bool:
-    cells = column.cells[column.present].as_histograms()
-    if (cells.cell_bounds() % 0.5).any():  # bins of whole numbers may end halfway between two
+def _holds_times(column: Column) -> bool:
+    if column.cells.dtype.element.startswith("datetime"):
+        return True
+    return bool(_TIME_NAME.search(str(column.name))) and _has_whole_numbers(column)
+
+
+def _has_whole_numbers(column: Column) -> bool:
+    if not column.is_numeric or column.cells.dtype.element != "float64":
         return False
+    bounds = np.array(_ranges(column.cells))[:, column.present]
+    return not (bounds % 0.5).any()  # bins of whole numbers may end halfway between two
+
+
+def _has_many_values(column: Column) -> bool:
+    cells = column.cells[column.present].as_histograms()
     filled = cells.shares() > 0
     lower, upper = cells.bin_bounds()
     distinct = max(len(np.unique(lower[filled])), (upper - lower)[filled].max(initial=0))
@@ -177,7 +194,11 @@ def _single_values(cells: Any) -> np.ndarray:
         return np.where(np.diff(cells.offsets) == 1, firsts, np.nan)
     lower, upper = _ranges(cells)
     single = lower == upper
-    if cells.kind == "histogram" and (edges := cells.only_grid()) is not None:
+    if (
+        cells.kind == "histogram"
+        and not cells.has_ranges
+        and (edges := cells.only_grid()) is not None
+    ):
         single |= np.searchsorted(edges, upper) == np.searchsorted(edges, lower, "right")
     return np.where(single, lower, np.nan)
 
