@@ -13,10 +13,9 @@ from pdsymbolic.aggregate.drivers.grouped import pandas_groups
 from pdsymbolic.aggregate.labels import extend
 from pdsymbolic.aggregate.plain_columns import mean_weights, pool_plain, rules_of
 from pdsymbolic.aggregate.recipes import Recipe, recipes_of, with_recipes
-from pdsymbolic.arrays import SymbolicArray
+from pdsymbolic.arrays import HistogramArray, SymbolicArray
 from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.dtypes import KINDS
-from pdsymbolic.arrays.pairwise import places_of, pool_pairs
 from pdsymbolic.runtime.errors import about_column, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
 from pdsymbolic.runtime.threads import run_tasks
@@ -107,7 +106,7 @@ def pool_tables(
     frames, plain = (infer_frame(stored), infer_frame(batch)), dict(plain or {})
     names = list(dict.fromkeys([*stored.columns, *batch.columns]))
     require_columns(plain, names, "plain=")
-    index, *rows = _aligned(stored.index, batch.index)
+    index, *places = _aligned(stored.index, batch.index)
     recipes = _joint_recipes(recipes_of(stored), recipes_of(batch), plain)
     for frame in frames:  # a table that has lost a recipe takes the other's
         borrowed = {name: recipe._replace(complete=False) for name, recipe in recipes.items()}
@@ -115,25 +114,23 @@ def pool_tables(
     rules = rules_of(frames[1], None) | rules_of(frames[0], plain)
 
     def pool_column(name: Hashable) -> Any:
-        sides = [(f, r) for f, r in zip(frames, rows, strict=True) if name in f.columns]
-        columns = [one_column(frame, name) for frame, _ in sides]
+        holders = [k for k, frame in enumerate(frames) if name in frame.columns]
+        columns = [one_column(frames[k], name) for k in holders]
+        groups = np.concatenate([places[k] for k in holders])
         symbolic = [isinstance(column.array, SymbolicArray) for column in columns]
-        if symbolic == [True]:
-            return columns[0].array.take(sides[0][1], allow_fill=True)
         if all(symbolic):
-            return pool_pairs(columns[0].array, columns[1].array, *rows)
+            return _stacked([column.array for column in columns]).pool(groups, len(index))
         if any(symbolic):
             raise TypeError("one table has plain values; summarise them with to_symbolic first")
         rule = rules.get(name)
-        if len(sides) == 1 and rule in ("sum", "mean"):
+        if len(holders) == 1 and rule in ("sum", "mean"):
             raise ValueError(
                 "only one table has it, so it would leave out records; make both with it, "
                 f"or keep it as it is with plain={{{name!r}: 'first'}}"
             )
-        groups = np.concatenate([places_of(own, len(frame)) for frame, own in sides])
         values, weights = pd.concat(columns, ignore_index=True), None
         if rule == "mean":
-            weights = np.concatenate([mean_weights(f, name, None, name in plain) for f, _ in sides])
+            weights = np.concatenate([mean_weights(f, name, None, name in plain) for f in frames])
         return pool_plain(
             values, rule or _label_rule(values, groups, name), groups, len(index), weights
         )
@@ -141,6 +138,24 @@ def pool_tables(
     pooled = _built(pool_column, names, index, len(index))
     pooled.attrs = {**batch.attrs, **stored.attrs}
     return with_recipes(pooled, _joint_recipes(recipes_of(frames[0]), recipes_of(frames[1]), plain))
+
+
+def _stacked(parts: list[Any]) -> SymbolicArray:
+    """The tables' cells end to end. Tables that each have one grid keep one between them."""
+    first, last = parts[0], parts[-1]
+    both = first._concat_same_type(parts) if first.kind == last.kind else None
+    elements = first.dtype.element, last.dtype.element
+    if both is None or (both.dtype.element == "object" and "object" not in elements):
+        raise TypeError(
+            f"cannot pool {first.dtype} with {last.dtype} cells; convert one with astype"
+        )
+    if (
+        isinstance(both, HistogramArray)
+        and len(both.grids()[0]) == 3
+        and both.nested_grid() is None
+    ):
+        return both.rebinned(both.common_grid(), "raise").with_ranges(*both.ranges())
+    return both
 
 
 def _label_rule(values: pd.Series, groups: np.ndarray, name: Hashable) -> str:
@@ -175,7 +190,7 @@ def _joint_recipes(
 
 
 def _aligned(stored: pd.Index, batch: pd.Index) -> tuple[pd.Index, np.ndarray, np.ndarray]:
-    """The labels of both, sorted if the stored ones were, and the row of each in either, or -1."""
+    """The labels of both, sorted if the stored ones were, and where each one's rows lie in them."""
     for index in stored, batch:
         if not index.is_unique:
             raise ValueError(
@@ -184,20 +199,16 @@ def _aligned(stored: pd.Index, batch: pd.Index) -> tuple[pd.Index, np.ndarray, n
             )
     if len(stored) and len(batch):
         _require_like_labels(stored, batch)
-    own = np.arange(len(stored))
+    stored_places = np.arange(len(stored))
     if stored.equals(batch):
-        return stored, own, own
-    index, places = extend(stored, batch)
-    rows = np.full((2, len(index)), -1)
-    rows[0, own], rows[1, places] = own, np.arange(len(batch))
-    if (
-        len(index) > len(stored)
-        and stored.is_monotonic_increasing
-        and not index.is_monotonic_increasing
-    ):
+        return stored, stored_places, stored_places
+    index, batch_places = extend(stored, batch)
+    if stored.is_monotonic_increasing and not index.is_monotonic_increasing:
         order = index.argsort()
-        index, rows = index[order], rows.take(order, axis=1)
-    return index, rows[0], rows[1]
+        moved = np.empty_like(order)
+        moved[order] = np.arange(len(order))
+        return index[order], moved[stored_places], moved[batch_places]
+    return index, stored_places, batch_places
 
 
 def _require_like_labels(stored: pd.Index, batch: pd.Index) -> None:

@@ -253,14 +253,6 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, dtype: SymbolicDtype) -> Symbo
     return cells if dtype.has_default_element else cells.with_element(dtype.element)
 
 
-def histograms_on(grid: np.ndarray, column: pa.ChunkedArray) -> HistogramArray:
-    """Histograms from structs that were read without their edges, which are all `grid`."""
-    children = _children(column)
-    offsets, masses = _unnest(children["probs"])
-    reject_rows(~np.isin(np.diff(offsets), (0, len(grid) - 1)), "too few or many probs", _REWRITE)
-    return HistogramArray.on_grid(grid, _floats(masses), offsets).with_tally(_read_tally(children))
-
-
 def _children(column: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
     return dict(zip((field.name for field in column.type), column.flatten(), strict=True))
 

@@ -271,11 +271,11 @@ class CategoryArray(SharesArray):
         first, tables = parts[0], [part.categories for part in parts]
         categories, codes = first.categories, [part.codes for part in parts]
         recoded = not all(table is categories or table.equals(categories) for table in tables)
+        ordered = any(part.ordered for part in parts)
         if recoded:
-            merged, categories = categories.append(tables[1:]).factorize()
-            categories = cast_categories(categories, first.element)
-            lookups = np.split(merged.astype(np.int32), np.cumsum([len(t) for t in tables])[:-1])
-            codes = [lookup[own] for lookup, own in zip(lookups, codes, strict=True)]
+            categories, ordered = _joint_categories(parts)
+            lookups = (categories.get_indexer(table).astype(np.int32) for table in tables)
+            codes = [lookup[old] for lookup, old in zip(lookups, codes, strict=True)]
         joined = Entries(
             ragged.concat_offsets([part.offsets for part in parts]),
             np.concatenate(codes),
@@ -283,7 +283,7 @@ class CategoryArray(SharesArray):
             np.concatenate([part.missing for part in parts]),
             categories,
             first.element,
-            not recoded and any(part.ordered for part in parts),
+            ordered,
         )
         return cls(_sorted(joined) if recoded else joined)
 
@@ -337,6 +337,18 @@ class CategoryArray(SharesArray):
 
 def _values(entries: Entries) -> list[np.ndarray]:
     return [entries.codes] if entries.probs is None else [entries.codes, entries.probs]
+
+
+def _joint_categories(parts: Sequence[Entries]) -> tuple[pd.Index, bool]:
+    """All columns' categories, in their order where they agree, and whether it has a meaning."""
+    tables = [part.categories for part in parts]
+    categories = cast_categories(tables[0].append(tables[1:]).unique(), parts[0].element)
+    for part in parts:
+        if len(part.categories) == len(categories):
+            return part.categories, part.ordered
+    if parts[0].element != "object" and all(table.is_monotonic_increasing for table in tables):
+        return categories.sort_values(), False
+    return categories, False
 
 
 def _sorted(entries: Entries) -> Entries:

@@ -12,7 +12,7 @@ from pdsymbolic.arrays import units
 from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.cells import IntervalValue
 from pdsymbolic.arrays.dtypes import SymbolicDtype
-from pdsymbolic.arrays.elements import as_bounds, as_numbers, as_words, from_numbers
+from pdsymbolic.arrays.elements import as_bounds, as_numbers, as_words, from_numbers, from_ticks
 from pdsymbolic.arrays.histogram import HistogramArray
 from pdsymbolic.arrays.numeric import NumericArray, check_levels
 from pdsymbolic.arrays.operators import Operation
@@ -170,9 +170,17 @@ class IntervalArray(NumericArray):
 
     def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray | None) -> Self:
         cells, groups, _ = self._members(groups, count, weights)
-        lower, upper = (pd.Series(bounds).groupby(groups) for bounds in cells.storage)
-        hull = (side.reindex(range(count)) for side in (lower.min(), upper.max()))
-        return type(self)(Bounds(*map(as_bounds, hull)))
+        element = self.dtype.element
+        empty = np.bincount(groups, minlength=count) == 0
+        hull = []
+        for bounds, outermost in zip(cells.storage, (np.minimum, np.maximum), strict=True):
+            values = bounds.to_numpy() if element == "float64" else bounds.asi8  # times stay exact
+            side = np.zeros(count, values.dtype)
+            side[groups] = values
+            outermost.at(side, groups, values)
+            found = pd.Index(side) if element == "float64" else from_ticks(side, element)
+            hull.append(found.where(~empty))
+        return type(self)(Bounds(*hull))
 
     def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> Self:
         cells, groups, shares = self._members(groups, count, weights)

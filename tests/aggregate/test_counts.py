@@ -68,8 +68,9 @@ def test_roll_ups_equal_direct_aggregation(survey, weights):
     specs["sum"] = ("income", "sum")
     rolled = to_symbolic(towns.groupby("state"), specs, weights=weights)
     assert_same(rolled[[*CELLS, "n", "gaps"]], states[[*CELLS, "n", "gaps"]])
-    assert_allclose(rolled["mean"], states["income"].sym.mean())
-    assert_allclose(rolled["sum"], states["income"].sym.mean() * states["income"].sym.weight())
+    totals = (towns["income"].sym.mean() * towns["income"].sym.weight()).groupby("state").sum()
+    assert_allclose(rolled["sum"], totals)
+    assert_allclose(rolled["mean"], totals / states["income"].sym.weight())
 
 
 @pytest.mark.parametrize("weights", [None, "n"])

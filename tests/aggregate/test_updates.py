@@ -70,22 +70,26 @@ def updated(days, specs=None, by="g", **options):
     return stored
 
 
-def test_a_year_of_batches_equals_one_aggregation():
+def test_a_season_of_batches_equals_one_aggregation():
     rng = np.random.default_rng(0)
     days = [
         pd.DataFrame(
             {
-                "g": rng.integers(-day // 50, 5 + day // 30, 200),
-                "ms": rng.lognormal(3 + day / 200, 1, 200).round(day % 2),
-                "code": rng.integers(-day // 100, 3, 200).astype(str),
+                "g": rng.integers(-day // 12, 5 + day // 8, 200),
+                "ms": rng.lognormal(3 + day / 50, 1, 200).round(day % 2),
+                "code": rng.integers(-day // 25, 3, 200).astype(str),
             }
         )
-        for day in range(365)
+        for day in range(90)
     ]
     stored = updated(days)
-    specs = {"ms": pds.as_histogram(stored["ms"].iloc[0].edges), "code": "modal"}
-    assert_same(stored, to_symbolic(pd.concat(days), specs, by="g", size="size"))
-    first, last = to_symbolic(days[0], by="g")["ms"].iloc[0].edges, stored["ms"].iloc[0].edges
+    first, last = to_symbolic(days[0], by="g")["ms"].sym.edges, stored["ms"].sym.edges
+    records = pd.concat(days)
+    whole = to_symbolic(
+        records, {"ms": pds.as_histogram(last), "code": "modal"}, by="g", size="size"
+    )
+    extremes = records.groupby("g")["ms"].agg(["min", "max"]).to_numpy().T
+    assert_same(stored, whole.assign(ms=whole["ms"].array.with_ranges(*extremes)))
     assert last[(last >= first[0]) & (last <= first[-1])].tolist() == first.tolist()
     assert len(last) < 110
 
@@ -153,8 +157,12 @@ def test_tables_on_other_bins_pool_as_their_rows_do(counts):
     assert_same(
         ours[["range", "moved", "region", "bands"]], expected[["range", "moved", "region", "bands"]]
     )
-    for name in "income", "own", "given":
+    for name in "own", "given":
         assert_allclose(ours[name].sym.std(), expected[name].sym.std(), atol=1e-9)
+    income, edges = ours["income"], ours["income"].sym.edges
+    assert income.array.only_grid() is not None
+    assert_allclose(income.sym.cdf(edges), expected["income"].sym.cdf(edges), atol=1e-12)
+    assert_allclose(income.sym.upper, expected["income"].sym.upper)
 
 
 def test_plain_columns_are_pooled_or_refused():

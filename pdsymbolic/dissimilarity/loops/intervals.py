@@ -12,20 +12,20 @@ from pdsymbolic.runtime.lanes import LANES, Real, load, load_one, maximum, minim
 from pdsymbolic.table.columns import Column
 
 
-class Ends(NamedTuple):
+class IntervalEnds(NamedTuple):
     lower: Real
     upper: Real
 
 
 class IntervalFormula:
-    """Runs `formula(a, b, params)`, where `a` and `b` are `Ends`."""
+    """Runs `formula(a, b, params)`, where `a` and `b` are `IntervalEnds`."""
 
     def __init__(self, formula: Kernel) -> None:
         @inlined
         def bounds(blocks: np.ndarray, params: Params, row: int, first: int) -> Real:
             a, b = places(blocks, row, first)
-            left = Ends(load_one(blocks, a), load_one(blocks, a + LANES))
-            return formula(left, Ends(load(blocks, b), load(blocks, b + LANES)), params)
+            left = IntervalEnds(load_one(blocks, a), load_one(blocks, a + LANES))
+            return formula(left, IntervalEnds(load(blocks, b), load(blocks, b + LANES)), params)
 
         self._loop = lane_loop(bounds)
 
@@ -34,7 +34,7 @@ class IntervalFormula:
 
 
 @inlined
-def sizes(a: Ends, b: Ends) -> tuple[Real, Real, Real, Real]:
+def sizes(a: IntervalEnds, b: IntervalEnds) -> tuple[Real, Real, Real, Real]:
     """The widths of two intervals, of their overlap, and of their hull."""
     meet = maximum(minimum(a.upper, b.upper) - maximum(a.lower, b.lower), 0.0)
     join = maximum(a.upper, b.upper) - minimum(a.lower, b.lower)

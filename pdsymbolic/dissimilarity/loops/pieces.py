@@ -50,19 +50,19 @@ class Moments(NamedTuple):
     std: Real
 
 
-class Pieces(NamedTuple):
+class PieceRows(NamedTuple):
     """Row `i` has the rising pieces `table[offsets[i]:offsets[i + 1]]`."""
 
     offsets: np.ndarray
     table: np.ndarray
 
 
-def level_pieces(functions: Knots) -> Pieces:
+def level_pieces(functions: Knots) -> PieceRows:
     """The pieces of quantile functions."""
     return _cut(functions, np.maximum(functions.stops - functions.starts - 1, 0), True)
 
 
-def value_pieces(cells: HistogramArray, cover: bool = False) -> Pieces:
+def value_pieces(cells: HistogramArray, cover: bool = False) -> PieceRows:
     """The pieces of distributions; with `cover`, empty ones extend each to the column's span."""
     functions = knots.distribution_knots(cells.bins)
     sizes = functions.stops - functions.starts
@@ -71,9 +71,9 @@ def value_pieces(cells: HistogramArray, cover: bool = False) -> Pieces:
 
 def _cut(
     functions: Knots, sizes: np.ndarray, add_jumps: bool, low: float = np.nan, high: float = np.nan
-) -> Pieces:
+) -> PieceRows:
     offsets = ragged.offsets_of(sizes)
-    pieces = Pieces(offsets, np.zeros((offsets[-1], 4)))
+    pieces = PieceRows(offsets, np.zeros((offsets[-1], 4)))
     run_rows(_fill_pieces, len(sizes), functions, add_jumps, float(low), float(high), pieces)
     return pieces
 
@@ -86,7 +86,7 @@ def _fill_pieces(
     add_jumps: bool,
     low: float,
     high: float,
-    pieces: Pieces,
+    pieces: PieceRows,
 ) -> None:
     source, table, cover = functions.table, pieces.table, low == low
     for row in range(start, stop):
@@ -107,7 +107,7 @@ def _fill_pieces(
 def _stack(
     start: int,
     stop: int,
-    pieces: Pieces,
+    pieces: PieceRows,
     offsets: np.ndarray,
     stacked: np.ndarray,
     reach: np.ndarray,
@@ -145,7 +145,7 @@ def common_part(a: Piece, b: Piece) -> tuple[Real, Real]:
 
 class PieceFormula:
     """Runs `totals = step(totals, a, b, mean_a, params)` over pairs of pieces, from three zeros,
-    and then `finish(totals, moments_a, moments_b, params)`. Pieces may be disjoint.
+    and then `finish(totals, moments_a, moments_b, params)`. PieceRows may be disjoint.
     """
 
     def __init__(self, step: Kernel, finish: Kernel, cost: float = 2.0) -> None:
@@ -170,7 +170,7 @@ class PieceFormula:
             return finish(totals, Moments(mean, stds[row]), right, params)
 
         @inlined
-        def merge(pieces: Pieces, row: int, other: int, mean: float, params: Params) -> Any:
+        def merge(pieces: PieceRows, row: int, other: int, mean: float, params: Params) -> Any:
             begin, end = pieces.offsets[other], pieces.offsets[other + 1]
             totals = 0.0, 0.0, 0.0
             for k in range(pieces.offsets[row], pieces.offsets[row + 1]):
@@ -193,7 +193,7 @@ class PieceFormula:
         self.merge = merge
         self._stacked, self._merged, self._cost = lane_loop(stacked), pair_loop(merged), cost
 
-    def __call__(self, pieces: Pieces, *params: float, moments: Any = None) -> Comparison:
+    def __call__(self, pieces: PieceRows, *params: float, moments: Any = None) -> Comparison:
         """Compare cells; `moments` are their means and standard deviations, if a formula asks."""
         sizes = np.diff(pieces.offsets)
         means, stds = map(presence, np.zeros((2, len(sizes))) if moments is None else moments)

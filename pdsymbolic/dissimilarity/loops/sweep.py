@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdsymbolic.dissimilarity.loops.pieces import Pieces
+from pdsymbolic.dissimilarity.loops.pieces import PieceRows
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, add_to_tile, presence
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.kernels import Kernel, inlined, kernel
@@ -48,7 +48,7 @@ class _Cells(NamedTuple):
     lanes: np.ndarray
 
 
-def swept(pieces: Pieces, sweep: Kernel) -> Comparison:
+def swept(pieces: PieceRows, sweep: Kernel) -> Comparison:
     """Compare the pieces of quantile functions by a `sweep_loop`."""
     start, end, value, slope = pieces.table.T
     owners, rows, mass = ragged.row_of(pieces.offsets), len(pieces.offsets) - 1, end - start
@@ -87,7 +87,7 @@ def sweep_loop(merge: Kernel) -> Kernel:
 
     @kernel
     def sweep(
-        pieces: Pieces,
+        pieces: PieceRows,
         cells: _Cells,
         knots: np.ndarray,
         sums: np.ndarray,

@@ -73,10 +73,6 @@ class Measure:
         """What `normalize=True` stands for: "range", "dispersion" or None."""
         return None
 
-    def why_left_out(self, column: Any, table: Any) -> str | None:
-        """The reason to leave out a column that `columns=` did not name, if there is one."""
-        return None
-
     def is_euclidean(self, column: Any) -> bool:
         """Whether cells can be placed in space at these distances, as Ward's method assumes."""
         return False

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula, sizes
+from pdsymbolic.dissimilarity.loops.intervals import IntervalEnds, IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_size
 from pdsymbolic.dissimilarity.loops.pieces import Moments
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params, compiled, lane_loop, places
@@ -47,7 +47,7 @@ def _disagreement(a: Real, b: Real, meet: Real, comparison: float) -> Real:
 
 
 @inlined
-def _de_carvalho_intervals(a: Ends, b: Ends, params: Params) -> Real:
+def _de_carvalho_intervals(a: IntervalEnds, b: IntervalEnds, params: Params) -> Real:
     width_a, width_b, meet, join = sizes(a, b)
     return where(join == meet, 0.0, _disagreement(width_a, width_b, meet, params[0]))
 
@@ -107,8 +107,8 @@ def _potentials(data: Any, params: Params, row: int, first: int) -> Real:
     own, others, meets, joins = 1.0, splat(1.0), splat(1.0), splat(1.0)
     for width in widths:
         if width == 0:
-            left = Ends(load_one(blocks, a), load_one(blocks, a + LANES))
-            right = Ends(load(blocks, b), load(blocks, b + LANES))
+            left = IntervalEnds(load_one(blocks, a), load_one(blocks, a + LANES))
+            right = IntervalEnds(load(blocks, b), load(blocks, b + LANES))
             size_a, size_b, meet, join = sizes(left, right)
         else:
             size_a, size_b, meet = load_one(blocks, a), load(blocks, b), splat(0.0)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pdsymbolic.arrays import ModalArray
-from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula, sizes
+from pdsymbolic.dissimilarity.loops.intervals import IntervalEnds, IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import ROUNDING, dense_grid
 from pdsymbolic.dissimilarity.loops.pieces import Piece, PieceFormula, common_part, value_pieces
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
@@ -55,7 +55,7 @@ class Affinity:
             return total, totals[1], totals[2]
 
         @inlined
-        def uniform(a: Ends, b: Ends, params: Params) -> Real:
+        def uniform(a: IntervalEnds, b: IntervalEnds, params: Params) -> Real:
             width_a, width_b, meet, join = sizes(a, b)
             shared = affinity(meet * (1 / maximum(width_a, TINY)), meet / maximum(width_b, TINY))
             return where(join == meet, 0.0, params[0] * maximum(1.0 - shared, 0.0))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula, sizes
+from pdsymbolic.dissimilarity.loops.intervals import IntervalEnds, IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_size
 from pdsymbolic.dissimilarity.loops.pieces import Moments
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
@@ -25,7 +25,7 @@ def _span_and_content(a: Real, b: Real, meet: Real, divisor: Real) -> Real:
 
 
 @inlined
-def _gowda_diday_intervals(a: Ends, b: Ends, params: Params) -> Real:
+def _gowda_diday_intervals(a: IntervalEnds, b: IntervalEnds, params: Params) -> Real:
     width_a, width_b, meet, join = sizes(a, b)
     return fma(abs(a.lower - b.lower), params[0], _span_and_content(width_a, width_b, meet, join))
 

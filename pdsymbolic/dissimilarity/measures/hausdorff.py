@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula
+from pdsymbolic.dissimilarity.loops.intervals import IntervalEnds, IntervalFormula
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
 from pdsymbolic.dissimilarity.measures.base import Learnt, Measure, register_measure
 from pdsymbolic.dissimilarity.measures.labels import Discrete
@@ -14,7 +14,7 @@ from pdsymbolic.table.columns import Column
 
 
 @inlined
-def _larger_gap(a: Ends, b: Ends, params: Params) -> Real:
+def _larger_gap(a: IntervalEnds, b: IntervalEnds, params: Params) -> Real:
     return maximum(abs(a.lower - b.lower), abs(a.upper - b.upper))
 
 

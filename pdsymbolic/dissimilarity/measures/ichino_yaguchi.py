@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula, sizes
+from pdsymbolic.dissimilarity.loops.intervals import IntervalEnds, IntervalFormula, sizes
 from pdsymbolic.dissimilarity.loops.overlaps import OverlapFormula, meet_and_join
 from pdsymbolic.dissimilarity.loops.pieces import Moments
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
@@ -29,7 +29,7 @@ def phi_over_join(a: Real, b: Real, meet: Real, join: Real, gamma: float) -> Rea
 
 def _formulas(of_sizes: Kernel) -> dict[str, Any]:
     @inlined
-    def intervals(a: Ends, b: Ends, params: Params) -> Real:
+    def intervals(a: IntervalEnds, b: IntervalEnds, params: Params) -> Real:
         width_a, width_b, meet, join = sizes(a, b)
         return of_sizes(width_a, width_b, meet, join, params[0])
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pdsymbolic.dissimilarity.loops.intervals import Ends, IntervalFormula
+from pdsymbolic.dissimilarity.loops.intervals import IntervalEnds, IntervalFormula
 from pdsymbolic.dissimilarity.loops.pieces import Piece, PieceFormula, common_part, level_pieces
 from pdsymbolic.dissimilarity.loops.sweep import sweep_loop, swept
 from pdsymbolic.dissimilarity.loops.tiles import Comparison, Params
@@ -64,7 +64,7 @@ def _powered_line(totals: Any, a: Piece, b: Piece, mean: float, params: Params) 
 
 
 @inlined
-def _uniform_laws(a: Ends, b: Ends, params: Params) -> Real:
+def _uniform_laws(a: IntervalEnds, b: IntervalEnds, params: Params) -> Real:
     zero = b.lower * 0.0
     totals = _add_line((zero, zero, zero), 1.0, a.lower - b.lower, a.upper - b.upper, params[0])
     return norm(totals, a, b, params)
