@@ -132,7 +132,8 @@ class Histories(Generic[Data]):
         ----------
         com, span, halflife, alpha : float, optional
             One of these sets the decay, as in `pandas.DataFrame.ewm`. `halflife` may be a duration
-            such as `"3D"`, which follows the index, gaps included.
+            such as `"3D"`, which follows the index, gaps included; `com`, `span` or `alpha` may
+            then set what a row keeps over that duration.
         min_periods, adjust, ignore_na, times : optional
             As in `pandas.DataFrame.ewm`.
         on, columns : optional
@@ -209,8 +210,9 @@ class Histories(Generic[Data]):
         steps : int, default 1
             How many times to forecast.
         method : str, default "auto"
-            `"last"`, `"barycenter"`, `"smoothing"`, `"autoregression"` or `"seasonal"`. By default,
-            for each series and column, the one that `backtest` finds best.
+            `"last"`, `"barycenter"`, `"smoothing"`, `"autoregression"`, `"seasonal"`,
+            `"seasonal_naive"` or `"trend"`. By default, for each series and column, the one that
+            `backtest` finds best over this many steps.
         season, on : optional
             As for `change_points`.
         columns : list of labels, optional
@@ -229,20 +231,25 @@ class Histories(Generic[Data]):
         2024    [1, 2]
         dtype: symbolic[interval]
         """
-        forecaster = Forecaster(as_frame(self._history), columns, season, on)
-        found, index, reports = forecaster.forecast(steps, method)
+        forecaster = Forecaster(as_frame(self._history), columns, season, on, steps)
+        found, index, reports = forecaster.forecast(method)
         result = shaped_like(self._history, found, index)
         result.attrs["backtest"] = reports
         return result
 
     def backtest(
-        self, columns: Columns = None, *, season: Season = "auto", on: Hashable | None = None
+        self,
+        columns: Columns = None,
+        *,
+        steps: int = 1,
+        season: Season = "auto",
+        on: Hashable | None = None,
     ) -> pd.DataFrame:
         """Compare the methods of `forecast` on the past, each step forecast from earlier ones only.
 
         Parameters
         ----------
-        columns, season, on : optional
+        columns, steps, season, on : optional
             As for `forecast`.
 
         Returns
@@ -257,7 +264,7 @@ class Histories(Generic[Data]):
         >>> s.sym.backtest()["chosen"].idxmax()
         ('x', 'autoregression')
         """
-        return Forecaster(as_frame(self._history), columns, season, on).backtest()
+        return Forecaster(as_frame(self._history), columns, season, on, steps).backtest()
 
 
 class TimeMethods(FrameMethods, Histories[pd.DataFrame]):

@@ -48,6 +48,26 @@ def as_times(labels: pd.Index) -> pd.Index:
     return labels.to_timestamp() if isinstance(labels, pd.PeriodIndex) else as_bounds(labels)
 
 
+def series_of(index: pd.Index, level: int) -> tuple[np.ndarray, pd.Index | None]:
+    """Each row's series, numbered as they first appear, and their labels on the other levels."""
+    if not isinstance(index, pd.MultiIndex) or index.nlevels == 1:
+        return np.zeros(len(index), np.int64), None
+    # A series' rows mostly stand together, so only the first of each run is looked up.
+    starts_run = np.arange(len(index)) == 0
+    for codes in np.delete(index.codes, level, axis=0):
+        starts_run[1:] |= codes[1:] != codes[:-1]
+    firsts = np.flatnonzero(starts_run)
+    others = index[firsts].droplevel(level)
+    series, keys = others.factorize(use_na_sentinel=False)
+    return series.repeat(np.diff(firsts, append=len(index))), keys.set_names(others.names)
+
+
+def _rising(series: np.ndarray, times: pd.Index) -> np.ndarray:
+    """Whether each row but the first comes after the one before, by series and then by time."""
+    ticks = times.asi8
+    return (series[1:] > series[:-1]) | ((series[1:] == series[:-1]) & (ticks[1:] > ticks[:-1]))
+
+
 @dataclass(frozen=True)
 class Timeline:
     """Rows put in order: by series, as they first appear, and within each by time.
@@ -76,18 +96,16 @@ class Timeline:
         times = as_times(index.get_level_values(level))
         if times.hasnans:
             raise ValueError(f"{times.isna().sum():,} of the rows have no time; drop them")
-        series, keys = np.zeros(len(index), np.int64), None
-        if index.nlevels > 1:
-            others = index.droplevel(level)
-            series, keys = others.factorize(use_na_sentinel=False)
-            keys = keys.set_names(others.names)
-        order = np.lexsort([times.asi8, series])
-        times, series = times[order], series[order]
-        if (repeated := (np.diff(times.asi8) == 0) & (np.diff(series) == 0)).any():
-            raise ValueError(
-                f"the time {listed(map(str, times[1:][repeated].unique()), 3)} has several rows "
-                "of one series; pool them first, or add a level that tells the series apart"
-            )
+        series, keys = series_of(index, level)
+        order = np.arange(len(index))
+        if not _rising(series, times).all():
+            order = np.lexsort([times.asi8, series])
+            times = times[order]
+            if (repeated := ~_rising(series[order], times)).any():
+                raise ValueError(
+                    f"the time {listed(map(str, times[1:][repeated].unique()), 3)} has several "
+                    "rows of one series; pool them first, or add a level that tells series apart"
+                )
         return cls(order, ragged.offsets_of(np.bincount(series)), times, keys, level)
 
     def __len__(self) -> int:
@@ -98,6 +116,14 @@ class Timeline:
     def slices(self) -> list[slice]:
         """Each series' part of `order`, `times` and the other vectors."""
         return [slice(start, stop) for start, stop in pairwise(self.offsets.tolist())]
+
+    def batches(self, rows: int) -> list[slice]:
+        """Runs of whole series, with about so many rows each."""
+        firsts = np.searchsorted(self.offsets, range(0, len(self.order), rows))
+        return [slice(*run) for run in pairwise(np.union1d(firsts, [len(self)]).tolist())]
+
+    def rows_of(self, batch: slice) -> slice:
+        return slice(int(self.offsets[batch.start]), int(self.offsets[batch.stop]))
 
     @cached_property
     def seconds(self) -> np.ndarray:

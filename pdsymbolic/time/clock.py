@@ -16,7 +16,7 @@ from pdsymbolic.runtime.errors import check_count, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.table import Columns, Table, Weights
-from pdsymbolic.table.timeline import Timeline, as_times, time_levels
+from pdsymbolic.table.timeline import Timeline, as_times, series_of, time_levels
 
 Season: TypeAlias = int | Literal["auto"] | None
 
@@ -24,7 +24,8 @@ _DAY = 86_400.0
 _MONTH = 30.436875 * _DAY
 _INDEX_BYTES = 1_000
 #: A wait is common if it makes up this share of the waits, and this many.
-_COMMON_SHARE, _COMMON_COUNT = 0.15, 3
+_COMMON_SHARE = 0.15
+_COMMON_COUNT = 3
 _MUCH_SHORTER = 1.8  # waits that only jitter are nearer the median
 
 
@@ -36,6 +37,11 @@ def _usual(waits: np.ndarray) -> Any:
     median = distinct[np.searchsorted(counts.cumsum(), len(waits) / 2)]
     common = distinct[counts >= max(_COMMON_SHARE * len(waits), _COMMON_COUNT)]
     return common[0] if len(common) and median / common[0] > _MUCH_SHORTER else median
+
+
+def _widened(numbers: pd.Index) -> pd.Index:
+    """Small whole numbers with room to count on."""
+    return numbers.astype(np.int64) if numbers.dtype.kind in "iu" else numbers
 
 
 @dataclass(frozen=True)
@@ -79,8 +85,7 @@ class Clock:
         elif index.nlevels > 1 and not time_levels(times):
             raise ValueError(f"the level {times.name!r} holds no times; use pd.to_datetime")
         if index.nlevels > 1:
-            series = index.droplevel(level).factorize(use_na_sentinel=False)[0]
-            times = pd.MultiIndex.from_arrays([series, times])
+            times = pd.MultiIndex.from_arrays([series_of(index, level)[0], times])
         return cls(index, level, Timeline.read(times), used)
 
     def table(self, frame: pd.DataFrame, columns: Columns, weights: Weights = None) -> Table:
@@ -100,11 +105,12 @@ class Clock:
     @cached_property
     def labels(self) -> pd.Index:
         """The times as the frame has them."""
-        labels = self.index.get_level_values(self.level)[self.timeline.order]
+        labels = self.index.get_level_values(self.level)
+        labels = labels if self.is_sorted else labels[self.timeline.order]
         categorical = isinstance(labels, pd.CategoricalIndex)
         return labels.astype(labels.categories.dtype) if categorical else labels
 
-    @property
+    @cached_property
     def is_numbered(self) -> bool:
         return self.index.get_level_values(self.level).dtype.kind in "iuf"
 
@@ -124,10 +130,13 @@ class Clock:
     def step(self) -> Any:
         """The usual wait: in seconds, or in the index's own numbers. NaN without two rows."""
         if self.is_numbered:
-            return _usual(np.diff(self.labels.to_numpy())[np.diff(self.series) == 0])
+            return _usual(np.diff(_widened(self.labels).to_numpy())[np.diff(self.series) == 0])
+        if isinstance(self._calendar, pd.offsets.SemiMonthBegin | pd.offsets.SemiMonthEnd):
+            return self._calendar.n * _MONTH / 2
         if self._months is not None:
             return self._months_apart * _MONTH
-        step, zoned = self._wait, getattr(self.timeline.times, "tz", None)
+        step = self._wait
+        zoned = getattr(self.timeline.times, "tz", None)
         return round(step / _DAY) * _DAY if zoned and step >= _DAY - 3_600 else step  # summer time
 
     @cached_property
@@ -142,6 +151,19 @@ class Clock:
     @cached_property
     def _dates(self) -> pd.DatetimeIndex:
         return pd.DatetimeIndex(self.timeline.times.unique()).tz_localize(None)
+
+    @cached_property
+    def _calendar(self) -> Any:
+        """The index's own `freq`, if its steps differ in length, as business hours do."""
+        index = self.index
+        times = index.levels[self.level] if isinstance(index, pd.MultiIndex) else index
+        if not isinstance(times, pd.DatetimeIndex) or times.freq is None:
+            return None
+        if isinstance(times.freq, pd.offsets.Tick | pd.offsets.Day):
+            return None
+        if len(self._dates) < len(times):  # a level keeps its times when rows are dropped
+            return None
+        return times.freq if times.freq.n > 0 else -times.freq
 
     @cached_property
     def _months(self) -> Any:
@@ -178,7 +200,8 @@ class Clock:
             return [] if season is None else [check_count("season", season)]
         if self.is_numbered or not self.step > 0:
             return []
-        lengths = np.array([_DAY, 7 * _DAY, 12 * _MONTH]) / self.step
+        year = {_DAY: 365 * _DAY, 7 * _DAY: 364 * _DAY}.get(self.step, 12 * _MONTH)
+        lengths = np.array([_DAY, 7 * _DAY, year]) / self.step
         whole = (abs(lengths - lengths.round()) < 1e-6) & (lengths > 1.5)
         return lengths[whole].round().astype(int).tolist()[:2]
 
@@ -186,27 +209,39 @@ class Clock:
         """The index of the `steps` rows after the last of each series, series by series."""
         size = steps * (_INDEX_BYTES + 32 * len(self.timeline))
         require_memory(size, f"a forecast of {steps:,} steps", "ask for fewer")
+        ends, last = self.labels[self.timeline.offsets[1:] - 1].factorize()
+        places = ends[:, None] + len(last) * np.arange(steps)
         series = np.arange(len(self.timeline)).repeat(steps)
-        last = self.labels[self.timeline.offsets[1:] - 1]
-        later = self._later(last, steps)
-        order = np.arange(len(series)).reshape(steps, -1).T.ravel()
-        times = later[0].append(later[1:])[order].rename(last.name)
+        return self.index_of(series, self.after(last, steps)[places.ravel()])
+
+    def index_of(self, series: np.ndarray, times: pd.Index) -> pd.Index:
+        """An index like the frame's, for some series and times."""
+        times = times.rename(self.labels.name)
         if self.index.nlevels == 1:
             return times
         levels = [values for _, values in self.keys(series).items()]
         levels.insert(self.level, times)
         return pd.MultiIndex.from_arrays(levels, names=self.index.names)
 
+    def after(self, last: pd.Index, steps: int) -> pd.Index:
+        """The times one step after each of `last`, then those two steps after, and so on."""
+        later = self._later(last, steps)
+        return later[0].append(later[1:])
+
     def _later(self, last: pd.Index, steps: int) -> list[pd.Index]:
         ahead = range(1, steps + 1)
+        if self._calendar is not None:
+            moved = ([time + k * self._calendar for time in last] for k in ahead)
+            return [pd.Index(times, last.dtype) for times in moved]
         if not self.step > 0:
             raise ValueError("no series has two rows, so the next time is unknown; give more rows")
         if self.is_numbered:
-            return [last + k * self.step for k in ahead]
+            return [_widened(last) + k * self.step for k in ahead]
         if isinstance(last, pd.PeriodIndex):
             waits = np.diff(self.labels.asi8)[np.diff(self.series) == 0] // last.freq.n
             return [last + k * int(_usual(waits)) for k in ahead]
-        times, offset = as_times(last), self._offset()
+        times = as_times(last)
+        offset = self._offset()
         zone = getattr(times, "tz", None) if self.step >= _DAY else None
         later = [(times.tz_localize(None) if zone else times) + k * offset for k in ahead]
         if zone:

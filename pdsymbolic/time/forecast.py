@@ -1,262 +1,181 @@
-"""Forecasts by the method that did best on each series' own past, one step ahead.
+"""Forecasts by the method that did best on each series' own past, at the horizon asked for.
 
-Every method is a level, smoothed at some rate, plus a share of the last error, plus a season. At
-each step of the back-test, the rate, the share and the season are learnt from earlier steps only.
+Methods are tried on a few coordinates of each cell. All are linear, so the one that is chosen then
+runs on vectors that keep the cells' whole shape.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column, check_count, choose
-from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.memory import require_memory
+from pdsymbolic.runtime.threads import run_tasks
 from pdsymbolic.table import Column, Columns
+from pdsymbolic.table.bases import Basis, IntervalBasis, QuantileBasis
+from pdsymbolic.time.backtest import METHODS, Backtest, candidates_for
 from pdsymbolic.time.clock import Clock, Season
-from pdsymbolic.time.sums import Bounds, Decay
-from pdsymbolic.time.vectors import Members, Vectors, vectors_of
+from pdsymbolic.time.smoothing import VectorSeries
+from pdsymbolic.time.vectors import MemberVectors, holds_categories, vectors_of
 
-METHODS = ("last", "barycenter", "smoothing", "autoregression", "seasonal")
-
-#: A rate of 0 gives the barycentre of all earlier steps, and one of 1 the last step.
-_RATES = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1])
-#: A season seen `k` times counts `k / (k + doubt)`: a weak one is mostly noise at first.
-_DOUBTS = (0, 8)
-_SEASON_MEMORY = 0.98
-#: The share of the history that is only learnt from, before the back-test starts.
-_WARM_UP = 0.2
-_MOST_CARRIED = 0.98
-
-
-class _Fit(NamedTuple):
-    """One way to forecast: its error at each step, and its vectors for the later times."""
-
-    errors: np.ndarray
-    later: np.ndarray
+_ROWS_PER_TASK = 8_192
+#: So many linear pieces of a quantile function give distances within a few percent.
+_PIECES = 16
 
 
 class Forecaster:
     """The series of a frame, ready to be back-tested and forecast."""
 
     def __init__(
-        self, frame: pd.DataFrame, columns: Columns, season: Season, on: Hashable | None
+        self, frame: pd.DataFrame, columns: Columns, season: Season, on: Hashable | None, steps: int
     ) -> None:
         if not len(frame):
             raise ValueError("there are no rows to forecast from")
-        self._clock = clock = Clock.read(frame, on)
-        self._table, self._periods = clock.table(frame, columns), clock.periods(season)
-        self._slots = clock.slots(clock.labels)
+        self.clock = Clock.read(frame, on)
+        self.steps = check_count("steps", steps)
+        self.slots = self.clock.slots(self.clock.labels)
+        self.candidates = candidates_for([p for p in self.clock.periods(season) if p > 1])
+        self._table = self.clock.table(frame, columns)
 
     def backtest(self) -> pd.DataFrame:
-        lines = []
+        parts = []
         for place, column in enumerate(self._table.columns):
-            nowhere = np.empty((len(self._clock.timeline), 0), np.int64)
-            for series, (fits, _) in enumerate(self._fits(column, _vectors(column), nowhere)):
-                errors, best = _mean_errors(fits), _best(fits)
-                for name, fit in fits.items():
-                    own = errors[name], _ratio(errors[name], errors["last"]), len(fit.errors)
-                    lines.append((series, place, name, *own, name == best))
-        names = ["series", "place", "method", "error", "relative", "steps", "chosen"]
-        found = pd.DataFrame(lines, columns=names).sort_values("series", kind="stable")
-        series, places = (found.pop(name).to_numpy(np.int64) for name in names[:2])
-        levels = [values for _, values in self._clock.keys(series).items()]
-        levels += [self._table.names.to_flat_index()[places].rename("column"), found.pop("method")]
+            with about_column(column.name):
+                parts.append(_ColumnForecast(self, column).lines().assign(place=place))
+        found = pd.concat(parts).sort_values("series", kind="stable")
+        keys = self.clock.keys(found.pop("series").to_numpy())
+        names = self._table.names.to_flat_index()[found.pop("place")].rename("column")
+        levels = [*(values for _, values in keys.items()), names, found.pop("method")]
         return found.set_axis(pd.MultiIndex.from_arrays(levels))
 
-    def forecast(self, steps: int, method: str) -> tuple[dict[Any, Any], pd.Index, dict[str, str]]:
+    def forecast(self, method: str) -> tuple[dict[Any, Any], pd.Index, dict[str, str]]:
         """The columns, their index, and a line on the back-test of each."""
         method = choose("method", method, ("auto", *METHODS))
-        index = self._clock.following(check_count("steps", steps))
-        slots = self._clock.slots(index.get_level_values(self._clock.level)).reshape(-1, steps)
-        columns, reports = {}, {}
+        index = self.clock.following(self.steps)
+        later = self.clock.slots(index.get_level_values(self.clock.level)).reshape(-1, self.steps)
+        columns = {}
+        reports = {}
         for column in self._table.columns:
             with about_column(column.name):
-                columns[column.name], reports[str(column.name)] = self._later(column, slots, method)
+                found = _ColumnForecast(self, column, method, later)
+            columns[column.name] = found.cells()
+            reports[str(column.name)] = found.report()
         return columns, index, reports
 
-    def _later(self, column: Column, slots: np.ndarray, method: str) -> tuple[Any, str]:
-        vectors, names, errors = _vectors(column), [], []
-        later, known = np.zeros((*slots.shape, len(vectors.metric))), np.zeros(slots.shape, bool)
-        for series, (fits, history) in enumerate(self._fits(column, vectors, slots)):
-            if not fits:
-                continue
-            if (name := _best(fits) if method == "auto" else method) not in fits:
-                raise ValueError(
-                    "a seasonal forecast needs more than two whole seasons; give their length "
-                    "with season=, or a longer history"
-                )
-            later[series], known[series] = vectors.repaired(fits[name].later, history), True
-            names.append(name)
-            errors.append([fits[name].errors, fits["last"].errors])
-        cells = vectors.decode(later.reshape(slots.size, len(vectors.metric)), known.ravel())
-        return vectors.finished(cells), _report(names, errors)
 
-    def _fits(
-        self, column: Column, vectors: Vectors, later: np.ndarray
-    ) -> Iterator[tuple[dict[str, _Fit], np.ndarray]]:
-        """For each series, its fits by method and its history. It has none if it has no cell."""
-        present, unit = (
-            column.present,
-            column.unit if column.levels is None and column.is_numeric else 1,
+class _ColumnForecast:
+    """The back-test of each series that has a cell and, given their slots, its later vectors."""
+
+    def __init__(
+        self, source: Forecaster, column: Column, method: str = "auto", later: Any = None
+    ) -> None:
+        self._source = source
+        self._column = column
+        self._method = method
+        self._slots = later
+        self._vectors = MemberVectors(column) if column.content == "set" else vectors_of(column)
+        self._basis = _basis_of(column)
+        self._unit = 1.0 if self._basis is None else column.unit
+        self._present = column.present
+        timeline = source.clock.timeline
+        longest = int(np.diff(timeline.offsets).max())
+        remedy = "forecast from the latest rows, or merge rare categories"
+        require_memory(128 * longest * self._vectors.width, f"{longest:,} steps", remedy)
+
+        self._errors = np.full((len(timeline), len(METHODS)), np.nan)
+        self._serves = np.zeros(self._errors.shape, bool)
+        self._tested = np.zeros(len(timeline), np.int64)
+        self._chosen = np.full(len(timeline), -1)
+        if later is not None:
+            self._later = np.zeros((*later.shape, self._vectors.width))
+        run_tasks(self._work, timeline.batches(_ROWS_PER_TASK))
+
+    def _work(self, batch: slice) -> None:
+        source = self._source
+        span = source.clock.timeline.rows_of(batch)
+        rows = span.start + np.flatnonzero(self._present[span])
+        if not len(rows):
+            return
+        kept, lengths = np.unique(source.clock.series[rows], return_counts=True)
+        if self._basis is None:
+            points = self._vectors.encode(rows)
+        else:
+            points = self._basis.matrix(self._column.take(rows), self._unit)
+        series = VectorSeries(ragged.offsets_of(lengths), source.slots[rows], points)
+        tested = Backtest(series, source.candidates, source.steps)
+        self._errors[kept] = tested.errors * self._unit
+        self._serves[kept] = tested.best >= 0
+        self._tested[kept] = tested.tested
+        self._chosen[kept] = (
+            tested.chosen if self._method == "auto" else METHODS.index(self._method)
         )
-        for rows, own in zip(self._clock.timeline.slices, later, strict=True):
-            what = f"a history of {rows.stop - rows.start:,} steps"
-            size = 64 * (rows.stop - rows.start) * len(vectors.metric)
-            require_memory(size, what, "forecast from the latest rows, or merge rare categories")
-            history, slots = vectors.encode(rows)[present[rows]], self._slots[rows][present[rows]]
-            series = _Series(history, slots, own, vectors.metric, unit)
-            yield series.fits(self._periods) if len(history) else {}, history
+        if not self._serves[kept, self._chosen[kept]].all():
+            raise ValueError(
+                "a seasonal forecast needs more than two whole seasons; give their length "
+                "with season=, or a longer history"
+            )
+        if self._slots is not None:
+            if self._basis is not None:
+                series = series._replace(values=self._vectors.encode(rows))
+            later = tested.forecast(series, self._chosen[kept], self._slots[kept])
+            self._later[kept] = self._repaired(later, series)
 
+    def _repaired(self, later: np.ndarray, history: VectorSeries) -> np.ndarray:
+        """Extrapolated vectors made valid: rising, and of one sign if all their history is."""
+        if self._basis is None:
+            return later.clip(0)
+        zero = -self._vectors.origin
+        lowest = np.minimum.reduceat(history.values[:, 0], history.offsets[:-1])[:, None, None]
+        highest = np.maximum.reduceat(history.values[:, -1], history.offsets[:-1])[:, None, None]
+        floors = np.where(lowest >= zero, zero, -np.inf)
+        return np.sort(later).clip(floors, np.where(highest <= zero, zero, np.inf))
 
-def _vectors(column: Column) -> Vectors:
-    return Members(column) if column.content == "set" else vectors_of(column)
+    def cells(self) -> Any:
+        known = (self._chosen >= 0).repeat(self._source.steps)
+        later = self._later.reshape(len(known), self._vectors.width)
+        return self._vectors.finished(self._vectors.decode(later, known))
 
-
-def _mean_errors(fits: dict[str, _Fit]) -> dict[str, float]:
-    return {name: fit.errors.mean() if len(fit.errors) else np.nan for name, fit in fits.items()}
-
-
-def _best(fits: dict[str, _Fit]) -> str:
-    """The method of least error; of those that tie, the simplest."""
-    errors = _mean_errors(fits)
-    return min(errors, key=errors.__getitem__, default="last")
-
-
-def _ratio(error: float, last: float) -> float:
-    return error / last if last else np.inf if error else 1.0
-
-
-def _report(names: list[str], errors: list[list[np.ndarray]]) -> str:
-    own, last = np.hstack([np.empty((2, 0)), *errors])
-    if not len(own):
-        return "too few cells for a back-test"
-    counts = pd.Series(names).value_counts()
-    chosen = (
-        names[0]
-        if len(counts) == 1
-        else ", ".join(f"{n} in {c:,} series" for n, c in counts.items())
-    )
-    return (
-        f"{chosen}: mean error {own.mean():.3g} over {len(own):,} steps, "
-        f"against {last.mean():.3g} for same as last time"
-    )
-
-
-class _Series(NamedTuple):
-    """The vectors of one series at their `slots`, to be forecast at the slots `later`."""
-
-    history: np.ndarray
-    slots: np.ndarray
-    later: np.ndarray
-    metric: np.ndarray
-    unit: float
-
-    def fits(self, periods: list[int]) -> dict[str, _Fit]:
-        steps, slots = len(self.history), self.slots
-        periods = [p for p in periods if p > 1 and slots[-1] - slots[0] >= 2 * p and steps > 4]
-        # A season's first cycle is known only at its end, so it takes no part in any choice.
-        known = max(1, int(np.searchsorted(slots, slots[0] + max(periods, default=0))))
-        smoothed, corrected = self._smoothed(self.history, 0.0)
-        seasonal = []
-        for period in periods:
-            past, later, seen, seen_later = self._season(period)
-            for doubt in _DOUBTS:
-                trust, trust_later = (k / np.maximum(k + doubt, 1) for k in (seen, seen_later))
-                for each in self._smoothed(self.history - past * trust, later * trust_later):
-                    seasonal += each
-        families = smoothed[-1:], smoothed[:1], smoothed[1:], corrected, seasonal
-        first = max(known, int(_WARM_UP * steps))
-        return {
-            name: _chosen_in_turn(family, known, first)
-            for name, family in zip(METHODS, families, strict=True)
-            if family
+    def lines(self) -> pd.DataFrame:
+        """A line for each series and each method that can serve it."""
+        series, methods = np.nonzero(self._serves)
+        errors = self._errors[series, methods]
+        of_last = self._errors[series, 0]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            relative = np.where(errors == of_last, 1.0, errors / of_last)
+        fields = {
+            "series": series,
+            "method": pd.Index(METHODS)[methods],
+            "error": errors,
+            "relative": relative,
+            "steps": self._tested[series],
+            "chosen": methods == self._chosen[series],
         }
+        return pd.DataFrame(fields)
 
-    def _smoothed(self, history: np.ndarray, season: Any) -> tuple[list[_Fit], list[_Fit]]:
-        """A fit for each rate: of the level alone, and with a share of the last error."""
-        levels, last = np.zeros((2, len(_RATES), history.shape[1]))
-        squares, products = np.zeros((2, len(_RATES), len(history)))
-        _smooth(history / self.unit, self.metric.copy(), _RATES, levels, last, squares, products)
-        waits = np.maximum(np.diff(self.slots, prepend=self.slots[0]), 1)
-        before = np.pad(squares[:, :-1], [(0, 0), (1, 0)])
-        # Least squares; two steps' worth of doubt keeps the first estimates near 0.
-        sums, totals = ((part * (waits == 1)).cumsum(axis=1) for part in (products, before))
-        totals += 2 * squares.cumsum(axis=1) / np.arange(1, len(history) + 1) + 1e-300
-        shares = (sums / totals).clip(-_MOST_CARRIED, _MOST_CARRIED)
-        carried = np.pad(shares[:, :-1], [(0, 0), (1, 0)]) ** waits
-        corrected = (squares - 2 * carried * products + carried**2 * before).clip(0)
-        # Each later step's expected error is carried on, and moves the level as a real one would.
-        share, ahead = shares[:, -1:], np.maximum(self.later - self.slots[-1], 1)
-        reach = share**ahead + _RATES[:, None] * (share - share**ahead) / (1 - share)
-        flat = levels[:, None] * np.ones((len(ahead), 1))
-        pairs = (squares, flat), (corrected, flat + reach[:, :, None] * last[:, None])
-        plain, with_errors = (
-            list(map(_Fit, np.sqrt(errors) * self.unit, later * self.unit + season))
-            for errors, later in pairs
+    def report(self) -> str:
+        if not len(series := np.flatnonzero(self._tested)):
+            return "too few cells for a back-test"
+        counts = pd.Index(METHODS)[self._chosen[self._chosen >= 0]].value_counts()
+        names = ", ".join(f"{name} in {count:,} series" for name, count in counts.items())
+        error, of_last = (
+            np.average(self._errors[series, methods], weights=self._tested[series])
+            for methods in (self._chosen[series], 0)
         )
-        return plain, with_errors
-
-    def _season(self, period: int) -> tuple[np.ndarray, ...]:
-        """The season as known before each step, and at the later ones; and how often it was seen.
-
-        It is the mean at a phase of how far steps lay from the mean of the cycle that they ended.
-        """
-        slots, steps = np.maximum.accumulate(self.slots), len(self.slots)
-        ends = np.maximum(slots, slots[0] + period - 1)
-        cycles = Bounds(*(np.searchsorted(slots, ends - side, "right") for side in (period, 0)))
-        rests = self.history - cycles.sums(self.history) / (cycles.stops - cycles.starts)[:, None]
-        phases = self.slots % period
-        order, sizes = np.argsort(phases, kind="stable"), np.bincount(phases, minlength=period)
-        offsets = ragged.offsets_of(sizes)
-        means = Decay(np.full(steps, _SEASON_MEMORY)).means(offsets, rests[order], np.ones(steps))
-        places = np.argsort(order)
-        seen = places - offsets[phases]
-        in_first_cycle = slots < slots[0] + period
-        past = means[places - (seen > 0)]
-        later = self.later % period
         return (
-            past,
-            means[offsets[later + 1] - 1],
-            (seen + in_first_cycle)[:, None],
-            sizes[later, None],
+            f"{names if len(counts) > 1 else counts.index[0]}: mean error {error:.3g} over "
+            f"{self._tested.sum():,} steps, against {of_last:.3g} for same as last time"
         )
 
 
-def _chosen_in_turn(family: list[_Fit], known: int, first: int) -> _Fit:
-    """From step `first` on, the errors of whichever member had done best since step `known`."""
-    errors = np.array([fit.errors[known:] for fit in family])
-    leaders = np.pad(errors.cumsum(axis=1), [(0, 0), (1, 0)]).argmin(axis=0)
-    own = errors[leaders[:-1], np.arange(errors.shape[1])]
-    return _Fit(own[first - known :], family[leaders[-1]].later)
-
-
-@kernel
-def _smooth(
-    history: np.ndarray,
-    metric: np.ndarray,
-    rates: np.ndarray,
-    levels: np.ndarray,
-    last: np.ndarray,
-    squares: np.ndarray,
-    products: np.ndarray,
-) -> None:
-    """For each rate: the final level and error; each error's square, and product with the last."""
-    for r in range(len(rates)):
-        level, error = levels[r], last[r]
-        for k in range(len(level)):
-            level[k] = history[0, k]
-        for t in range(1, len(history)):
-            rate, square, product = max(rates[r], 1 / (t + 1)), 0.0, 0.0
-            for k in range(len(level)):
-                new = history[t, k] - level[k]
-                square, product = (
-                    square + metric[k] * new * new,
-                    product + metric[k] * new * error[k],
-                )
-                level[k], error[k] = level[k] + rate * new, new
-            squares[r, t], products[r, t] = square, product
+def _basis_of(column: Column) -> Basis | None:
+    """Coordinates at Wasserstein distances. Categories need none, since their shares serve."""
+    if holds_categories(column):
+        return None
+    if column.kind == "histogram":
+        return QuantileBasis(column, _PIECES)
+    return IntervalBasis(0.0) if column.plain else IntervalBasis()

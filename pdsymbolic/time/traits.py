@@ -9,8 +9,8 @@ import numpy as np
 from pdsymbolic.arrays.elements import from_numbers
 from pdsymbolic.arrays.wording import short_number
 from pdsymbolic.table import Column
-from pdsymbolic.table.sampling import effective_counts
-from pdsymbolic.time.vectors import Members, Shares
+from pdsymbolic.stats.noise import effective_counts
+from pdsymbolic.time.vectors import category_cells, holds_categories
 
 _CUTS = np.concatenate([[0.002, 0.01, 0.025], np.arange(1, 20) / 20, [0.975, 0.99, 0.998]])
 _QUANTILES = np.arange(1, 40, 2) / 40
@@ -33,7 +33,7 @@ _CLEAR, _COMPARABLE = 3.5, 0.35
 
 def traits_of(column: Column) -> Traits:
     """The traits of one series, with no missing cell."""
-    if Shares.suit(column):
+    if holds_categories(column):
         return _OfCategories(column)
     return _OfHistograms(column) if column.kind == "histogram" else _OfIntervals(column)
 
@@ -174,7 +174,7 @@ class _OfCategories(Traits):
     def __init__(self, column: Column) -> None:
         super().__init__(column)
         self._sets = column.content == "set"
-        cells = (Members if self._sets else Shares)(column).cells
+        cells = category_cells(column)
         shares = cells.sparse(cells.masses())
         means = shares.sum(axis=0) / len(cells)
         variation = shares.power(2).sum(axis=0) / len(cells) / means - means

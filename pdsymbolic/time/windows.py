@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from datetime import timedelta
-from itertools import pairwise
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -17,10 +16,11 @@ from pdsymbolic.runtime.errors import about_column
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_tasks, using_threads
 from pdsymbolic.table import Column, Columns, Weights
+from pdsymbolic.table.timeline import series_of
 from pdsymbolic.time.clock import Clock
 from pdsymbolic.time.pools import mix_windows, pool_windows
 from pdsymbolic.time.sums import Bounds, Decay
-from pdsymbolic.time.vectors import Shares, vectors_of
+from pdsymbolic.time.vectors import category_cells, holds_categories, vectors_of
 
 Data = TypeVar("Data", pd.DataFrame, pd.Series)
 Duration: TypeAlias = "str | timedelta | np.timedelta64 | pd.offsets.BaseOffset"
@@ -117,15 +117,15 @@ class _Windows(Generic[Data]):
         self, column: Column, kept: np.ndarray, average: Callable[[np.ndarray, slice], np.ndarray]
     ) -> Any:
         """Cells from the `average` of the vectors of some rows, which are whole series."""
-        vectors, offsets = vectors_of(column), self._clock.timeline.offsets
-        what = f"averaging {len(kept):,} windows of {len(vectors.metric):,} numbers"
-        require_memory(32 * len(kept) * len(vectors.metric), what, "take fewer series at a time")
+        vectors = vectors_of(column)
+        timeline = self._clock.timeline
+        what = f"averaging {len(kept):,} windows of {vectors.width:,} numbers"
+        require_memory(32 * len(kept) * vectors.width, what, "take fewer series at a time")
 
         def work(rows: slice) -> Any:
             return vectors.decode(average(vectors.encode(rows), rows), kept[self._windows_of(rows)])
 
-        cuts = np.unique(offsets[np.searchsorted(offsets, range(0, offsets[-1], _ROWS_PER_TASK))])
-        runs = [slice(*run) for run in pairwise(np.union1d(cuts, offsets[-1:]).tolist())]
+        runs = [timeline.rows_of(batch) for batch in timeline.batches(_ROWS_PER_TASK)]
         parts = run_tasks(work, runs or [slice(0, 0)])
         return vectors.finished(parts[0]._concat_same_type(parts) if runs[1:] else parts[0])
 
@@ -209,8 +209,8 @@ class Rolling(_Windows[Data]):
 
     def _pool_plain(self, column: Column, given: np.ndarray | None) -> Any:
         bounds, order = self._bounds, self._clock.timeline.order
-        if Shares.suit(column):
-            return pool_windows(Shares(column).cells, bounds, self._least, given)
+        if holds_categories(column):
+            return pool_windows(category_cells(column), bounds, self._least, given)
         unsorted = None if given is None else given[np.argsort(order)]
         rule, weights = self._plain_rule(as_frame(self._data), column.name, unsorted)
         if rule == "mean":
@@ -227,8 +227,8 @@ class Rolling(_Windows[Data]):
         bounds, weights = self._bounds, column.present * (1.0 if given is None else given)
         totals = bounds.sums(weights)
         kept = (bounds.flagged(column.present) >= self._least) & (totals > 0)
-        if Shares.suit(column):
-            return mix_windows(Shares(column).cells.to_kind("modal"), bounds, weights, kept)
+        if holds_categories(column):
+            return mix_windows(category_cells(column).to_kind("modal"), bounds, weights, kept)
 
         def average(vectors: np.ndarray, rows: slice) -> np.ndarray:
             windows = self._windows_of(rows)
@@ -296,17 +296,24 @@ class Ewm(_Windows[Data]):
     ) -> None:
         clock = Clock.read(as_frame(data), on) if times is None else _clock_at(data, times, on)
         super().__init__(data, clock, min_periods or 0, columns)
-        if timed := not (halflife is None or is_number(halflife)):
+        timed = not (halflife is None or is_number(halflife))
+        by_halflife_alone = (com, span, alpha) == (None, None, None)
+        if timed:
             clock.require_times("halflife")
             seconds = pd.Timedelta(halflife) / pd.Timedelta(seconds=1)
-            if not seconds > 0 or (com, span, alpha) != (None, None, None):
-                raise ValueError("give a positive halflife, and leave out com, span and alpha")
-            factors = 0.5 ** (np.nan_to_num(clock.timeline.waits) / seconds)
+            if not seconds > 0:
+                raise ValueError(f"halflife must be positive; got {halflife!r}")
+            if not (adjust or by_halflife_alone):
+                raise ValueError(
+                    "adjust=False with a duration as halflife takes no com, span or alpha; "
+                    "leave them out"
+                )
+            kept = 0.5 if by_halflife_alone else _kept_per_row(com, span, None, alpha)
+            factors = kept ** (np.nan_to_num(clock.timeline.waits) / seconds)
         elif times is not None:
             raise ValueError("times= needs a duration as halflife, such as '3D'")
-        else:  # the second mean of (1, 0) is what the first row keeps
-            probe = pd.Series([1.0, 0.0]).ewm(com, span, halflife, alpha, adjust=False)
-            factors = np.full(len(data), probe.mean().iloc[1])
+        else:
+            factors = np.full(len(data), _kept_per_row(com, span, halflife, alpha))
         self._decay = Decay(factors, bool(adjust), bool(ignore_na), timed)
 
     def _barycenters(self, column: Column, given: np.ndarray | None) -> Any:
@@ -323,6 +330,11 @@ class Ewm(_Windows[Data]):
         return self._averaged(column, kept, average)
 
 
+def _kept_per_row(*decay: Any) -> float:
+    """The weight that a row keeps one step later, as pandas reads com, span, halflife and alpha."""
+    return pd.Series([1.0, 0.0]).ewm(*decay, adjust=False).mean().iloc[1]
+
+
 def _clock_at(data: pd.DataFrame | pd.Series, times: Any, on: Hashable | None) -> Clock:
     """The clock with other times; the series of a MultiIndex stay."""
     if np.ndim(times) != 1 or len(times) != len(data):
@@ -331,5 +343,5 @@ def _clock_at(data: pd.DataFrame | pd.Series, times: Any, on: Hashable | None) -
         )
     if data.index.nlevels == 1:
         return Clock.of_level(pd.Index(times), 0)
-    series = data.index.droplevel(Clock.read(as_frame(data), on).level).factorize(False, False)[0]
+    series = series_of(data.index, Clock.read(as_frame(data), on).level)[0]
     return Clock.of_level(pd.MultiIndex.from_arrays([series, times]), 1)

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pdsymbolic as pds
+from pdsymbolic.time.backtest import METHODS
 from tests.time.series import daily, wandering
 
 LEVELS = (np.arange(2000) + 0.5) / 2000
@@ -24,7 +25,7 @@ def distances(first, second):
 
 def test_flight_delays_beat_yesterday_and_the_barycenter_by_five_percent(delays):
     days = np.arange(120, 365, 2)
-    forecasts = pd.concat([delays.iloc[:day].sym.forecast() for day in days])
+    forecasts = pd.concat({day: delays.iloc[:day] for day in days}).sym.forecast().droplevel(0)
     assert forecasts.index.equals(delays.index[days])
     quantiles = delays.sym.quantile(LEVELS).to_numpy()
     barycenters = quantiles.cumsum(axis=0)[days - 1] / days[:, None]
@@ -40,13 +41,14 @@ def test_the_backtest_is_what_each_method_would_have_forecast():
     values = wandering(rng, (50,), 0.6) + 3 * (np.arange(50) % 4 == 0) - 1
     values = pd.Series(values, name="x").drop([30, 41])
     table = values.sym.backtest(season=4).loc["x"]
-    assert table.index.tolist() == ["last", "barycenter", "smoothing", "autoregression", "seasonal"]
+    assert table.index.tolist() == list(METHODS)
     assert table["chosen"].idxmax() == table["error"].idxmin() == "seasonal"
     for method, line in table.iterrows():
-        errors = [
-            abs(values.iloc[:row].sym.forecast(2, method, season=4)[time] - values[time])
-            for row, time in list(enumerate(values.index))[-line["steps"] :]
-        ]
+        rows = range(len(values) - line["steps"], len(values))
+        # A missing value just before the time to forecast makes that time the next one.
+        pasts = {row: values.reindex(range(values.index[row])) for row in rows}
+        found = pd.concat(pasts, names=["row", "t"]).sym.forecast(1, method, season=4, on="t")
+        errors = abs(found.to_numpy() - values.iloc[rows].to_numpy())
         assert line["error"] == pytest.approx(np.mean(errors))
         assert line["relative"] == pytest.approx(np.mean(errors) / table["error"]["last"])
     report = values.sym.forecast(season=4).attrs["backtest"]["x"]
@@ -63,6 +65,59 @@ def test_each_series_gets_the_method_that_suits_it():
     assert 0.9 < chosen["relative"].iloc[2] <= 1
     week = table.sym.forecast(7)["x"].loc[1]
     assert_allclose(week.sym.mean(), 2.0 * (week.index.day_of_week >= 5), atol=0.2)
+
+
+def test_steady_growth_goes_on():
+    rng = np.random.default_rng(0)
+    index = pd.MultiIndex.from_product([range(30), pd.date_range("1980", periods=40, freq="YS")])
+    values = pd.Series((2 * np.arange(40) + rng.normal(0, 3, (30, 40))).ravel(), index)
+    found = values.sym.forecast(10).to_numpy().reshape(30, 10)
+    assert_allclose(found.mean(axis=0), 2 * np.arange(40, 50), atol=1.5)
+    assert (found[:, -1] - found[:, 0] > 10).all()
+
+
+def test_the_horizon_decides_the_method_and_weeks_have_a_yearly_season():
+    rng = np.random.default_rng(0)
+    weeks = np.arange(186)
+    truth = 10 * np.sin(2 * np.pi * weeks / 52) + 2 * wandering(rng, (20, 186), 0.8)
+    index = pd.MultiIndex.from_product([range(20), pd.date_range("2020", periods=160, freq="W")])
+    found = pd.Series(truth[:, :160].ravel(), index).sym.forecast(26).to_numpy().reshape(20, 26)
+    assert abs(found - truth[:, 160:]).mean() < abs(truth[:, 108:134] - truth[:, 160:]).mean()
+
+
+def test_errors_over_a_horizon_and_the_seasonal_naive_follow_their_definitions():
+    values = pd.Series(np.random.default_rng(0).normal(size=40), name="x")
+    table = values.sym.backtest(steps=3, season=5).loc["x"]
+    past = values.to_numpy()
+    targets = np.arange(7, 37)[:, None] + [1, 2, 3]
+    assert (table["steps"] == len(targets)).all()
+    assert table["error"]["last"] == pytest.approx(abs(past[targets] - past[7:37, None]).mean())
+    wanted = abs(past[targets] - past[targets - 5]).mean()
+    assert table["error"]["seasonal_naive"] == pytest.approx(wanted)
+    assert_allclose(values.sym.forecast(7, "seasonal_naive", season=5), np.resize(past[-5:], 7))
+
+
+def test_the_error_of_histograms_is_their_wasserstein_distance(delays):
+    line = delays.sym.backtest().loc["dep_delay", "last"]
+    quantiles = delays.sym.quantile(LEVELS).to_numpy()
+    wanted = distances(quantiles[1:], quantiles[:-1])[-line["steps"] :].mean()
+    assert line["error"] == pytest.approx(wanted, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("freq", "known"),
+    [("B", 5), ("bh", 80), ("SMS", 25), (pd.offsets.CDay(weekmask="Mon Tue Wed Thu Fri Sat"), 30)],
+)
+def test_the_index_has_its_own_calendar(freq, known):
+    times = pd.date_range("2024-01-01", periods=known + 3, freq=freq)
+    assert pd.Series(1.0, times[:known]).sym.forecast(3).index.equals(times[known:])
+    shops = pd.Series(1.0, pd.MultiIndex.from_product([["a"], times[:known]]))
+    assert shops.sym.forecast(3).loc["a"].index.equals(times[known:])
+
+
+def test_small_whole_numbers_count_on():
+    steps = pd.Index(np.arange(100, 127, dtype="int8"))
+    assert pd.Series(1.0, steps).sym.forecast(3).index.tolist() == [127, 128, 129]
 
 
 def test_an_autoregression_returns_to_its_mean():

@@ -246,3 +246,11 @@ def test_cells_with_and_without_counts_do_not_share_a_window():
     assert cells.sym.rolling(1).pool().notna().all()
     with pytest.raises(ValueError, match=r"column 'c'.*with_counts"):
         cells.sym.rolling(2).pool()
+
+
+def test_a_decay_beside_a_timed_halflife_is_as_in_pandas():
+    values = pd.Series([1.0, 2, 3], pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-05"]))
+    options = {"com": 3, "halflife": "1D", "times": values.index}
+    assert_allclose(values.sym.ewm(**options).mean(), values.ewm(**options).mean())
+    with pytest.raises(ValueError, match="leave them out"):
+        values.sym.ewm(**options, adjust=False)
