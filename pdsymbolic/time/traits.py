@@ -8,8 +8,8 @@ import numpy as np
 
 from pdsymbolic.arrays.elements import from_numbers
 from pdsymbolic.arrays.wording import short_number
-from pdsymbolic.table import Column
 from pdsymbolic.stats.noise import effective_counts
+from pdsymbolic.table import Column
 from pdsymbolic.time.vectors import category_cells, holds_categories
 
 _CUTS = np.concatenate([[0.002, 0.01, 0.025], np.arange(1, 20) / 20, [0.975, 0.99, 0.998]])
