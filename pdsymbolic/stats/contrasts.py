@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pdsymbolic.arrays import interval_array
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column
 from pdsymbolic.stats.noise import effective_counts, with_all_counts
@@ -69,13 +70,10 @@ class Contrasts:
             find = _of_numbers if column.is_numeric and column.levels is None else _of_categories
             with about_column(column.name):
                 contrasts = list(find(column, labels, weights))
-            describes = column.name in describing
-            least = _least_effects(column, labels, len(contrasts), describes)
-            for contrast in contrasts:
-                effects = np.where(abs(contrast.effects) >= least, contrast.effects, 0.0)
-                if effects.any():
-                    found.append(contrast._replace(effects=effects, describing=describes))
-        return cls(found)
+                missing = list(_of_missing(column, labels, weights))
+            found += _clear(contrasts, column, labels, column.name in describing)
+            found += _clear(missing, column, labels, describing=True)
+        return cls(found + _of_sizes(table, labels, weights))
 
     def ranked(self, top: int | None, all_categories: bool = False) -> pd.DataFrame:
         """Lines of a `cluster` and a `place` in `traits`, each cluster's strongest first.
@@ -86,7 +84,8 @@ class Contrasts:
         if not self.traits:
             return pd.DataFrame({"cluster": [], "place": []}, dtype=np.int64)
         strengths = np.array([contrast.strengths for contrast in self.traits])
-        columns = pd.Series([contrast.trait.column for contrast in self.traits]).factorize()[0]
+        sources = [(contrast.trait.column, contrast.describing) for contrast in self.traits]
+        columns = pd.Series(sources).factorize()[0]
         places, clusters = np.nonzero(strengths)
         lines = pd.DataFrame({"cluster": clusters, "place": places, "column": columns[places]})
         lines["effect"] = strengths[places, clusters]
@@ -196,6 +195,47 @@ def _of_categories(column: Column, labels: np.ndarray, weights: Any) -> Iterator
                 continue  # it mirrors True
             trait = replace(trait, statistic="is")
         yield Contrast(trait, shares[:, place], _cohens_h(shares[:, place]), len(categories) > 2)
+
+
+def _of_missing(column: Column, labels: np.ndarray, weights: Any) -> Iterator[Contrast]:
+    """The mean row's share of records with no value. A missing cell lacks them all."""
+    shares = np.nan_to_num(column.cells.known_tally().missing_share())
+    shares = np.where(column.present, shares, 1.0)
+    if shares.any():
+        means = means_and_overall(shares[:, None], np.ones(len(labels)), labels, weights)[:, 0]
+        yield Contrast(Trait.of(column, "missing"), means, _cohens_h(means))
+
+
+def _of_sizes(table: Table, labels: np.ndarray, weights: Any) -> list[Contrast]:
+    """The median row's number of records in the fullest column, unless a plain column has it."""
+    counted = [column for column in table.columns if column.cells.tally is not None]
+    if not counted:
+        return []
+    fullest = max(counted, key=lambda column: np.nansum(column.cells.tally.count))
+    counts = fullest.cells.tally.count
+    numbers = (column.cells.numbers()[0] for column in table.columns if column.content == "number")
+    if any(np.array_equal(values, counts) for values in numbers):
+        return []
+    sizes = Column(fullest.name, interval_array(counts, counts), plain=True)
+    medians = [
+        contrast._replace(trait=Trait.of(fullest, "count"))
+        for contrast in _of_numbers(sizes, labels, weights)
+        if contrast.trait == Trait.of(sizes, "quantile", 0.5)
+    ]
+    return _clear(medians, sizes, labels, describing=True)
+
+
+def _clear(
+    contrasts: list[Contrast], column: Column, labels: np.ndarray, describing: bool
+) -> list[Contrast]:
+    """Those with an effect to report, and with 0 for their other effects."""
+    least = _least_effects(column, labels, len(contrasts), describing) if contrasts else 0
+    found = []
+    for contrast in contrasts:
+        effects = np.where(abs(contrast.effects) >= least, contrast.effects, 0.0)
+        if effects.any():
+            found.append(contrast._replace(effects=effects, describing=describing))
+    return found
 
 
 def _least_effects(column: Column, labels: np.ndarray, traits: int, describing: bool) -> Any:

@@ -59,3 +59,15 @@ def test_heaped_prices_that_hardly_differ_are_no_trait():
     described = pds.to_symbolic(records.groupby(shopper)).sym.cluster(2).describe(None)
     assert "share of a in shop" in described["trait"].tolist()
     assert "median of price" not in described["trait"].tolist()
+
+
+def test_sizes_and_missing_shares_describe_clusters():
+    rng = np.random.default_rng(0)
+    shopper = np.repeat(np.arange(60), np.repeat([40, 200], [20, 40]) + np.arange(60) % 5)
+    light = shopper < 20
+    records = pd.DataFrame({"x": rng.normal(3.0 * light), "y": rng.normal(size=len(light))})
+    records.loc[light & (rng.random(len(light)) < 0.8), "y"] = np.nan
+    fit = pds.to_symbolic(records.groupby(shopper)).sym.cluster(2)
+    values = fit.describe().loc[0].set_index("trait")["value"]
+    assert values["number of records in x"] == 42
+    assert values["share missing in y"] == pytest.approx(0.8, abs=0.05)

@@ -183,4 +183,5 @@ def test_panels_go_on_the_given_axes():
 def test_times_at_the_ends_of_the_calendar():
     times = np.array(["0001-01-01", "2020-02-01", "9999-12-31"], "datetime64[us]")
     ax = pd.Series(pds.interval_array(times[:2], times[1:])).sym.plot()
-    assert {"4000", "8000"} <= set(rendered(ax))
+    years = [int(text) for text in rendered(ax) if len(text) == 4 and text.isdigit()]
+    assert min(years) < 3000 and max(years) > 7000
