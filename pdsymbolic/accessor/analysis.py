@@ -7,7 +7,7 @@ from collections.abc import Hashable
 import pandas as pd
 
 from pdsymbolic.accessor.base import FrameMethods
-from pdsymbolic.analysis import PCA, Regression, covariance, pca, regression, summaries
+from pdsymbolic.analysis import PCA, Regression, covariance, features, pca, regression, summaries
 from pdsymbolic.runtime.threads import using_threads
 from pdsymbolic.table import Columns, Table, Weights
 
@@ -54,6 +54,45 @@ class AnalysisMethods(FrameMethods):
         """
         with using_threads(n_jobs):
             return summaries.describe(Table.read(self._frame, columns, weights), top)
+
+    def summary(
+        self,
+        *,
+        columns: Columns = None,
+        top: int | None = features.TOP_CATEGORIES,
+        n_jobs: int | None = None,
+    ) -> pd.DataFrame:
+        """Turn each row's cells into plain numbers, for a spreadsheet or a tree model.
+
+        Parameters
+        ----------
+        columns : list, optional
+            By default, all but ids, free text and the times of the records.
+        top : int or None
+            How many of a column's commonest categories to list. None lists all.
+        n_jobs : int, optional
+            Threads to use; by default, all cores.
+
+        Returns
+        -------
+        DataFrame
+            The same rows. Cells made from records give `x_count` and the share `x_missing`. A
+            histogram gives `x_mean`, `x_std`, `x_min`, `x_q10`, `x_q25`, `x_median`, `x_q75`,
+            `x_q90` and `x_max`; an interval `x_min`, `x_max`, `x_midpoint` and `x_width`; and
+            categories a share each, as in `shop=fuel`, with the rest in `shop=(other)`. Plain
+            numbers and flags keep their names. Durations count days, and dates stay dates.
+
+        Examples
+        --------
+        >>> sales = pd.DataFrame({"who": list("aab"), "shop": ["food", "fuel", "fuel"]})
+        >>> pds.to_symbolic(sales, by="who").sym.summary()
+             shop_count  shop_missing  shop=food  shop=fuel
+        who
+        a           2.0           0.0        0.5        0.5
+        b           1.0           0.0        0.0        1.0
+        """
+        with using_threads(n_jobs):
+            return features.summary(self._frame, columns, top)
 
     def cov(
         self,
