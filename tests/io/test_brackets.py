@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 
 import pdsymbolic as pds
 
@@ -216,7 +215,7 @@ def test_the_decimal_mark_can_be_given():
 @pytest.mark.parametrize(
     "run",
     [
-        "Boeing 737-800|Boeing 747-400",
+        "7-Eleven|24-7 shop|Spar",
         "2019-20|2020-21",
         "2020-01-05|2020-01-06",
         "1|2|3+",
@@ -231,6 +230,21 @@ def test_categories_stay_categories_unless_bins_are_asked_for(run):
     labels = run.split("|")
     counts = [5, 7, 30][: len(labels)]
     assert gathered(labels, counts) == pds.ModalValue(dict(zip(labels, counts, strict=True)))
+
+
+@pytest.mark.parametrize(
+    "run", ["Boeing 737-800|Boeing 747-400", "Age 0-4|Age 10-14", "1-9 rods|1-2 furlongs"]
+)
+def test_brackets_that_cannot_be_joined_are_categories_only_with_a_warning(run):
+    with pytest.warns(UserWarning, match="read as categories"):
+        cell = gathered(run.split("|"))
+    assert cell == gathered(run.split("|"), kind="modal")
+
+
+@pytest.mark.parametrize("run", ["0-4|05-Sep|Oct-14|15-19", "0-4|9/5/2021|10/14/2021"])
+def test_brackets_that_a_spreadsheet_made_dates_are_refused(run):
+    with pytest.raises(ValueError, match="most labels are bins, but not"):
+        gathered(run.split("|"))
 
 
 @pytest.mark.parametrize("option", [{"top": 9}, {"bottom": 0}, {"mean": 3}, {"cumulative": True}])
@@ -279,8 +293,10 @@ def test_subtotals_are_checked_and_passed_over():
     labels = ["Y_LT75", "Y75-79", "Y_GE75", "Y_GE80", "Y80-84", "Y_GE85"]
     cell = gathered(labels, [900, 50, 100, 50, 30, 20], bottom=0, top=100)
     assert cell == H([0, 75, 80, 85, 100], [900, 50, 30, 20])
+    cell = gathered(labels, [900, 50, 100, 50, None, None], bottom=0, top=100)
+    assert cell == H([0, 75, 80, 100], [900, 50, 50])
     with pytest.raises(ValueError, match="'Y_GE80' overlaps others, and is not their sum"):
-        gathered(labels, [900, 50, 50, 50, None, None], bottom=0, top=100)
+        gathered(labels, [900, 50, 100, 90, 30, 20], bottom=0, top=100)
 
 
 @pytest.mark.parametrize(
@@ -325,7 +341,7 @@ def test_other_cumulative_tables():
 def test_series_may_have_different_buckets():
     lines = pd.DataFrame({"k": list("aaabb"), "le": [1, 2, 4, 1, 4], "n": [1, 2, 4, 1, 4]})
     cells = pds.from_long(lines, "k", "le", "n", cumulative=True)["le"]
-    assert_allclose(cells.sym.proportions(), [[0.25, 0.25, 0.5]] * 2)
+    assert cells.tolist() == [H([0, 1, 2, 4], [1, 1, 2]), H([0, 1, 4], [1, 3])]
 
 
 def test_a_file_of_cells_may_have_the_same_labels(tmp_path):
@@ -380,6 +396,7 @@ def test_counted_things_meet_a_mean_and_must_not_overlap():
     [
         ("0-6 mo|6-12 mo|1-2 yr", [0, 0.5, 1, 2]),
         ("0-8 oz|8 oz-2 lb|2-3 lb", [0, 0.5, 2, 3]),
+        ("500MB-1GB|1GB-2GB", [0.5, 1, 2]),
         ("$0-$1M|$1M-$1B|$1-2B", [0, 1e6, 1e9, 2e9]),
         ("0-50 cents|50-100 cents|$1-$2|$2-$3", None),
         ("0-10|10-90|1-2 gross|2-3 gross", None),
@@ -407,6 +424,7 @@ def test_an_outer_bin_with_no_bound_is_refused(labels):
 
 
 def test_years_that_are_cut_short():
+    assert gathered(["2000-2009", "2010-19"]).edges.tolist() == [2000, 2010, 2020]
     assert gathered(["1990-94", "1995-04", "2005-09"]).edges.tolist() == [1990, 1995, 2005, 2010]
 
 

@@ -105,7 +105,7 @@ class TestTotals:
     def test_a_blank_that_hides_mass_leaves_the_cell_missing(self, labels, blank):
         rows = [[500, blank, 497, 1000], [500, blank, 500, 1000], [1, 2, 3, 6]]
         for gather in both_ways(pd.DataFrame(rows, columns=[*labels, "Total"])):
-            with pytest.warns(UserWarning, match="rows 0 .* left missing") as caught:
+            with pytest.warns(UserWarning, match="row 0 .* left missing") as caught:
                 cells = gather()
             assert caught[0].filename == __file__
             assert cells.isna().tolist() == [True, False, False]
@@ -190,7 +190,7 @@ def test_a_total_among_other_columns_is_used_only_if_it_is_theirs():
     frame = pd.DataFrame(
         {"total_area": 9.5, "total_pop": [7, 9, 20], "0-4": [3, 4, 5], "5-9": [4, 5, None]}
     )
-    with pytest.warns(UserWarning, match="rows 2 "):
+    with pytest.warns(UserWarning, match="row 2 "):
         assert pds.from_wide(frame, "x").columns.tolist() == ["total_area", "total_pop", "x"]
     assert pds.from_wide(frame.drop(columns="total_pop"), "x")["x"].notna().all()
 
@@ -249,7 +249,7 @@ class TestEnds:
         for gather in self.ways(frame, bottom=10, mean="m", top=99):
             assert gather().sym.upper.tolist()[:2] == [70, 99]
         for gather in self.ways(frame, bottom=10, mean="m"):
-            with pytest.raises(ValueError, match="top bin is open in row 1"):
+            with pytest.raises(ValueError, match="top bin is open in row 'b'"):
                 gather()
 
     def test_ends_may_differ_by_row(self):

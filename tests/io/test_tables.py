@@ -84,7 +84,7 @@ def test_given_edges_and_gaps():
         ({"x(0-4)": 1, "x(0-9)": 1}, {}, "overlap"),
         ({"x(0-4)": 1, "x(4-9)": 1, "x(other)": 2}, {}, "but not 'other'"),
         ({"x(a)": 1, "x(b)": 1}, {"edges": [0, 1]}, "2 bins need 3 edges"),
-        ({"x(a)": 1, "x(b)": -1}, {}, "negative mass in row 0"),
+        ({"x(a)": 1, "x(b)": -1}, {}, "negative or infinite count in row 0"),
         ({"x(a)": 1, "x(b)": "many"}, {}, "not numbers"),
         ({"x(a)": 1, "x(b)": 1, "x": 1}, {}, "two columns named 'x'"),
         ({"x(a)": 1, "x(b)": 1}, {"top": {"y": 1}}, "top names 'y'"),
@@ -148,6 +148,14 @@ def test_long_round_trip(names):
         assert cells_of(back[name]) == cells_of(frame[name])
 
 
+def test_the_long_form_keeps_ranges_and_shared_bins():
+    cells = pds.histogram_array([0, 10, 20], [[1, 1], [0, 1], None])
+    frame = pd.DataFrame({"x": cells.with_ranges([2, 11, np.nan], [15, 12, np.nan]), "y": cells})
+    back = pds.from_long(frame.sym.to_long(), "row")
+    assert_frame_equal(back, frame.rename_axis("row"))
+    assert back["x"].sym.edges.tolist() == [0, 10, 20]
+
+
 @pytest.mark.parametrize("rows", [[], [-1]])
 def test_empty_and_missing_tables(rows):
     frame = tables.mixed(3).reindex(rows).set_axis([0, 1, (2, 3), "s"], axis=1)
@@ -164,9 +172,9 @@ def test_long_lines_with_their_own_bins():
     result = pds.from_long(lines, "area", ("from", "to"), "n", top=9)["histogram"]
     assert cells_of(result) == [H([0, 2, 5, 9], [3, 0, 1]), H([0, 1], [1]), None]
     assert pds.from_long(lines[:0], "area", ("from", "to"), "n").empty
-    with pytest.raises(ValueError, match="overlaps another in row 0"):
+    with pytest.raises(ValueError, match="overlaps another in row 'b'"):
         pds.from_long(lines.assign(to=7), "area", ("from", "to"), "n")
-    with pytest.raises(ValueError, match="negative or infinite count in row 2"):
+    with pytest.raises(ValueError, match="negative or infinite count in row 'b'"):
         pds.from_long(lines.assign(n=[1, 1, -1, 1, 2]), "area", ("from", "to"), "n", top=9)
 
 
@@ -184,7 +192,7 @@ def test_long_labels_match_a_crosstab():
 
 def test_long_errors():
     lines = pd.DataFrame({"k": 1, "v": ["old", "young", None], "n": 1})
-    with pytest.raises(ValueError, match="no bin or category in row 2"):
+    with pytest.raises(ValueError, match="no bin or category in row 1"):
         pds.from_long(lines, "k", "v", "n")
     with pytest.raises(ValueError, match=r"order of the bins.*Categorical"):
         pds.from_long(lines, "k", "v", edges=[0, 1, 2])

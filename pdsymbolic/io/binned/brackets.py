@@ -164,6 +164,20 @@ def _in_context(bracket: Bracket, all_of_them: Sequence[Bracket]) -> Bracket:
     return bracket
 
 
+def first_spellings(labels: Sequence[Hashable], decimal: str | None) -> np.ndarray:
+    """For each label, the position of the first that differs only as `1.0` does from `1`."""
+    firsts: dict[Hashable, int] = {}
+    places = np.arange(len(labels))
+    for place, bracket in enumerate(read_brackets(labels, decimal)):
+        if bracket:
+            text = plain_text(bracket.label)
+            for numeral in bracket.phrase.numerals:
+                text = text.replace(numeral.text, "", 1)
+            key = (bracket.low, bracket.high, bracket.phrase.form, text.strip("+"))
+            places[place] = firsts.setdefault(key, place)
+    return places
+
+
 def rising(brackets: Sequence[Bracket]) -> list[int]:
     """The positions of the brackets from lowest to highest."""
     return sorted(range(len(brackets)), key=lambda k: (brackets[k].low, brackets[k].high))
@@ -187,12 +201,16 @@ def bounds_of(brackets: Sequence[Bracket]) -> tuple[np.ndarray, np.ndarray]:
     for k, (below, above, gap) in enumerate(joints):
         pair = f"the bins {below.label!r} and {above.label!r}"
         if overlap(below, above):
-            raise ValueError(f"{pair} overlap; leave one out, or pass cumulative=True")
+            raise ValueError(
+                f"{pair} overlap; leave one out, or pass cumulative=True or kind='modal'"
+            )
         if below.is_exact and above.is_exact:
             continue
         # Among 0-1 and 1-2, the step from there to 3-4 is a whole bracket.
         if gap > min(below.step, above.step) or (touching and 0 < below.high - below.low <= gap):
-            raise ValueError(f"{pair} do not meet; add the bracket between them, or give edges=")
+            raise ValueError(
+                f"{pair} do not meet; add the bracket between them, or give edges= or kind='modal'"
+            )
         if not gap and below.holds_high and not above.holds_low and stepped >= below.step:
             lower[k + 1] += stepped  # 0-4, 5-9, over 9
         upper[k] = lower[k + 1]

@@ -2,26 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
+import pandas as pd
 
 from pdsymbolic.arrays import HistogramArray
+from pdsymbolic.io.binned.options import TableOptions, name_rows, reject
 from pdsymbolic.maths import ragged
-from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.threads import run_rows
 
 #: A mean that would stretch or shrink the brackets more than this belongs to other records.
 _LARGEST_STRETCH = 3
-
-
-class OpenEnds(NamedTuple):
-    """Each is one number or one for each row, with NaN where it is not given."""
-
-    bottom: float | np.ndarray = np.nan
-    top: float | np.ndarray = np.nan
-    mean: float | np.ndarray | None = None
 
 
 def close_rows(
@@ -30,7 +21,7 @@ def close_rows(
     last_but_one: np.ndarray,
     last: np.ndarray,
     present: np.ndarray,
-    ends: OpenEnds,
+    ends: TableOptions,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's bottom and top edge, from its two edges at either end.
 
@@ -42,27 +33,31 @@ def close_rows(
         if np.isfinite(last)[present].all() and present.any():
             raise ValueError("mean= closes an open top bin, and there is none; leave mean= out")
         top = np.where(np.isfinite(last) | np.isnan(ends.mean), top, last_but_one)
-    for option, edge in [("bottom", bottom), ("top", top)]:
-        unclosed = present & ~np.isfinite(edge)
-        remedy = f"close it at a plausible finite value with {option}="
-        if unclosed.any() and unclosed[present].all():
-            other = " or so that it meets a mean=" * (option == "top")
+    for option, edge, other in [("bottom", bottom, ""), ("top", top, " or so that it meets mean=")]:
+        reject(
+            present & ~np.isfinite(edge),
+            ends.index,
+            f"the {option} bin is open",
+            f"close it at a plausible finite value with {option}={other}, "
+            'or pass kind="modal" to keep the bins as categories',
+        )
+    for sides in [(bottom, second), (last_but_one, top)]:
+        if (falling := present & (sides[0] > sides[1])).any():
+            low, high = (np.broadcast_to(side, falling.shape)[falling][0] for side in sides)
             raise ValueError(
-                f"the {option} bin is open; {remedy}{other}, "
-                'or pass kind="modal" to keep the bins as categories'
-            )
-        reject_rows(unclosed, f"the {option} bin is open", remedy)
-    for low, high in [(bottom, second), (last_but_one, top)]:
-        if (falling := present & (low > high)).any():
-            low, high = low[falling][0], high[falling][0]
-            raise ValueError(
-                f"a bin runs from {low:g} down to {high:g}; correct it, top= or bottom="
+                f"a bin runs from {low:g} down to {high:g} in {name_rows(falling, ends.index)}; "
+                "correct it, top= or bottom="
             )
     return bottom, top
 
 
 def meet_means(
-    wanted: np.ndarray, least: np.ndarray, share: np.ndarray, bottom: np.ndarray, top: np.ndarray
+    wanted: np.ndarray,
+    least: np.ndarray,
+    share: np.ndarray,
+    bottom: np.ndarray,
+    top: np.ndarray,
+    index: pd.Index,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's top edge, and the factor by which its edges move away from the bottom one.
 
@@ -75,21 +70,23 @@ def meet_means(
         top = np.where(widened, top + 2 * (wanted - least) / share, top)
         alone = widened | np.isnan(wanted) | (wanted == least)
         stretch = np.where(alone, 1.0, (wanted - bottom) / (least - bottom))
-    reject_rows(
+    reject(
         (stretch < 1 / _LARGEST_STRETCH) | (stretch > _LARGEST_STRETCH) | np.isinf(wanted),
+        index,
         "a mean far from any that the bins allow",
         "give it in the unit of the bins, or make it missing and give top=",
     )
     return top, stretch
 
 
-def close_grid(grid: np.ndarray, masses: np.ndarray, ends: OpenEnds) -> HistogramArray:
+def close_grid(grid: np.ndarray, masses: np.ndarray, ends: TableOptions) -> HistogramArray:
     """Rows of masses on a grid whose outer edges may be infinite. `masses` is taken over."""
     outer = grid[[0, 1, -2, -1], None]
-    if ends.mean is None and np.ndim(ends.bottom) == np.ndim(ends.top) == 0:
-        bottom, top = close_rows(outer[0], outer[1], outer[2], outer[3], np.ones(1, bool), ends)
-        return HistogramArray.on_grid(np.concatenate([bottom, grid[1:-1], top]), masses)
     count, bins = masses.shape
+    if count and ends.mean is None and ends.bottom.ndim == ends.top.ndim == 0:
+        everywhere = np.ones(count, bool)
+        bottom, top = close_rows(outer[0], outer[1], outer[2], outer[3], everywhere, ends)
+        return HistogramArray.on_grid(np.concatenate([bottom, grid[1:-1], top]), masses)
     offsets = ragged.even_offsets(count, bins)
     present = ragged.scale_to_one(offsets, masses.ravel())
     outer = np.broadcast_to(outer, (4, count))
@@ -102,9 +99,8 @@ def close_grid(grid: np.ndarray, masses: np.ndarray, ends: OpenEnds) -> Histogra
         places = np.arange(bins)
         parts = np.array([inner[:-1] + inner[1:], places == 0, places == bins - 1]) @ masses.T
         least = (parts[0] + parts[1] * bottom + parts[2] * top) / 2
-        top, stretch = meet_means(
-            np.where(present, ends.mean, np.nan), least, parts[2], bottom, top
-        )
+        wanted = np.where(present, ends.mean, np.nan)
+        top, stretch = meet_means(wanted, least, parts[2], bottom, top, ends.index)
     run_rows(_fill_edges, count, inner, bottom, top, stretch, edges)
     if not present.all():
         offsets, masses, edges = ragged.offsets_of(present * bins), masses[present], edges[present]
@@ -134,16 +130,16 @@ def _fill_edges(
 
 def close_bins(
     rows: np.ndarray,
-    count: int,
     lower: np.ndarray,
     upper: np.ndarray,
     masses: np.ndarray,
-    ends: OpenEnds,
+    ends: TableOptions,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same for bins that each have their own bounds, which are open if missing or infinite."""
     open_below, open_above = ~np.isfinite(lower), ~np.isfinite(upper)
     if ends.mean is None and not open_below.any() and not open_above.any():
         return lower, upper
+    count = len(ends.index)
     first, second, last_but_one, last = np.zeros((4, count))
     first[rows[open_below]], second[rows[open_below]] = -np.inf, upper[open_below]
     last[rows[open_above]], last_but_one[rows[open_above]] = np.inf, lower[open_above]
@@ -158,9 +154,8 @@ def close_bins(
     bottom = np.full(count, np.inf)
     np.minimum.at(bottom, rows, lower)
     wanted = np.where(present, ends.mean, np.nan)
-    top, stretch = meet_means(
-        wanted, least, np.bincount(rows, shares * open_above, count), bottom, top
-    )
+    top_share = np.bincount(rows, shares * open_above, count)
+    top, stretch = meet_means(wanted, least, top_share, bottom, top, ends.index)
     bounds = np.array([lower, np.where(open_above, top[rows], upper)])
     moved = np.flatnonzero(stretch[rows] != 1)
     origin = bottom[rows[moved]]

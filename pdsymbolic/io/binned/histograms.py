@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pandas.api.types import is_hashable, is_list_like, is_number
 
 from pdsymbolic.arrays import HistogramArray
 from pdsymbolic.arrays.edges import check_edges
@@ -17,91 +15,24 @@ from pdsymbolic.io.binned.brackets import (
     Bracket,
     are_counted,
     bounds_of,
-    overlap,
     read_brackets,
     require_read,
     rising,
     whole_bounds_of,
 )
-from pdsymbolic.io.binned.counts import last_digit, read_counts, sum_rows
-from pdsymbolic.io.binned.cumulative import difference
-from pdsymbolic.io.binned.ends import OpenEnds, close_grid
-from pdsymbolic.io.binned.labels import are_bins, roles_of
-from pdsymbolic.io.binned.totals import RowSums, agree, weigh
+from pdsymbolic.io.binned.counts import last_digit, sum_rows
+from pdsymbolic.io.binned.ends import close_grid
+from pdsymbolic.io.binned.labels import roles_of
+from pdsymbolic.io.binned.layouts import difference, layouts, rows_alike
+from pdsymbolic.io.binned.options import TableOptions, reject
+from pdsymbolic.io.binned.totals import RowSums, weigh
 from pdsymbolic.io.binned.vocabulary import AGE
 from pdsymbolic.io.notices import warn_caller
 from pdsymbolic.maths import ragged
-from pdsymbolic.runtime.errors import choose, listed, reject_rows, require_columns
-from pdsymbolic.runtime.frames import one_column
-from pdsymbolic.table.align import one_per_row
+from pdsymbolic.runtime.errors import listed
 
-#: One number for all rows, a column's name, a Series matched by row label, or a number a row.
-PerRow: TypeAlias = "float | Hashable | pd.Series | ArrayLike"
-
-
-class TableOptions(NamedTuple):
-    """What the caller says about one variable."""
-
-    name: Hashable
-    kind: str | None = None
-    edges: ArrayLike | None = None
-    ends: OpenEnds = OpenEnds()
-    cumulative: bool = False
-    discrete: bool | None = None
-    total: np.ndarray | None = None
-    sample_size: np.ndarray | None = None
-    decimal: str | None = None
-
-    @property
-    def asks_for_bins(self) -> bool:
-        bottom, top, mean = self.ends
-        closes = not (np.isnan(bottom).all() and np.isnan(top).all() and mean is None)
-        return closes or self.edges is not None or self.cumulative or bool(self.discrete)
-
-    def kind_of(self, labels: Sequence[Hashable]) -> str:
-        if self.kind is not None:
-            return choose("kind", self.kind, ("histogram", "modal", "set"))
-        return "histogram" if self.asks_for_bins or are_bins(labels, self.decimal) else "modal"
-
-
-def _per_row(option: str, value: Any, rows: pd.DataFrame, decimal: str | None) -> np.ndarray:
-    """A number for each row, NaN where it has none; or just one, as an array of no dimension."""
-    if value is None or is_number(value):
-        return np.array(np.nan if value is None else value, np.float64)
-    if not is_list_like(value) or (is_hashable(value) and value in rows.columns):
-        require_columns([value], rows.columns, f"{option}=")
-        value = one_column(rows, value)
-    return read_counts(one_per_row(value, rows.index, f"{option}="), decimal)[0]
-
-
-def options_for(name: Hashable, options: Mapping[str, Any]) -> dict[str, Any]:
-    """One variable's options, of which each may be a dict by variable."""
-    return {role: o.get(name) if isinstance(o, Mapping) else o for role, o in options.items()}
-
-
-def table_options(
-    name: Hashable, rows: pd.DataFrame, options: Mapping[str, Any], decimal: str | None
-) -> TableOptions:
-    """From the options of `from_wide` or `from_long`, with a number for each of the `rows`."""
-
-    def each(option: str) -> np.ndarray | None:
-        given = options.get(option)
-        return None if given is None else np.full(len(rows), _per_row(option, given, rows, decimal))
-
-    bottom, top = (_per_row(end, options[end], rows, decimal) for end in ("bottom", "top"))
-    if options["discrete"] and (options["edges"] is not None or options["cumulative"]):
-        raise ValueError("discrete=True goes with neither edges= nor cumulative=; leave one out")
-    return TableOptions(
-        name=name,
-        discrete=options["discrete"],
-        kind=options["kind"],
-        edges=options["edges"],
-        ends=OpenEnds(bottom, top, each("mean")),
-        cumulative=bool(options["cumulative"]),
-        total=each("total"),
-        sample_size=each("count" if "count" in options else "sample_size"),
-        decimal=decimal,
-    )
+#: Some rows, their edges, and a new matrix of their counts with NaN for a blank.
+_Block = tuple[np.ndarray | slice, np.ndarray, np.ndarray]
 
 
 def histograms_of_table(
@@ -113,61 +44,99 @@ def histograms_of_table(
         raise ValueError(f"{listed(labels[k] for k in roles.totals)} are all totals; keep one")
     if not roles.bins:
         raise ValueError(f"there is no bin among the labels [{listed(labels)}]; add the bins")
-    total = asked.total
-    if total is None and roles.totals:
-        total = table[:, roles.totals[0]].astype(np.float64)
     counts = table if len(roles.bins) == len(labels) else table[:, roles.bins]
-    masses, grid, places = _lay_out([labels[k] for k in roles.bins], counts, asked)
-    valued, blank = sum_rows(masses)
-    unvalued = np.nansum(table[:, roles.unvalued], axis=1, dtype=float) if roles.unvalued else 0.0
-    sums = RowSums(valued, unvalued, blank, withheld & blank, len(places), last_digit(counts))
-    if len(grid) - 1 > len(places):
-        masses, filled = np.zeros((len(table), len(grid) - 1)), masses
-        masses[:, places] = filled
-    ends = asked.ends
-    if asked.cumulative:  # as in Prometheus, where neither end is written down
-        if grid[1] >= 0:
+    valued = np.zeros(len(table))
+    blank = np.ones(len(table), bool)
+    places = np.full(len(table), -1)
+    arrays: list[HistogramArray] = []
+    done = 0
+    for rows, grid, masses in _blocks([labels[k] for k in roles.bins], counts, withheld, asked):
+        valued[rows], blank[rows] = sum_rows(masses)
+        ends = asked.ends_of(rows)
+        if asked.cumulative and grid[1] >= 0:  # Prometheus does not write down the 0
             ends = ends._replace(bottom=np.where(np.isnan(ends.bottom), 0.0, ends.bottom))
-        is_open = grid[-1] == np.inf and ends.mean is None and np.isnan(ends.top).all()
-        if is_open and len(grid) > 2 and not masses[:, -1].any():
-            grid, masses = grid[:-1], masses[:, :-1].copy()
-    return weigh(close_grid(grid, masses, ends), sums, total, asked.sample_size)
+        arrays.append(close_grid(grid, masses, ends))
+        places[rows] = np.arange(done, done + len(masses))
+        done += len(masses)
+    if len(arrays) == 1 and done == len(table):
+        cells = arrays[0]
+    else:
+        cells = HistogramArray._concat_same_type([HistogramArray.from_cells([]), *arrays])
+        cells = cells.take(places, allow_fill=True)
+    if asked.cumulative:  # a row may lack a bucket, but a withheld one may be its last
+        blank |= withheld
+    unvalued = np.nansum(table[:, roles.unvalued], axis=1, dtype=float) if roles.unvalued else 0.0
+    sums = RowSums(valued, unvalued, blank, withheld & blank, len(roles.bins), last_digit(counts))
+    printed = table[:, roles.totals[0]].astype(np.float64) if roles.totals else None
+    return weigh(cells, sums, printed, asked)
 
 
-def _lay_out(
-    labels: Sequence[Hashable], counts: np.ndarray, asked: TableOptions
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A new matrix of each bracket's count in rising order, the edges, and each bracket's bin."""
+def _blocks(
+    labels: Sequence[Hashable], counts: np.ndarray, withheld: np.ndarray, asked: TableOptions
+) -> Iterator[_Block]:
     brackets = read_brackets(labels, asked.decimal)
-    endless = any(b and b.low.is_infinite() and b.high == np.inf for b in brackets)
-    if endless and not asked.cumulative:
+    if asked.cumulative:
+        yield from _cumulative_blocks(labels, brackets, counts, asked)
+    elif any(b and b.low.is_infinite() and b.high == np.inf for b in brackets):
         raise ValueError(
             "a label such as '+Inf' belongs to buckets that each count everything below; "
             "pass cumulative=True"
         )
-    places = np.arange(len(labels))
-    if asked.edges is not None:
+    elif asked.edges is not None:
         order, grid = _given_grid(brackets, asked.edges)
+        yield slice(None), grid, _in_order(counts, order)
     else:
         read = require_read(labels, brackets)
-        if asked.cumulative and (nested := _nested_grid(read)):
-            order, grid = nested
+        for rows, order, bins in layouts(read, counts, withheld, asked.index):
+            grid, places = _joined_grid(bins, asked)
+            masses = _in_order(counts[rows], order)
+            if len(places) < len(grid) - 1:
+                spaced = np.zeros((len(masses), len(grid) - 1))
+                spaced[:, places] = masses
+                masses = spaced
+            yield rows, grid, masses
+
+
+def _in_order(counts: np.ndarray, order: list[int]) -> np.ndarray:
+    is_sorted = order == list(range(counts.shape[1]))
+    return np.array(counts if is_sorted else counts[:, order], np.float64, order="C")
+
+
+def _cumulative_blocks(
+    labels: Sequence[Hashable],
+    brackets: Sequence[Bracket | None],
+    counts: np.ndarray,
+    asked: TableOptions,
+) -> Iterator[_Block]:
+    """Each row has the buckets that it has counts for."""
+    if asked.edges is not None:
+        order, grid = _given_grid(brackets, asked.edges)
+    elif nested := _nested_grid(read := require_read(labels, brackets)):
+        order, grid = nested
+        for place in np.flatnonzero(grid[2:] == grid[1:-1]):
+            twins = order[place : place + 2]
+            cause = f"the buckets {listed(labels[k] for k in twins)} have the same bound"
+            reject(~np.isnan(counts[:, twins]).any(axis=1), asked.index, cause, "add them up")
+    else:
+        order = rising(read)
+        grid, places = _joined_grid([read[k] for k in order], asked)
+        order = np.repeat(order, np.diff(places, append=len(grid) - 1)).tolist()  # gaps are empty
+    running = _in_order(counts, order)
+    needs_top = asked.mean is None and np.isnan(asked.top).all()
+    for rows, used in rows_alike(~np.isnan(running)):
+        block = running[rows][:, used]
+        if all(b and b.phrase.form == "above" for b in brackets):
+            edges = np.append(grid[used], grid[-1])
+            masses = difference(block[:, ::-1], asked.index[rows])[:, ::-1]
         else:
-            order = _without_subtotals(read, counts)
-            grid, places = _joined_grid([read[k] for k in order], asked)
-    is_sorted = order == list(range(len(labels)))
-    masses = np.array(counts if is_sorted else counts[:, order], np.float64, order="C")
-    if (last := brackets[order[-1]]) and last.is_rest and len(order) > 1:
-        reject_rows(
-            np.isnan(masses[:, -2]) & (masses[:, -1] > 0),
-            f"{last.label!r} starts earlier than in other rows, since the bin below it is blank,",
-            "read those rows apart, without their blank bins",
-        )
-    if asked.cumulative and all(b and b.phrase.form == "above" for b in brackets):
-        difference(masses[:, ::-1], -grid[-2::-1])
-    elif asked.cumulative:
-        difference(masses, grid[1:])
-    return masses, grid, places
+            edges = np.append(grid[0], grid[used + 1])
+            masses = difference(block, asked.index[rows])
+        if needs_top and edges[-1] == np.inf and len(edges) > 2:
+            remedy = "close it at a plausible finite value with top="
+            reject(masses[:, -1] > 0, asked.index[rows], "the top bin is open", remedy)
+            edges = edges[:-1]
+            masses = masses[:, :-1]
+        yield rows, edges, np.ascontiguousarray(masses)
 
 
 def _joined_grid(brackets: Sequence[Bracket], asked: TableOptions) -> tuple[np.ndarray, np.ndarray]:
@@ -199,37 +168,6 @@ def _joined_grid(brackets: Sequence[Bracket], asked: TableOptions) -> tuple[np.n
     grid = np.empty(places[-1] + 2)
     grid[places], grid[places + 1] = lower, upper
     return grid, places
-
-
-def _without_subtotals(brackets: Sequence[Bracket], counts: np.ndarray) -> list[int]:
-    """The rising positions of all but those brackets that others make up, counts included."""
-    order = rising(brackets)
-    if not any(overlap(brackets[a], brackets[b]) for a, b in pairwise(order)):
-        return order
-    low, high = np.array([(b.low, b.high) for b in brackets], float).T
-
-    def within(k: int, among: np.ndarray) -> np.ndarray:
-        starts_inside = (low[among] < high[k]) | ((low[among] == high[k]) & brackets[k].holds_high)
-        return among[
-            (low[among] >= low[k]) & (high[among] <= high[k]) & starts_inside & (among != k)
-        ]
-
-    finest = np.array([k for k in order if len(within(k, np.array(order))) < 2], int)
-    for k in set(order) - set(finest.tolist()):
-        parts = within(k, finest)
-        if (
-            len(parts) < 2
-            or low[parts[0]] != low[k]
-            or high[parts[-1]] + float(brackets[k].step) < high[k]
-        ):
-            return order
-        sums = np.nansum(counts[:, parts], axis=1, dtype=float)
-        reject_rows(
-            ~agree(sums, counts[:, k], len(parts)),
-            f"the bin {brackets[k].label!r} overlaps others, and is not their sum,",
-            "leave out either it or them",
-        )
-    return finest.tolist()
 
 
 def _nested_grid(brackets: Sequence[Bracket]) -> tuple[list[int], np.ndarray] | None:
@@ -289,13 +227,13 @@ def _fits(bracket: Bracket, low: float, high: float) -> bool:
 
 def histograms_of_bins(
     rows: np.ndarray,
-    count: int,
+    index: pd.Index,
     lower: np.ndarray,
     upper: np.ndarray,
     masses: np.ndarray,
     merge_points: bool,
 ) -> HistogramArray:
-    """`count` histograms from their bins in any order.
+    """A histogram for each row of `index`, from its bins in any order.
 
     Gaps become empty bins. Repeated bins add up; repeated point masses only with `merge_points`.
     """
@@ -306,11 +244,10 @@ def histograms_of_bins(
     new |= (lower == upper) & (not merge_points)
     masses = np.bincount(np.cumsum(new) - 1, masses)
     rows, lower, upper, first = rows[new], lower[new], upper[new], first[new]
-    overlapping = np.zeros(len(order), bool)
-    overlapping[order[new]] = ~first & (lower < np.roll(upper, 1))
-    reject_rows(overlapping, "a bin that overlaps another", "leave out totals and subtotals")
+    overlapping = np.bincount(rows[~first & (lower < np.roll(upper, 1))], minlength=len(index)) > 0
+    reject(overlapping, index, "a bin that overlaps another", "leave out totals and subtotals")
     gaps = ~first & (lower > np.roll(upper, 1))
-    offsets = ragged.offsets_of(np.bincount(rows, 1 + gaps, count).astype(np.int64))
+    offsets = ragged.offsets_of(np.bincount(rows, 1 + gaps, len(index)).astype(np.int64))
     places = np.arange(len(rows)) + np.cumsum(gaps)
     probs, edges = np.zeros(offsets[-1]), np.empty(offsets[-1] + np.count_nonzero(first))
     probs[places] = masses

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import datetime
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -15,8 +14,11 @@ from pdsymbolic.io.binned.brackets import (
     decimal_mark,
     read_brackets,
     read_numeral,
+    require_read,
     rising,
+    years_spanned,
 )
+from pdsymbolic.io.binned.options import TableOptions
 from pdsymbolic.io.binned.phrases import (
     Phrase,
     choose_phrases,
@@ -26,16 +28,21 @@ from pdsymbolic.io.binned.phrases import (
 )
 from pdsymbolic.io.binned.vocabulary import (
     LIKE_TOTAL,
+    NO_COUNT,
     NO_VALUE,
     TOTAL,
     UNBOUNDED,
 )
-from pdsymbolic.runtime.errors import listed
+from pdsymbolic.io.notices import warn_caller
+from pdsymbolic.runtime.errors import choose, listed
 
 #: So many labels with no range among them are categories, and the rest need not be read.
 _ENOUGH_LABELS = 200
 _NEVER_COUNTS = {root_of(word) for word in ("margin", "moe", "unnamed")}
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+#: What a spreadsheet makes of 5-9 and 10-14.
+_MONTH = "(?:jan|feb|mar|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
+_DATE = re.compile(rf"\d+[-. ]+{_MONTH}|{_MONTH}[-. ]+\d+|\d+[-/]\d+[-/]\d+(?: 00:00:00)?")
 _STARTS_WITH_BOUND = re.compile(r"(?:under|over|up to|(?:less|more) than)?\W*\d")
 _ONLY_NO_VALUE = re.compile(rf"(?:(?:{NO_VALUE.pattern}|or|and|to say) ?)+")
 
@@ -47,14 +54,21 @@ class LabelRoles(NamedTuple):
     totals: list[int]
     unvalued: list[int]
     doubtful: list[int]
+    unplaced: list[int]  # words that may name one more bin, as "Bedsit" beside "1 bedroom"
 
 
 def _words(label: Hashable) -> list[str]:
     return re.findall(r"[^\W_]+", plain_text(label))
 
 
-def _words_beside(label: Hashable, stem: Sequence[str]) -> str:
-    return " ".join(word for word in _words(label) if root_of(word) not in stem)
+def _shared_words(run: Sequence[Hashable], stem: Sequence[str]) -> set[str]:
+    """The roots of the words round a run's numbers, as "hi" and "tot" in `HI_1_199_Tot`."""
+    in_each = [{root_of(word) for word in _words(label) if word.isalpha()} for label in run[:5]]
+    return set(stem).union(set.intersection(*in_each) if len(run) > 1 else ())
+
+
+def _words_beside(label: Hashable, shared: set[str]) -> str:
+    return " ".join(word for word in _words(label) if root_of(word) not in shared)
 
 
 def roles_of(labels: Sequence[Hashable]) -> LabelRoles:
@@ -62,21 +76,31 @@ def roles_of(labels: Sequence[Hashable]) -> LabelRoles:
     phrases = choose_phrases(labels)
     stems = Counter(phrase.stem for phrase in phrases if phrase)
     stem = max(stems, key=lambda stem: (stems[stem], -len(stem)), default=())
-    roles = LabelRoles([], [], [], [])
+    run = [label for label, p in zip(labels, phrases, strict=True) if p and p.stem == stem]
+    shared = _shared_words(run, stem)
+    roles = LabelRoles([], [], [], [], [])
     for k, (label, phrase) in enumerate(zip(labels, phrases, strict=True)):
-        rest = "" if phrase and phrase.stem == stem else _words_beside(label, stem)
+        rest = "" if phrase and phrase.stem == stem else _words_beside(label, shared)
         is_heading = stem and not rest and not phrase  # "Estimate!!Total" over its brackets
-        if is_heading or (LIKE_TOTAL.search(rest) if stems else TOTAL.fullmatch(rest)):
+        is_total = is_heading or (LIKE_TOTAL.search(rest) if stems else TOTAL.fullmatch(rest))
+        is_unvalued = NO_VALUE.search(rest) and (not phrase or phrase.form == "single")
+        if is_total and not _ONLY_NO_VALUE.fullmatch(rest):
             roles.totals.append(k)
-        elif NO_VALUE.search(rest) and (not phrase or phrase.form == "single"):
+        elif is_unvalued:
             roles.unvalued.append(k)
         else:
             roles.bins.append(k)
     return roles
 
 
-def are_bins(labels: Sequence[Hashable], decimal: str | None) -> bool:
-    """Whether labels name bins rather than categories, where the caller has not said."""
+def kind_of(labels: Sequence[Hashable], asked: TableOptions) -> str:
+    if asked.kind is not None:
+        return choose("kind", asked.kind, ("histogram", "modal", "set"))
+    return "histogram" if asked.asks_for_bins or _are_bins(labels, asked.decimal) else "modal"
+
+
+def _are_bins(labels: Sequence[Hashable], decimal: str | None) -> bool:
+    """Whether most labels name bins, or look as if they did."""
     first = choose_phrases(labels[:_ENOUGH_LABELS])
     if len(first) > 1 and all(first) and any(p and p.numerals[-1].text == "inf" for p in first):
         return True
@@ -84,26 +108,36 @@ def are_bins(labels: Sequence[Hashable], decimal: str | None) -> bool:
         return False
     labels = [labels[k] for k in roles_of(labels).bins]
     phrases = choose_phrases(labels)
-    if 2 * len(_ranges(phrases)) <= len(labels):
+    stems = {phrase.stem for phrase in _ranges(phrases)}
+    garbled = [label for label in labels if _DATE.fullmatch(plain_text(label))]
+    if not stems or 2 * (len(_ranges(phrases)) + len(garbled)) <= len(labels):
         return False
-    if others := [label for label, phrase in zip(labels, phrases, strict=True) if not phrase]:
+    if (
+        others := [label for label, phrase in zip(labels, phrases, strict=True) if not phrase]
+        or garbled
+    ):
         raise ValueError(
-            f"most labels are bins, but not {listed(others)}; leave those out, give edges=, "
-            'or pass kind="modal" to read all as categories'
+            f"most labels are bins, but not {listed(others)}; rename those as in '5-9' or leave "
+            'them out, give edges=, or pass kind="modal" to read all as categories'
         )
-    stems = {phrase.stem for phrase in phrases if phrase}
-    if len(stems) == len(labels) > 1:  # names, as "Small (10-49)" and "Large (50+)"
+    if all(years_spanned(phrase) == 1 for phrase in _ranges(phrases)):  # seasons, as 2019-20
         return False
-    brackets = [bracket for bracket in read_brackets(labels, decimal) if bracket]
-    if any(b.phrase.form in ("exact", "above", "below") for b in brackets) and len(stems) == 1:
+    if len(stems) == len(labels) > 1:  # names, as "Small (10-49)" and "Large (50+)"
+        if any(_STARTS_WITH_BOUND.match(plain_text(label)) for label in labels):
+            warn_caller(
+                f"the labels {listed(labels)} are read as categories, since their words or units "
+                "differ; write them in one unit, or give kind="
+            )
+        return False
+    brackets = require_read(labels, read_brackets(labels, decimal))
+    if len(stems) == 1 and (() in stems or any(b.phrase.form != "range" for b in brackets)):
         return True
-    if stems == {()} and not any(b.is_reversed for b in brackets):
-        return True
-    # Such as "Boeing 737-800" or the season 2019-20, unless the ranges join up.
-    with contextlib.suppress(ValueError):
+    try:
         bounds_of([brackets[k] for k in rising(brackets)])
-        return len(brackets) > 1
-    return False
+    except ValueError as error:  # perhaps names, as "Boeing 737-800"
+        warn_caller(f"the labels are read as categories, since {error}")
+        return False
+    return len(brackets) > 1
 
 
 def find_brackets(
@@ -135,22 +169,31 @@ def find_brackets(
     bins = [k for k in runs[stem] if has_years or not _YEAR.fullmatch(str(labels[k]))]
     brackets = [b for b in read_brackets([labels[k] for k in bins], decimal) if b]
     other_variables = {place for other in stems for place in runs[other]} if named else set()
-    roles = LabelRoles(bins, [], [], [])
+    shared = _shared_words([labels[k] for k in bins], stem)
+    has_room = _leave_room(brackets)
+    roles = LabelRoles(list(bins), [], [], [], [])
     for place, label in enumerate(labels):
         if place in runs[stem] or place in other_variables:
             continue
-        rest = _words_beside(label, stem)
+        rest = _words_beside(label, shared)
         if TOTAL.fullmatch(rest) or (not rest and LIKE_TOTAL.search(" ".join(_words(label)))):
             roles.totals.append(place)
         elif _ONLY_NO_VALUE.fullmatch(rest):
             roles.unvalued.append(place)
         elif _may_be_bin(label, brackets, decimal):
+            if place in runs[()]:  # it has no words of another variable, as "Studio"
+                roles.bins.append(place)
+                continue
             raise ValueError(
                 f"{label!r} may be a bin beside {listed(labels[k] for k in bins)}, but is not "
                 f"named like them; rename it as in '5-9' or '65+', or {remedy}"
             )
         elif LIKE_TOTAL.search(rest):
             roles.doubtful.append(place)
+        elif has_room and isinstance(label, str) and not NO_COUNT.search(rest):
+            # Other labels with numbers are codes, as pop_2010, or these brackets over again.
+            if not re.search(r"\d", rest) or _ranges(_new_phrases(label, brackets)):
+                roles.unplaced.append(place)
     return roles
 
 
@@ -158,19 +201,23 @@ def _ranges(phrases: Iterable[Phrase | None]) -> list[Phrase]:
     return [phrase for phrase in phrases if phrase and phrase.form != "single"]
 
 
+def _new_phrases(label: Hashable, brackets: Sequence[Bracket]) -> list[Phrase]:
+    known = {(bracket.phrase.form, bracket.phrase.numerals) for bracket in brackets}
+    return [phrase for phrase in phrases_in(label) if (phrase.form, phrase.numerals) not in known]
+
+
 def _may_be_bin(label: Hashable, brackets: Sequence[Bracket], decimal: str | None) -> bool:
     """Whether a label names values beyond the brackets, or could, in a unit that is unknown."""
     low = min(bracket.low for bracket in brackets)
     high = max(bracket.high for bracket in brackets)
     text = plain_text(label)
-    if isinstance(label, datetime.date) or UNBOUNDED.fullmatch(text):  # 5-9 in a spreadsheet
-        return leave_room(brackets)
+    if _DATE.fullmatch(text) or UNBOUNDED.fullmatch(text):
+        return _leave_room(brackets)
     if _YEAR.search(text) and not _YEAR.search(str(brackets[-1].label)):
         return False
     starts_with_bound = _STARTS_WITH_BOUND.match(text)
-    for phrase in phrases_in(label):
-        is_code = phrase.form == "single" and phrase.stem and not starts_with_bound  # as q1
-        if is_code or any(phrase[:3] == bracket.phrase[:3] for bracket in brackets):
+    for phrase in _new_phrases(label, brackets):
+        if phrase.form == "single" and phrase.stem and not starts_with_bound:  # a code, as q1
             continue
         if starts_with_bound and high.is_finite():
             return True
@@ -182,6 +229,6 @@ def _may_be_bin(label: Hashable, brackets: Sequence[Bracket], decimal: str | Non
     return False
 
 
-def leave_room(brackets: Sequence[Bracket]) -> bool:
+def _leave_room(brackets: Sequence[Bracket]) -> bool:
     """Whether one more bin could lie below or above them."""
     return min(b.low for b in brackets) > 0 or max(b.high for b in brackets).is_finite()

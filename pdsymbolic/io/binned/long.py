@@ -23,36 +23,40 @@ from pdsymbolic.arrays.categories import factorize_labels
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.arrays.tally import Tally
+from pdsymbolic.io.binned.brackets import first_spellings
 from pdsymbolic.io.binned.counts import last_digit, read_counts
-from pdsymbolic.io.binned.ends import OpenEnds, close_bins
-from pdsymbolic.io.binned.histograms import (
-    PerRow,
-    TableOptions,
-    histograms_of_bins,
-    histograms_of_table,
-    table_options,
-)
-from pdsymbolic.io.binned.labels import roles_of
+from pdsymbolic.io.binned.ends import close_bins
+from pdsymbolic.io.binned.histograms import histograms_of_bins, histograms_of_table
+from pdsymbolic.io.binned.labels import kind_of, roles_of
+from pdsymbolic.io.binned.options import PerRow, TableOptions, reject, table_options
 from pdsymbolic.io.binned.phrases import choose_phrases
 from pdsymbolic.io.binned.totals import RowSums, total_category, weigh
 from pdsymbolic.maths import ragged
-from pdsymbolic.runtime.errors import about_column, choose, listed, reject_rows, require_columns
+from pdsymbolic.runtime.errors import about_column, choose, listed, require_columns
 from pdsymbolic.runtime.memory import require_memory
 
 _LAYOUT = ["variable", "kind", "lower", "upper", "category", "share"]
+_RANGE = ["cell_min", "cell_max"]
 _TALLY = [f"cell_{field}" for field in Tally._fields]
 
 
 class _Lines(NamedTuple):
-    """For each line: which of `size` rows it belongs to, and its count, NaN for a blank."""
+    """For each line: which row of `index` it belongs to, and its count, NaN for a blank."""
 
-    size: int
+    index: pd.Index  # type: ignore[assignment]
     rows: np.ndarray
     masses: np.ndarray
     withheld: np.ndarray
 
+    @property
+    def size(self) -> int:
+        return len(self.index)
+
+    def reject(self, flags: np.ndarray, cause: str, remedy: str) -> None:
+        reject(self.rows_with(flags), self.index, cause, remedy)
+
     def where(self, kept: np.ndarray) -> _Lines:
-        return self if kept.all() else _Lines(self.size, *(part[kept] for part in self[1:]))
+        return self if kept.all() else _Lines(self.index, *(part[kept] for part in self[1:]))
 
     def add_up(self) -> np.ndarray:
         return np.bincount(self.rows, np.nan_to_num(self.masses), self.size) + 0.0
@@ -68,24 +72,28 @@ class _Lines(NamedTuple):
 
 
 def _read_lines(
-    rows: np.ndarray, size: int, counts: pd.Series | None, labelled: np.ndarray, decimal: str | None
+    rows: np.ndarray, counts: pd.Series | None, labelled: np.ndarray, asked: TableOptions
 ) -> _Lines:
     """The labelled lines. Counts are checked here, since sums could hide a fault."""
     if counts is None:
-        return _Lines(size, rows, np.ones(len(rows)), np.zeros(len(rows), bool)).where(labelled)
-    masses, withheld = read_counts(counts, decimal)
-    reject_rows((masses < 0) | np.isinf(masses), "a negative or infinite count", "correct it")
-    reject_rows(~labelled & (masses > 0), "a count with no bin or category", "label or drop it")
-    return _Lines(size, rows, masses, withheld).where(labelled)
+        return _Lines(asked.index, rows, np.ones(len(rows)), np.zeros(len(rows), bool)).where(
+            labelled
+        )
+    masses, withheld = read_counts(counts, asked.decimal)
+    lines = _Lines(asked.index, rows, masses, withheld)
+    lines.reject((masses < 0) | np.isinf(masses), "a negative or infinite count", "correct it")
+    lines.reject(~labelled & (masses > 0), "a count with no bin or category", "label or drop it")
+    return lines.where(labelled)
 
 
 def _from_bounds(
-    lines: _Lines, bounds: pd.DataFrame, ends: OpenEnds, merge_points: bool = True
+    lines: _Lines, bounds: pd.DataFrame, asked: TableOptions, merge_points: bool = True
 ) -> HistogramArray:
     masses = np.nan_to_num(lines.masses)
     lower, upper = (side.to_numpy(np.float64, na_value=np.nan) for _, side in bounds.items())
-    lower, upper = close_bins(lines.rows, lines.size, lower, upper, masses, ends)
-    return histograms_of_bins(lines.rows, lines.size, lower, upper, masses, merge_points)
+    lower, upper = close_bins(lines.rows, lower, upper, masses, asked)
+    lines.reject(lower > upper, "a bin whose bounds fall", "give the lower bound first")
+    return histograms_of_bins(lines.rows, lines.index, lower, upper, masses, merge_points)
 
 
 def _from_categories(
@@ -103,9 +111,24 @@ def _from_categories(
 
 
 def _from_brackets(lines: _Lines, codes: np.ndarray, names: pd.Index, asked: TableOptions) -> Any:
-    size, bins = lines.size, len(names)
+    firsts, merged = np.unique(first_spellings(names.tolist(), asked.decimal), return_inverse=True)
+    if len(firsts) < len(names):
+        codes = merged[codes]
+        names = names[firsts]
+    size = lines.size
+    bins = len(names)
     require_memory(17 * size * bins, f"{size:,} cells of {bins:,} bins", "give (lower, upper)")
-    places, known = lines.rows * bins + codes, ~np.isnan(lines.masses)
+    places = lines.rows * bins + codes
+    known = ~np.isnan(lines.masses)
+    if asked.cumulative:  # running totals add up only at bounds that they all have
+        repeats = np.bincount(places[known], minlength=size * bins).reshape(size, bins)
+        repeats = repeats[:, roles_of(names.tolist()).bins]
+        reject(
+            ((repeats > 0) & (repeats < repeats.max(axis=1, keepdims=True, initial=0))).any(axis=1),
+            lines.index,
+            "series with different buckets are mixed",
+            "add the column that tells them apart to by=, and pool the cells afterwards",
+        )
     masses = lines.masses if known.all() else np.where(known, lines.masses, 0.0)
     table = np.bincount(places, masses, size * bins).astype(float, copy=False)
     blank = np.ones(size * bins, bool)
@@ -129,35 +152,35 @@ def _require_order(names: list[Any]) -> None:
 
 
 def _from_labels(
-    rows: np.ndarray, size: int, labels: pd.Series, counts: pd.Series | None, asked: TableOptions
+    rows: np.ndarray, labels: pd.Series, counts: pd.Series | None, asked: TableOptions
 ) -> SymbolicArray:
     codes, names = factorize_labels(labels)
-    lines, codes = _read_lines(rows, size, counts, codes >= 0, asked.decimal), codes[codes >= 0]
+    lines = _read_lines(rows, counts, codes >= 0, asked)
+    codes = codes[codes >= 0]
     ordered = labels.dtype == "category" or labels.dtype.kind != "O"
-    kind = asked.kind_of(names.tolist())
+    kind = kind_of(names.tolist(), asked)
     if kind == "histogram":
         if asked.edges is not None and not ordered and not asked.cumulative:
             _require_order(names.tolist())
         return _from_brackets(lines, codes, names, asked)
     if kind == "set":
         return _from_categories(lines, codes, names, kind, ordered)
-    total = asked.total
+    printed = None
     if counts is not None:
         place = total_category(names, lambda k: lines.where(codes == k).add_up(), lines.add_up())
         if place is not None:
             is_total = codes == place
             is_known = lines.rows_with(is_total & (lines.masses >= 0))
-            published = np.where(is_known, lines.where(is_total).add_up(), np.nan)
-            total = published if total is None else total
+            printed = np.where(is_known, lines.where(is_total).add_up(), np.nan)
             lines = lines.where(~is_total)
             codes = (codes - (codes > place))[~is_total]
             names = names.delete(place)
     cells = _from_categories(lines, codes, names, kind, ordered)
-    return weigh(cells, lines.sums(len(names)), total, asked.sample_size)
+    return weigh(cells, lines.sums(len(names)), printed, asked)
 
 
 def _from_pairs(
-    rows: np.ndarray, size: int, bounds: pd.DataFrame, counts: pd.Series | None, asked: TableOptions
+    rows: np.ndarray, bounds: pd.DataFrame, counts: pd.Series | None, asked: TableOptions
 ) -> SymbolicArray:
     if bounds.shape[1] != 2 or asked.edges is not None or asked.cumulative or asked.discrete:
         raise ValueError(
@@ -165,11 +188,11 @@ def _from_pairs(
         )
     choose("kind", asked.kind or "histogram", ["histogram"])
     labelled = bounds.notna().any(axis=1).to_numpy()
-    lines = _read_lines(rows, size, counts, labelled, asked.decimal)
+    lines = _read_lines(rows, counts, labelled, asked)
     sums = lines.sums(int(np.bincount(lines.rows).max(initial=1)))
     sums = sums._replace(has_blank=lines.rows_with(np.isnan(lines.masses)))
-    cells = _from_bounds(lines, bounds[labelled], asked.ends)
-    return weigh(cells, sums, asked.total, asked.sample_size)
+    cells = _from_bounds(lines, bounds[labelled], asked)
+    return weigh(cells, sums, None, asked)
 
 
 def _counted(cells: SymbolicArray, records: np.ndarray) -> SymbolicArray:
@@ -178,40 +201,46 @@ def _counted(cells: SymbolicArray, records: np.ndarray) -> SymbolicArray:
     return cells.with_tally(Tally(valued, valued, valued, records - valued))
 
 
-def _from_layout(rows: np.ndarray, size: int, table: pd.DataFrame, ends: OpenEnds) -> SymbolicArray:
+def _from_layout(rows: np.ndarray, table: pd.DataFrame, asked: TableOptions) -> SymbolicArray:
     kind = choose("kind", table["kind"].iloc[0], ARRAY_TYPES)
-    last_lines = np.full(size, -1)
+    last_lines = np.full(len(asked.index), -1)
     last_lines[rows] = np.arange(len(rows))
     bounds = table[["lower", "upper"]]
     cells: SymbolicArray
     if kind == "interval":
-        if np.count_nonzero(last_lines >= 0) < len(rows):
-            raise ValueError("several intervals have the same key; add columns to by=")
+        reject(np.bincount(rows) > 1, asked.index, "several intervals", "add columns to by=")
         cells = interval_array(table["lower"], table["upper"]).take(last_lines, allow_fill=True)
     elif kind == "histogram":
         labelled = bounds.notna().any(axis=1).to_numpy()
-        lines = _read_lines(rows, size, table["share"], labelled, None)
-        cells = _from_bounds(lines, bounds[labelled], ends, merge_points=False)
+        lines = _read_lines(rows, table["share"], labelled, asked)
+        cells = _from_bounds(lines, bounds[labelled], asked, merge_points=False)
+        if set(_RANGE) <= set(table.columns):
+            ranges = (_of_each_row(table[name], rows, asked.index) for name in _RANGE)
+            cells = cells.with_checked_ranges(*ranges)
     else:
         codes, names = factorize_labels(table["category"].astype(object))
-        lines = _read_lines(rows, size, table["share"], np.ones(len(rows), bool), None)
-        reject_rows((codes < 0) & (lines.masses > 0), "a share with no category", "label it")
+        lines = _read_lines(rows, table["share"], np.ones(len(rows), bool), asked)
+        lines.reject((codes < 0) & (lines.masses > 0), "a share with no category", "label it")
         cells = _from_categories(lines, codes, names, kind, ordered=False)
     if not set(_TALLY) <= set(table.columns) or table[_TALLY].isna().all(axis=None):
         return cells
-    return cells.with_tally(Tally(*(_of_each_row(table[name], rows, size) for name in _TALLY)))
+    return cells.with_tally(
+        Tally(*(_of_each_row(table[name], rows, asked.index) for name in _TALLY))
+    )
 
 
 def _of_each_row(
-    column: pd.Series, rows: np.ndarray, size: int, decimal: str | None = None
+    column: pd.Series, rows: np.ndarray, index: pd.Index, decimal: str | None = None
 ) -> np.ndarray:
     """The one number that a row's lines have in a column, but for blanks."""
-    values, out = read_counts(column, decimal)[0], np.full(size, np.nan)
+    values = read_counts(column, decimal)[0]
+    out = np.full(len(index), np.nan)
     known = ~np.isnan(values)
     out[rows[known]] = values[known]
-    reject_rows(
-        known & (values != out[rows]),
-        f"{column.name!r} differs from other lines with the same key",
+    reject(
+        np.bincount(rows[known & (values != out[rows])]) > 0,
+        index,
+        f"{column.name!r} differs from line to line",
         "give a row's lines one value of it, or add columns to by=",
     )
     return out
@@ -289,34 +318,36 @@ def from_long(
         raise TypeError("give value=, the column of bins or categories, or a (lower, upper) pair")
     rows = pd.factorize(frame.groupby(keys, sort=False, dropna=False, observed=True).ngroup())[0]
     result = frame[~pd.Index(rows).duplicated()].set_index(keys)
-    size = len(result)
     options: dict[str, Any] = {"bottom": bottom, "top": top, "mean": mean, "total": total}
     options["sample_size"] = sample_size
     for role, option in options.items():
         if is_hashable(option) and not is_number(option) and option in frame.columns:
-            options[role] = _of_each_row(frame[option], rows, size, decimal)
+            options[role] = _of_each_row(frame[option], rows, result.index, decimal)
     options |= {"kind": kind, "edges": edges, "cumulative": cumulative, "discrete": discrete}
-    asked = table_options(f"{name} {value}", result, options, decimal)
+    asked = table_options(name, result, options, decimal)
     if value is None:
-        result = result.drop(columns=_LAYOUT + _TALLY * (set(_TALLY) <= set(frame.columns)))
+        for group in (_LAYOUT, _RANGE, _TALLY):
+            if set(group) <= set(frame.columns):
+                result = result.drop(columns=group)
         variables, names = pd.factorize(frame["variable"], use_na_sentinel=False)
         for code, variable in enumerate(names):
             with about_column(variable):
                 chosen = variables == code
-                result[variable] = _from_layout(rows[chosen], size, frame[chosen], asked.ends)
+                result[variable] = _from_layout(rows[chosen], frame[chosen], asked)
         return result
     paired = isinstance(value, list | tuple) and not (isinstance(value, tuple) and value in frame)
     columns: list[Any] = list(value) if isinstance(value, list | tuple) and paired else [value]
     require_columns(columns, frame.columns, "value")
     name = name if name is not None else "histogram" if paired else columns[0]
+    asked = asked._replace(name=name)
     counts = None if count is None else frame[count]
     with about_column(name):
         if paired:
-            cells = _from_pairs(rows, size, frame[columns], counts, asked)
+            cells = _from_pairs(rows, frame[columns], counts, asked)
         else:
-            cells = _from_labels(rows, size, frame[value], counts, asked)
+            cells = _from_labels(rows, frame[value], counts, asked)
     if count is None and total is None and sample_size is None and cells.kind != "set":
-        cells = _counted(cells, np.bincount(rows, minlength=size))
+        cells = _counted(cells, np.bincount(rows, minlength=len(result)))
     return pd.DataFrame({name: cells}, index=result.index)
 
 
@@ -334,8 +365,12 @@ def _lines(cells: SymbolicArray) -> tuple[np.ndarray, dict[str, Any]]:
     shares = np.append(cells.shares(), 0.0)[entries]
     shares[cells.isna()[rows]] = np.nan
     if isinstance(cells, HistogramArray):
-        lower, upper = (np.append(edges, np.nan)[entries] for edges in cells.bin_bounds())
-        return rows, {"lower": lower, "upper": upper, "share": shares}
+        bounds = cells.without_ranges().bin_bounds()  # so that shared bins stay shared
+        lower, upper = (np.append(edges, np.nan)[entries] for edges in bounds)
+        columns = {"lower": lower, "upper": upper, "share": shares}
+        if cells.has_ranges:
+            columns.update(zip(_RANGE, cells.ranges()[:, rows], strict=True))
+        return rows, columns
     categories = np.append(cells.categories.astype(object), np.nan)
     return rows, {"category": categories[np.append(cells.codes, -1)[entries]], "share": shares}
 
@@ -359,14 +394,16 @@ def to_long(frame: pd.DataFrame) -> pd.DataFrame:
     plain = plain.reset_index(names="row" if unnamed else None)
     ours = [cells for cells in arrays if isinstance(cells, SymbolicArray)]
     counted = any(cells.tally is not None for cells in ours)
-    if taken := [name for name in _LAYOUT + _TALLY * counted if name in plain]:
+    ranged = any(isinstance(cells, HistogramArray) and cells.has_ranges for cells in ours)
+    layout = _LAYOUT + _RANGE * ranged
+    if taken := [name for name in layout + _TALLY * counted if name in plain]:
         raise ValueError(f"the long table needs the names {listed(taken)}; rename yours first")
     rows, parts = zip(*map(_lines, ours), strict=True)
     lengths = [len(kept) for kept in rows]
     table = plain.take(np.concatenate(rows)).reset_index(drop=True)
     table["variable"] = frame.columns[symbolic].to_flat_index().repeat(lengths)
     table["kind"] = pd.Index([cells.kind for cells in ours]).repeat(lengths)
-    for name in _LAYOUT[2:]:
+    for name in layout[2:]:
         table[name] = _stacked([part.get(name) for part in parts], lengths)
     tallies = [cells.tally or Tally.unknown(len(cells)) for cells in ours] if counted else []
     for name, vectors in zip(_TALLY, zip(*tallies, strict=True), strict=False):

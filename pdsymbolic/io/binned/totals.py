@@ -10,13 +10,14 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from pdsymbolic.arrays import SymbolicArray
 from pdsymbolic.arrays.tally import Tally
+from pdsymbolic.io.binned.options import TableOptions, name_rows, reject
 from pdsymbolic.io.binned.phrases import plain_text
 from pdsymbolic.io.binned.vocabulary import LIKE_TOTAL, TOTAL
 from pdsymbolic.io.notices import warn_caller
-from pdsymbolic.runtime.errors import listed, reject_rows
 
 _Cells = TypeVar("_Cells", bound=SymbolicArray)
 #: Offices round or perturb each count by up to 5, and estimate a total apart from its parts.
@@ -98,7 +99,7 @@ def _whole_of_shares(sums: RowSums, total: np.ndarray) -> float | None:
     return 100.0 if sums.last_digit < 1 or has_other_total else None
 
 
-def _lacking(sums: RowSums, total: np.ndarray, whole: float | None) -> np.ndarray:
+def _lacking(sums: RowSums, total: np.ndarray, whole: float | None, index: pd.Index) -> np.ndarray:
     """The rows whose blanks hide records. Any other row must add up to what is expected of it."""
     seen = sums.valued + sums.unvalued
     expected = total if whole is None else np.full(len(seen), whole)
@@ -106,27 +107,32 @@ def _lacking(sums: RowSums, total: np.ndarray, whole: float | None) -> np.ndarra
     rounding = sums.last_digit * np.sqrt(sums.parts) if is_rounded else 0.0
     falls_short = seen < expected * (1 - 1e-6) - rounding  # float32 has seven digits
     lacking = np.where(np.isnan(expected), sums.has_withheld, sums.has_blank & falls_short)
-    reject_rows(
+    reject(
         ~lacking & (seen > 0) & ~agree(seen, expected, sums.parts),
+        index,
         "the counts do not add up to their total",
         "add the bins that are lacking and leave out subtotals, or leave the total out",
     )
     return lacking
 
 
-def weigh(
-    cells: _Cells, sums: RowSums, total: np.ndarray | None, sample_size: np.ndarray | None
-) -> _Cells:
-    """The cells with their tally. One that lacks part of its total becomes missing."""
+def weigh(cells: _Cells, sums: RowSums, printed: np.ndarray | None, asked: TableOptions) -> _Cells:
+    """The cells with their tally. One that lacks part of its total becomes missing.
+
+    `printed` is the total among the labels. It is checked even where `total=` takes its place.
+    """
     seen = sums.valued + sums.unvalued
+    if printed is not None and asked.total is not None:
+        _lacking(sums, printed, _whole_of_shares(sums, printed), asked.index)
+    total = printed if asked.total is None else asked.total
     total = np.full(len(seen), np.nan) if total is None else total
     whole = _whole_of_shares(sums, total)
-    lacking = _lacking(sums, total, whole)
-    if (lost := lacking & (seen > 0)).any():
+    lacking = _lacking(sums, total, whole, asked.index) | ((seen == 0) & (total > 0))
+    if (lost := lacking & ((seen > 0) | (total > 0))).any():
         warn_caller(
-            f"the cells in rows {listed(np.flatnonzero(lost))} ({lost.sum():,} in all) are left "
-            "missing: some of their counts are blank or withheld, and are not known to be 0; "
-            "to keep them, fill in the counts"
+            f"column {asked.name!r}: the cells in {name_rows(lost, asked.index)} ({lost.sum():,} "
+            "in all) are left missing: some of their counts are blank or withheld, and are not "
+            "known to be 0; to keep them, fill in the counts"
         )
         cells = cells.take(np.where(lost, -1, np.arange(len(cells))), allow_fill=True)
 
@@ -138,5 +144,5 @@ def weigh(
     weight = np.where(lacking, 0.0, sums.valued * scale)
     missing = sums.unvalued * scale
     missing[lacking] = np.where(np.isnan(total), seen, total)[lacking]
-    count = None if sample_size is None else np.where(weight == 0, 0.0, sample_size)
-    return cells.with_tally(Tally.given(count, weight)._replace(missing=missing).checked())
+    count = None if asked.sample_size is None else np.where(weight == 0, 0.0, asked.sample_size)
+    return cells.with_tally(Tally.given(count, weight)._replace(missing=missing))

@@ -38,6 +38,7 @@ NUMBER_WORDS = {word: str(n) for n, word in enumerate(_DIGITS)} | {
     "none": "0",
     "nil": "0",
     "pan": "0",
+    "studio": "0",
     "never": "0",
     "once": "1",
     "twice": "2",
@@ -61,7 +62,7 @@ IDIOMS = [
         r"(?<=\d)[- ]max$": "-inf",
         r"^(?:y open|open.ended\b.*)$": "> inf",  # Eurostat's, which starts where the others end
         r'\ble ?= ?"([^"]*)"': r" | \1 ",
-        r"^(?:neg(?:ative)?(?:/| | or )nil|nil or negative)(?: income)?\b": "≤ 0",
+        r"\b(?:neg(?:ative)?(?:/| | or )nil|nil or negative)(?: income)?\b": "≤ 0",
         r"^(?:negative(?: income)?|loss)$": "< 0",
         r"^(?:nil|no) income$": "0",
         r"(?<=\d) or loss\b": "",
@@ -112,6 +113,14 @@ UNITS = {
         ("mass", 1000): "kg",
         ("mass", "28.349523125"): "oz",
         ("mass", "453.59237"): "lb lbs",
+        ("data", 1): "byte bytes",
+        ("data", 10**3): "kb",
+        ("data", 10**6): "mb",
+        ("data", 10**9): "gb",
+        ("data", 10**12): "tb",
+        ("data", 2**10): "kib",
+        ("data", 2**20): "mib",
+        ("data", 2**30): "gib",
         ("volume", 1): "ml",
         ("volume", 1000): "l litre litres liter liters",
     }.items()
@@ -146,5 +155,10 @@ NO_VALUE = re.compile(
     r"\b(?:unk|unknown|missing|refused|dk|n.?a|nan|nrp|ns|don.?t know|do not know|no answer"
     r"|no response|not (?:stated|known|reported|specified|applicable|available|computed)"
     r"|prefer not|does not apply|unspecified|unbekannt|(?:ohne|keine) angabe|inconnue?"
-    r"|non (?:declare|renseigne)e?|ne sait pas|no consta|onbekend)\b"
+    r"|non (?:declare|renseigne)e?|ne sait pas|no consta|onbekend"
+    r"|all incomes not stated|partial income stated|pi ns|(?:年齢 ?)?不詳)\b"
+)
+#: Summaries and keys, which stand beside bins and are none.
+NO_COUNT = re.compile(
+    r"\b(?:mean|median|average|avg|gini|margin|moe|unnamed|year|month|id|code|fips|geoid)\b"
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -25,21 +26,17 @@ from pdsymbolic.arrays import (
 )
 from pdsymbolic.arrays.convert import infer_cells
 from pdsymbolic.io.binned.counts import last_digit, read_matrix, sum_rows
-from pdsymbolic.io.binned.histograms import (
-    PerRow,
-    TableOptions,
-    histograms_of_table,
-    options_for,
-    table_options,
-)
-from pdsymbolic.io.binned.labels import find_brackets
+from pdsymbolic.io.binned.histograms import histograms_of_table
+from pdsymbolic.io.binned.labels import find_brackets, kind_of
+from pdsymbolic.io.binned.options import PerRow, TableOptions, options_for, reject, table_options
 from pdsymbolic.io.binned.phrases import choose_phrases
 from pdsymbolic.io.binned.totals import RowSums, is_total_of, total_category, weigh
+from pdsymbolic.io.notices import warn_caller
 from pdsymbolic.runtime.errors import about_column, listed, require_columns
 from pdsymbolic.runtime.memory import require_memory
 
 _Option = TypeVar("_Option")
-_ByVariable: TypeAlias = _Option | Mapping[Any, _Option] | None
+ByVariable: TypeAlias = _Option | Mapping[Any, _Option] | None
 
 # No space before the parenthesis: `Weight (kg)` is a unit, not a category.
 _LABELLED = r"([^(]*[^(\s])\((.*)\)"
@@ -66,7 +63,7 @@ def _with_leaf(name: Hashable, leaf: str) -> Hashable:
     return (*name[:-1], leaf) if isinstance(name, tuple) else leaf
 
 
-def _places(frame: pd.DataFrame, names: Sequence[Hashable], role: str) -> list[int]:
+def column_places(frame: pd.DataFrame, names: Sequence[Hashable], role: str) -> list[int]:
     require_columns(names, frame.columns, role)
     places = frame.columns.get_indexer_for(list(names)).tolist()
     if len(places) != len(names):
@@ -74,7 +71,7 @@ def _places(frame: pd.DataFrame, names: Sequence[Hashable], role: str) -> list[i
     return places
 
 
-def _replaced(
+def replace_columns(
     frame: pd.DataFrame, used: set[int], new: dict[int, list[pd.DataFrame]]
 ) -> pd.DataFrame:
     """The frame without the `used` positions, and with `new` columns at some of those."""
@@ -108,6 +105,7 @@ class _Variable(NamedTuple):
     labels: dict[int, Any]
     kept: frozenset[int] = frozenset()
     is_binned: bool = False
+    unplaced: Sequence[int] = ()  # columns that may be one more bin
 
 
 def _labelled(frame: pd.DataFrame) -> dict[Hashable, _Variable]:
@@ -135,7 +133,7 @@ def _bracketed(
         candidates = zip(doubtful, read_matrix(frame.iloc[:, doubtful], decimal)[0].T, strict=True)
         totals = [k for k, counts in candidates if is_total_of(counts, sums, len(roles.bins))][:1]
     gathered = {k: labels[k] for k in parts} | dict.fromkeys(totals, "Total")
-    return _Variable(gathered, frozenset(totals + roles.unvalued), is_binned=True)
+    return _Variable(gathered, frozenset(totals + roles.unvalued), True, roles.unplaced)
 
 
 def _variables(
@@ -144,7 +142,7 @@ def _variables(
     if isinstance(wanted, Mapping):
         return {
             name: _Variable(
-                dict(zip(_places(frame, names, "variables"), map(_leaf, names), strict=True))
+                dict(zip(column_places(frame, names, "variables"), map(_leaf, names), strict=True))
             )
             for name, names in wanted.items()
         }
@@ -181,39 +179,44 @@ def _from_counts(counts: pd.DataFrame, asked: TableOptions) -> SymbolicArray:
     if not labels:
         raise ValueError("it has no columns of counts; list at least one")
     flags = all(map(is_bool_dtype, counts.dtypes)) and not (asked.kind or asked.asks_for_bins)
-    kind = "set" if flags else asked.kind_of(labels)
+    kind = "set" if flags else kind_of(labels, asked)
     if kind == "set":
         return set_array(counts)
     table, withheld = read_matrix(counts, asked.decimal)
+    if np.fmin.reduce(table, None, initial=0) < 0 or (
+        table.dtype.kind == "f" and np.isinf(table).any()
+    ):
+        bad = ((table < 0) | np.isinf(table)).any(axis=1)
+        reject(bad, asked.index, "a negative or infinite count", "correct it, or make it blank")
     if kind == "histogram":
         return histograms_of_table(labels, table, withheld, asked)
-    total = asked.total
+    printed = None
     categories = counts.columns
     masses = np.array(table, np.float64, order="C")
     valued, blank = sum_rows(masses)
     place = total_category(labels, lambda k: masses[:, k], valued)
     if place is not None:
-        total = table[:, place].astype(np.float64) if total is None else total
+        printed = table[:, place].astype(np.float64)
         categories = categories.delete(place).infer_objects()
         masses = np.delete(table, place, axis=1).astype(np.float64)
         valued, blank = sum_rows(masses)
     sums = RowSums(valued, 0.0, blank, withheld & blank, len(categories), last_digit(table))
-    return weigh(ModalArray.from_matrix(masses, categories), sums, total, asked.sample_size)
+    return weigh(ModalArray.from_matrix(masses, categories), sums, printed, asked)
 
 
 def from_wide(
     frame: pd.DataFrame,
     variables: Hashable | list[Any] | Mapping[Any, Sequence[Hashable] | pd.Index] = None,
     *,
-    kind: _ByVariable[Literal["histogram", "modal", "set"]] = None,
-    edges: _ByVariable[ArrayLike] = None,
-    bottom: _ByVariable[PerRow] = None,
-    top: _ByVariable[PerRow] = None,
-    mean: _ByVariable[PerRow] = None,
-    cumulative: _ByVariable[bool] = False,
-    discrete: _ByVariable[bool] = None,
-    total: _ByVariable[PerRow] = None,
-    count: _ByVariable[PerRow] = None,
+    kind: ByVariable[Literal["histogram", "modal", "set"]] = None,
+    edges: ByVariable[ArrayLike] = None,
+    bottom: ByVariable[PerRow] = None,
+    top: ByVariable[PerRow] = None,
+    mean: ByVariable[PerRow] = None,
+    cumulative: ByVariable[bool] = False,
+    discrete: ByVariable[bool] = None,
+    total: ByVariable[PerRow] = None,
+    count: ByVariable[PerRow] = None,
     decimal: Literal[".", ","] | None = None,
 ) -> pd.DataFrame:
     """Gather columns of counts into histogram, modal or set columns.
@@ -269,13 +272,13 @@ def from_wide(
     bin_options = {"bottom": bottom, "top": top, "mean": mean}
     bin_options |= {"cumulative": cumulative or None, "discrete": discrete}
     options |= bin_options
-    singles = any(option is not None for option in (kind, edges)) or bool(cumulative or discrete)
+    singles = any(o is not None and o is not False for o in (kind, edges, *bin_options.values()))
     found = _variables(frame, variables, singles, decimal)
     for role, option in options.items():
         require_columns(option if isinstance(option, Mapping) else (), found, role)
     new = defaultdict(list)
     used = set[int]()
-    for name, (labels, kept, is_binned) in found.items():
+    for name, (labels, kept, is_binned, unplaced) in found.items():
         given = options_for(name, options)
         # What is said of several variables at once is not meant for those of mere categories.
         if len(found) > 1 and not _have_bins(labels, given):
@@ -288,9 +291,39 @@ def from_wide(
                 labels = {k: label for k, label in labels.items() if k not in kept}
             counts = frame.iloc[:, list(labels)].set_axis(list(labels.values()), axis=1)
             cells = _from_counts(counts, asked)
+        named = [option for option in given.values() if isinstance(option, str)]
+        others = frame.iloc[:, [k for k in unplaced if frame.columns[k] not in named]]
+        _warn_of_unplaced(others, counts, asked)
         new[min(set(labels) - kept)].append(_column(name, cells))
         used |= set(labels) - kept
-    return _replaced(frame, used, new)
+    return replace_columns(frame, used, new)
+
+
+def _warn_of_unplaced(others: pd.DataFrame, counts: pd.DataFrame, asked: TableOptions) -> None:
+    """Name the other columns of counts, unless the total shows that they are no part of it."""
+
+    def sum_of(columns: pd.DataFrame) -> float:
+        return float(np.nansum(read_matrix(columns, asked.decimal)[0], dtype=float))
+
+    if not others.shape[1]:
+        return
+    shortfall = np.inf
+    parts = counts.drop(columns="Total", errors="ignore")
+    if "Total" in counts or asked.total is not None:
+        total = sum_of(counts[["Total"]]) if asked.total is None else np.nansum(asked.total)
+        shortfall = total - sum_of(parts)
+    suspects = []
+    for name, column in others.items():
+        is_like_counts = column.dtype.kind in "iuf" or column.dtype == counts.dtypes.iloc[0]
+        with contextlib.suppress(TypeError, ValueError):  # it holds no numbers
+            if is_like_counts and 0 < sum_of(column.to_frame()) / 2 < shortfall:
+                suspects.append(name)
+    if suspects:
+        warn_caller(
+            f"{listed(suspects, 20)} may be bins of {asked.name!r}, but name no bounds and are "
+            "left out; rename any that is a bin as in '0' or '65+', or list the bins, as in "
+            f"from_wide(frame, {{{asked.name!r}: columns}})"
+        )
 
 
 def _have_bins(labels: dict[int, Any], options: Mapping[str, Any]) -> bool:
@@ -351,7 +384,7 @@ def from_bounds(
     if pairs is None:
         found = bound_pairs(frame)
     elif isinstance(pairs, Mapping) and all(len(pair) == 2 for pair in pairs.values()):
-        found = [(name, _places(frame, pair, "pairs")) for name, pair in pairs.items()]
+        found = [(name, column_places(frame, pair, "pairs")) for name, pair in pairs.items()]
     else:
         raise TypeError(f"pairs must look like {{'x': ('x_from', 'x_to')}}; got {pairs!r}")
     new = defaultdict(list)
@@ -359,7 +392,7 @@ def from_bounds(
         with about_column(name):
             cells = interval_array(*(frame.iloc[:, k] for k in places))
         new[min(places)].append(_column(name, cells))
-    return _replaced(frame, {place for _, places in found for place in places}, new)
+    return replace_columns(frame, {place for _, places in found for place in places}, new)
 
 
 def _spread(cells: SymbolicArray) -> pd.DataFrame:
@@ -397,4 +430,4 @@ def to_wide(frame: pd.DataFrame) -> pd.DataFrame:
         name, columns = frame.columns[place], _spread(cells)
         columns.columns = [_with_leaf(name, f"{_leaf(name)}{end}") for end in columns.columns]
         new[place] = [columns]
-    return _replaced(frame, set(new), new)
+    return replace_columns(frame, set(new), new)
