@@ -191,8 +191,8 @@ def find_brackets(
         elif LIKE_TOTAL.search(rest):
             roles.doubtful.append(place)
         elif has_room and isinstance(label, str) and not NO_COUNT.search(rest):
-            # Other labels with numbers are codes, as pop_2010, or these brackets over again.
-            if not re.search(r"\d", rest) or _ranges(_new_phrases(label, brackets)):
+            is_in_words = not re.search(r"\d", rest)
+            if is_in_words or _new_bounds(label, brackets):
                 roles.unplaced.append(place)
     return roles
 
@@ -201,9 +201,18 @@ def _ranges(phrases: Iterable[Phrase | None]) -> list[Phrase]:
     return [phrase for phrase in phrases if phrase and phrase.form != "single"]
 
 
-def _new_phrases(label: Hashable, brackets: Sequence[Bracket]) -> list[Phrase]:
+def _new_bounds(label: Hashable, brackets: Sequence[Bracket]) -> list[Phrase]:
+    """A label's phrases, but for years, codes such as `q1`, and these brackets over again."""
+    text = plain_text(label)
+    if _YEAR.search(text) and not _YEAR.search(str(brackets[-1].label)):
+        return []
     known = {(bracket.phrase.form, bracket.phrase.numerals) for bracket in brackets}
-    return [phrase for phrase in phrases_in(label) if (phrase.form, phrase.numerals) not in known]
+    return [
+        phrase
+        for phrase in phrases_in(label)
+        if (phrase.form, phrase.numerals) not in known
+        and (phrase.form != "single" or not phrase.stem or _STARTS_WITH_BOUND.match(text))
+    ]
 
 
 def _may_be_bin(label: Hashable, brackets: Sequence[Bracket], decimal: str | None) -> bool:
@@ -213,13 +222,8 @@ def _may_be_bin(label: Hashable, brackets: Sequence[Bracket], decimal: str | Non
     text = plain_text(label)
     if _DATE.fullmatch(text) or UNBOUNDED.fullmatch(text):
         return _leave_room(brackets)
-    if _YEAR.search(text) and not _YEAR.search(str(brackets[-1].label)):
-        return False
-    starts_with_bound = _STARTS_WITH_BOUND.match(text)
-    for phrase in _new_phrases(label, brackets):
-        if phrase.form == "single" and phrase.stem and not starts_with_bound:  # a code, as q1
-            continue
-        if starts_with_bound and high.is_finite():
+    for phrase in _new_bounds(label, brackets):
+        if _STARTS_WITH_BOUND.match(text) and high.is_finite():
             return True
         with contextlib.suppress(ValueError):  # it is no number
             mark = decimal or decimal_mark(n.text for n in phrase.numerals) or "."

@@ -103,6 +103,8 @@ def _lacking(sums: RowSums, total: np.ndarray, whole: float | None, index: pd.In
     """The rows whose blanks hide records. Any other row must add up to what is expected of it."""
     seen = sums.valued + sums.unvalued
     expected = total if whole is None else np.full(len(seen), whole)
+    if np.isnan(expected).all():
+        return sums.has_withheld
     is_rounded = sums.last_digit < 1 or whole == 100
     rounding = sums.last_digit * np.sqrt(sums.parts) if is_rounded else 0.0
     falls_short = seen < expected * (1 - 1e-6) - rounding  # float32 has seven digits
