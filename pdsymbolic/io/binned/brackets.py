@@ -139,8 +139,10 @@ def read_brackets(labels: Sequence[Hashable], decimal: str | None = None) -> lis
             for value, numeral in [(a, first), (b, last)]
             if value.is_finite()
         ]
-        a, b = convert(a, first), convert(b, last)
-        low, high = min(a, b), max(a, b)
+        a = convert(a, first)
+        b = convert(b, last)
+        low = min(a, b)
+        high = max(a, b)
         low = -_INFINITY if phrase.form == "below" else low
         high = _INFINITY if phrase.form == "above" else high
         return Bracket(label, phrase, low, high, min(steps, default=Decimal(0)), a > b)
@@ -197,7 +199,8 @@ def bounds_of(brackets: Sequence[Bracket]) -> tuple[np.ndarray, np.ndarray]:
     inclusive = [(a, b, gap) for a, b, gap in joints if a.holds_high and b.holds_low]
     stepped = max((gap for _, _, gap in inclusive), default=Decimal(0))
     touching = any(not gap and not a.is_single for a, _, gap in inclusive)
-    lower, upper = [b.low for b in brackets], [b.high for b in brackets]
+    lower = [b.low for b in brackets]
+    upper = [b.high for b in brackets]
     for k, (below, above, gap) in enumerate(joints):
         pair = f"the bins {below.label!r} and {above.label!r}"
         if overlap(below, above):
@@ -236,7 +239,8 @@ def are_counted(brackets: Sequence[Bracket]) -> bool:
 
 def _held(bracket: Bracket) -> tuple[float, float]:
     """The least and the greatest whole number in a bracket."""
-    low, high = float(bracket.low), float(bracket.high)
+    low = float(bracket.low)
+    high = float(bracket.high)
     return (
         np.ceil(low) if bracket.holds_low else np.floor(low) + 1,
         np.floor(high) if bracket.holds_high else np.ceil(high) - 1,

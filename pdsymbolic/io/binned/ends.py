@@ -91,9 +91,11 @@ def close_grid(grid: np.ndarray, masses: np.ndarray, ends: TableOptions) -> Hist
     present = ragged.scale_to_one(offsets, masses.ravel())
     outer = np.broadcast_to(outer, (4, count))
     bottom, top = close_rows(outer[0], outer[1], outer[2], outer[3], present, ends)
-    bottom, top = np.where(present, bottom, 0.0), np.where(present, top, 0.0)
+    bottom = np.where(present, bottom, 0.0)
+    top = np.where(present, top, 0.0)
     inner = np.concatenate([[0.0], grid[1:-1], [0.0]])
-    edges, stretch = np.empty((count, bins + 1)), np.ones(count)
+    edges = np.empty((count, bins + 1))
+    stretch = np.ones(count)
     if ends.mean is not None:
         # One pass gives the inner edges' part of the mean, and the shares of the two end bins.
         places = np.arange(bins)
@@ -103,7 +105,9 @@ def close_grid(grid: np.ndarray, masses: np.ndarray, ends: TableOptions) -> Hist
         top, stretch = meet_means(wanted, least, parts[2], bottom, top, ends.index)
     run_rows(_fill_edges, count, inner, bottom, top, stretch, edges)
     if not present.all():
-        offsets, masses, edges = ragged.offsets_of(present * bins), masses[present], edges[present]
+        offsets = ragged.offsets_of(present * bins)
+        masses = masses[present]
+        edges = edges[present]
     return HistogramArray.from_rows(offsets, edges.ravel(), masses.ravel())
 
 
@@ -136,17 +140,21 @@ def close_bins(
     ends: TableOptions,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same for bins that each have their own bounds, which are open if missing or infinite."""
-    open_below, open_above = ~np.isfinite(lower), ~np.isfinite(upper)
+    open_below = ~np.isfinite(lower)
+    open_above = ~np.isfinite(upper)
     if ends.mean is None and not open_below.any() and not open_above.any():
         return lower, upper
     count = len(ends.index)
     first, second, last_but_one, last = np.zeros((4, count))
-    first[rows[open_below]], second[rows[open_below]] = -np.inf, upper[open_below]
-    last[rows[open_above]], last_but_one[rows[open_above]] = np.inf, lower[open_above]
+    first[rows[open_below]] = -np.inf
+    second[rows[open_below]] = upper[open_below]
+    last[rows[open_above]] = np.inf
+    last_but_one[rows[open_above]] = lower[open_above]
     totals = np.bincount(rows, masses, count)
     present = totals > 0
     bottom, top = close_rows(first, second, last_but_one, last, present, ends)
-    lower, upper = np.where(open_below, bottom[rows], lower), np.where(open_above, top[rows], upper)
+    lower = np.where(open_below, bottom[rows], lower)
+    upper = np.where(open_above, top[rows], upper)
     if ends.mean is None:
         return lower, upper
     shares = masses / np.where(present, totals, 1.0)[rows]

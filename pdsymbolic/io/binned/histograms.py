@@ -166,7 +166,8 @@ def _joined_grid(brackets: Sequence[Bracket], asked: TableOptions) -> tuple[np.n
     lower, upper = (whole_bounds_of if discrete else bounds_of)(brackets)
     places = np.arange(len(brackets)) + ragged.offsets_of(lower[1:] > upper[:-1])
     grid = np.empty(places[-1] + 2)
-    grid[places], grid[places + 1] = lower, upper
+    grid[places] = lower
+    grid[places + 1] = upper
     return grid, places
 
 
@@ -214,7 +215,8 @@ def _given_grid(
 
 
 def _fits(bracket: Bracket, low: float, high: float) -> bool:
-    bounds, slack = (float(bracket.low), float(bracket.high)), 1.000001 * float(bracket.step)
+    bounds = (float(bracket.low), float(bracket.high))
+    slack = 1.000001 * float(bracket.step)
     if bracket.is_single:
         return bool(
             np.isinf(bounds[0]) or low - 1e-9 * abs(low) <= bounds[0] <= high + 1e-9 * abs(high)
@@ -238,20 +240,28 @@ def histograms_of_bins(
     Gaps become empty bins. Repeated bins add up; repeated point masses only with `merge_points`.
     """
     order = np.lexsort((upper, lower, rows))
-    rows, lower, upper, masses = rows[order], lower[order], upper[order], masses[order]
+    rows = rows[order]
+    lower = lower[order]
+    upper = upper[order]
+    masses = masses[order]
     first = np.diff(rows, prepend=-1) > 0
     new = first | (lower != np.roll(lower, 1)) | (upper != np.roll(upper, 1))
     new |= (lower == upper) & (not merge_points)
     masses = np.bincount(np.cumsum(new) - 1, masses)
-    rows, lower, upper, first = rows[new], lower[new], upper[new], first[new]
+    rows = rows[new]
+    lower = lower[new]
+    upper = upper[new]
+    first = first[new]
     overlapping = np.bincount(rows[~first & (lower < np.roll(upper, 1))], minlength=len(index)) > 0
     reject(overlapping, index, "a bin that overlaps another", "leave out totals and subtotals")
     gaps = ~first & (lower > np.roll(upper, 1))
     offsets = ragged.offsets_of(np.bincount(rows, 1 + gaps, len(index)).astype(np.int64))
     places = np.arange(len(rows)) + np.cumsum(gaps)
-    probs, edges = np.zeros(offsets[-1]), np.empty(offsets[-1] + np.count_nonzero(first))
+    probs = np.zeros(offsets[-1])
+    edges = np.empty(offsets[-1] + np.count_nonzero(first))
     probs[places] = masses
     places += np.cumsum(first) - 1
-    edges[places], edges[places + 1] = lower, upper
+    edges[places] = lower
+    edges[places + 1] = upper
     edge_offsets = offsets + ragged.offsets_of(offsets[1:] > offsets[:-1])
     return HistogramArray.from_checked_rows(edge_offsets, edges, offsets, probs)

@@ -100,7 +100,8 @@ def _from_categories(
     lines: _Lines, codes: np.ndarray, names: pd.Index, kind: str, ordered: bool
 ) -> SymbolicArray:
     missing = ~lines.rows_with(~np.isnan(lines.masses))
-    lines, codes = lines.where(lines.masses > 0), codes[lines.masses > 0]
+    codes = codes[lines.masses > 0]
+    lines = lines.where(lines.masses > 0)
     order = np.argsort(lines.rows, kind="stable")
     offsets = ragged.offsets_of(np.bincount(lines.rows, minlength=lines.size))
     if kind == "set":

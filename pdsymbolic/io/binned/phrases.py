@@ -77,7 +77,8 @@ def _tokens(text: str) -> tuple[str, list[tuple[Numeral, ...] | str]]:
     roles = ""
     values: list[tuple[Numeral, ...] | str] = []
     for match in _TOKEN.finditer(text):
-        word, last = match["word"] or "", values[-1] if values else ""
+        word = match["word"] or ""
+        last = values[-1] if values else ""
         if match["low"]:
             roles += "E"
             values.append((Numeral(match["low"]), Numeral(match["high"])))
@@ -156,7 +157,8 @@ def choose_phrases(labels: Sequence[Hashable]) -> list[Phrase | None]:
 
     def merit(phrase: Phrase) -> tuple[int, bool, bool, int]:
         # In the code B19001_002E, the number that changes is no upper bound.
-        first, last = phrase.numerals[0].text, phrase.numerals[-1].text
+        first = phrase.numerals[0].text
+        last = phrase.numerals[-1].text
         is_code = bool(re.match(r"0\d", last)) and len(first) > len(last)
         return len(brackets[phrase.stem]), phrase.form == "exact", not is_code, len(phrase.roles)
 

@@ -87,9 +87,11 @@ def replace_columns(
     if taken := [name for name in added if uses[name] > 1]:
         raise ValueError(f"the result would have two columns named {taken[0]!r}; rename one first")
     for piece in pieces:
-        piece.index, piece.columns = pd.RangeIndex(len(frame)), pd.RangeIndex(piece.shape[1])
+        piece.index = pd.RangeIndex(len(frame))
+        piece.columns = pd.RangeIndex(piece.shape[1])
     result = pd.concat(pieces or [pd.DataFrame(index=range(len(frame)))], axis=1)
-    result.index, result.columns = frame.index, pd.Index(names)
+    result.index = frame.index
+    result.columns = pd.Index(names)
     if result.columns.nlevels == frame.columns.nlevels:
         result.columns.names = frame.columns.names
     return result
@@ -336,7 +338,8 @@ def _have_bins(labels: dict[int, Any], options: Mapping[str, Any]) -> bool:
 
 
 def bound_pairs(frame: pd.DataFrame) -> list[tuple[Hashable, list[int]]]:
-    pairs, used = [], set[int]()
+    pairs = []
+    used = set[int]()
     for pattern in _AFFIXED:
         found = {}
         for place, name in enumerate(frame.columns):
@@ -427,7 +430,8 @@ def to_wide(frame: pd.DataFrame) -> pd.DataFrame:
     )
     new = {}
     for place, cells in symbolic.items():
-        name, columns = frame.columns[place], _spread(cells)
+        name = frame.columns[place]
+        columns = _spread(cells)
         columns.columns = [_with_leaf(name, f"{_leaf(name)}{end}") for end in columns.columns]
         new[place] = [columns]
     return replace_columns(frame, set(new), new)
