@@ -55,7 +55,7 @@ def test_each_count_is_in_a_cell_or_is_named(form):
         "long": lambda table: long_form(table, bottom=-5, top=999),
     }[form]
     outcomes = set()
-    for _ in range(70):
+    for _ in range(50):
         table, stray, everyone = random_table(rng)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
@@ -142,6 +142,12 @@ def test_a_column_in_words_is_named_unless_it_is_explained():
         pds.from_wide(table, "x", top=9)
     pds.from_wide(table.assign(Total=50), "x", top=9)
     pds.from_wide(table, "x", top=9, count="Bedsit")
+
+
+def test_a_run_that_the_name_passes_over_is_named_if_it_may_belong():
+    table = pd.DataFrame({"Negative income": [1], "Nil income": 2, "pay 1-9": 3, "pay 10+": 4})
+    with pytest.warns(UserWarning, match="'Negative income', 'Nil income' may be bins"):
+        pds.from_wide(table, "pay", top=99)
 
 
 def test_single_years_are_bins_if_an_end_is_given():

@@ -173,6 +173,8 @@ def find_brackets(
     has_room = _leave_room(brackets)
     roles = LabelRoles(list(bins), [], [], [], [])
     for place, label in enumerate(labels):
+        if has_room and place in other_variables and place in runs[()] and stem:
+            roles.unplaced.append(place)  # no word says that it belongs to another variable
         if place in runs[stem] or place in other_variables:
             continue
         rest = _words_beside(label, shared)

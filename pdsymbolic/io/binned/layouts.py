@@ -34,7 +34,7 @@ def difference(running: np.ndarray, index: pd.Index) -> np.ndarray:
     dust = np.minimum(_DUST * running[:, -1:], 0.5)  # a whole record is never dust
     masses[np.abs(masses) <= dust] = 0.0
     remedy = "correct them, or leave out cumulative=True"
-    reject((masses < 0).any(axis=1), index, "cumulative counts fall", remedy)
+    reject(masses.min(axis=1) < 0, index, "cumulative counts fall", remedy)
     return masses
 
 

@@ -102,7 +102,7 @@ def _histograms(given: list[float], quantiles: np.ndarray, asked: TableOptions) 
         remedy = f"give a plausible finite {role}=, or a column for the level {level}"
         reject(present & ~np.isfinite(edges[:, edge]), asked.index, f"the {role} is open", remedy)
     reject(
-        (edges < np.fmax.accumulate(edges, axis=1)).any(axis=1),
+        np.asarray((edges < np.fmax.accumulate(edges, axis=1)).any(axis=1)),
         asked.index,
         "the quantiles fall, or lie outside bottom= and top=,",
         "correct them, or widen the ends",
