@@ -39,6 +39,7 @@ from pdsymbolic.dissimilarity import (
 from pdsymbolic.inference.mantel import MantelTest
 from pdsymbolic.inference.permanova import GroupTest
 from pdsymbolic.io.binned.long import from_long
+from pdsymbolic.io.binned.quantiles import from_quantiles
 from pdsymbolic.io.binned.wide import from_bounds, from_wide
 from pdsymbolic.io.csv.text import read_csv
 from pdsymbolic.io.formats.igap import from_igap
@@ -77,6 +78,7 @@ __all__ = [
     "from_bounds",
     "from_igap",
     "from_long",
+    "from_quantiles",
     "from_wide",
     "histogram_array",
     "interval_array",

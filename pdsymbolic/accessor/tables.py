@@ -315,7 +315,8 @@ class TableMethods(FrameMethods):
         DataFrame
             The index (as `row` if it has no name) and the plain columns, then `variable`, `kind`,
             `lower`, `upper`, `category` and `share`. If any cells have counts, `cell_count`,
-            `cell_weight`, `cell_squares` and `cell_missing` follow.
+            `cell_weight`, `cell_squares` and `cell_missing` follow. Histograms that keep their
+            range have it in `cell_min` and `cell_max`, and list their bins unclipped.
 
         Examples
         --------

@@ -9,7 +9,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pdsymbolic as pds
-from pdsymbolic.io.binned.quantiles import from_quantiles
 
 H = pds.HistogramValue
 STRAYS = ["Bedsit", "Studio", "Negative income", "Under 18", "More", "Not stated", "05-Sep"]
@@ -187,7 +186,7 @@ class TestQuantiles:
     )
 
     def test_cells_have_the_quantiles(self):
-        result = from_quantiles(self.table, self.levels, bottom=0, top=[99, 50], count="n")
+        result = pds.from_quantiles(self.table, self.levels, bottom=0, top=[99, 50], count="n")
         assert result.columns.tolist() == ["job", "x", "n"]
         for level, column in self.levels["x"].items():
             assert_allclose(result["x"].sym.quantile(level), self.table[column])
@@ -195,13 +194,13 @@ class TestQuantiles:
         assert result["x"].sym.pool().cdf(5) == pytest.approx(0.75 * 0.05 + 0.25 * 0.5)
 
     def test_the_levels_0_and_1_are_the_ends(self):
-        result = from_quantiles(self.table, {"x": {0: "p10", 0.25: "p50", 1: "p90"}})
+        result = pds.from_quantiles(self.table, {"x": {0: "p10", 0.25: "p50", 1: "p90"}})
         assert result["x"]["u"] == H([10, 20, 40], [1, 3])
 
     def test_a_withheld_quantile_widens_a_bin(self):
         table = self.table.assign(p10=["1,000", None], p50=["x", None], p90=["4,000", None])
         with pytest.warns(UserWarning, match="withheld in row 'u'"):
-            cells = from_quantiles(table, self.levels, bottom=0, top=9000)["x"]
+            cells = pds.from_quantiles(table, self.levels, bottom=0, top=9000)["x"]
         assert_allclose(cells["u"].edges, [0, 1000, 4000, 9000])
         assert_allclose(cells["u"].probs, [0.1, 0.8, 0.1])
         assert cells.isna().tolist() == [False, True]
@@ -219,4 +218,4 @@ class TestQuantiles:
     )
     def test_errors(self, variables, options, message):
         with pytest.raises((ValueError, TypeError, KeyError), match=message):
-            from_quantiles(self.table, variables, **options)
+            pds.from_quantiles(self.table, variables, **options)
