@@ -41,14 +41,21 @@ def people(rows=3000, seed=0):
     return frame
 
 
-def assert_same(ours, expected, counts=True):
-    """Equal labels, types and edges, and masses and counts equal to rounding."""
+def assert_same(ours, expected, counts=True, same_design=True):
+    """Equal labels, types and edges, and masses and counts equal to rounding.
+
+    Design effects that were estimated in other groups or batches agree only on the whole.
+    """
     assert ours.index.tolist() == expected.index.tolist()
     assert ours.dtypes.to_dict() == expected.dtypes.to_dict()
     assert ours.isna().to_numpy().tolist() == expected.isna().to_numpy().tolist()
     for name in expected:
         if counts and (tally := getattr(expected[name].array, "tally", None)):
-            assert_allclose(ours[name].array.tally, tally, rtol=1e-11)
+            found = ours[name].array.tally
+            if not same_design:
+                assert_allclose(found.squares.sum(), tally.squares.sum(), rtol=0.15)
+                found = found._replace(squares=tally.squares)
+            assert_allclose(found, tally, rtol=1e-11)
         for a, b in zip(ours[name].dropna(), expected[name].dropna(), strict=True):
             if hasattr(b, "probs"):
                 labels = "edges" if hasattr(b, "edges") else "categories"

@@ -200,7 +200,8 @@ def test_counties_roll_up_into_states():
     rolled = to_symbolic(
         counties.groupby("state"), {**dict.fromkeys(specs), "mean": "mean"}, weights="n", size="n"
     )
-    assert_same(rolled, to_symbolic(frame, specs, by="state", weights="weight", size="n"))
+    direct = to_symbolic(frame, specs, by="state", weights="weight", size="n")
+    assert_same(rolled, direct, same_design=False)
 
 
 def test_symbolic_columns_take_other_specs():

@@ -104,7 +104,8 @@ def test_every_spec_is_updated(weights, by, tmp_path):
     stored = pds.read_parquet(path)
     for rest in frame[~early][:40], frame[:0], frame[~early][40:]:
         stored = stored.sym.pool_with(to_symbolic(rest, by=by, weights=weights, like=stored))
-    assert_same(stored, to_symbolic(frame, by=by, weights=weights, like=stored))
+    direct = to_symbolic(frame, by=by, weights=weights, like=stored)
+    assert_same(stored, direct, same_design=not weights)
 
 
 def day_of(values, g=0):

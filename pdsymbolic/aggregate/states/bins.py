@@ -27,6 +27,8 @@ _CACHED_CELLS = 1 << 17
 
 class BinCounts(TableState):
     counts_values = True
+    tabulates = True
+    has_ordered_classes = True
 
     def __init__(self, edges: np.ndarray, outside: str) -> None:
         bins = len(edges) - 1
@@ -52,18 +54,20 @@ class BinCounts(TableState):
         table = self.rows(chunk.group_count)
         return count_slots(slots, -1, self._columns, chunk.groups, chunk.weights, table, gaps)
 
-    def bins_of(self, column: pd.Series) -> np.ndarray:
-        """Each value's bin; negative if it has none."""
-        slots = np.empty(len(column), np.int32)
-        find_slots(numbers(column), self._guide, slots)
-        return Coded(slots, -1, len(self._columns)).translate(self._columns)
-
     def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
         super().merge(other, groups, count)
         self._refused += other._refused
 
     def value_counts(self, count: int) -> np.ndarray:
         return np.einsum("ij->i", self.rows(count))
+
+    def classes(self, column: pd.Series, records: Records) -> np.ndarray:
+        slots = np.empty(len(column), np.int32)
+        find_slots(numbers(column), self._guide, slots)
+        return Coded(read_only(slots), -1, len(self._columns)).translate(self._columns)
+
+    def class_weights(self, count: int) -> np.ndarray:
+        return self.rows(count)
 
     def finish(self, tally: Tally) -> HistogramArray:
         if self._refused:

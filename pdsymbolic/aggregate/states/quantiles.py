@@ -27,6 +27,7 @@ _SORTED_AT_ONCE = 1 << 16
 
 class Quantiles(TableState):
     combine = np.fmin  # a group lies in one state only, and is NaN in the others
+    has_ordered_classes = True
 
     def __init__(self, kind: str, levels: np.ndarray, element: str) -> None:
         self._levels, self._kind, self._element = levels, kind, element
@@ -67,6 +68,11 @@ class Quantiles(TableState):
         ]
         run_tasks(measure, tasks, records.n_jobs)
 
+    def classes(self, column: pd.Series, records: Records) -> np.ndarray:
+        classes = np.full(len(column), -1, np.int32)
+        _find_classes(numbers(column), records.groups, self.table, classes)
+        return classes
+
     def finish(self, tally: Tally) -> Any:
         return from_quantiles(self.rows(len(tally.count)), self._levels, self._kind, self._element)
 
@@ -95,6 +101,18 @@ def _count_values(
         else:
             count_record(gaps, groups[row], weights, row)
     return infinite
+
+
+@kernel
+def _find_classes(
+    values: np.ndarray, groups: np.ndarray, table: np.ndarray, classes: np.ndarray
+) -> None:
+    """Count the quantiles of its own group that lie below each value."""
+    for row in range(len(values)):
+        if groups[row] >= 0 and values[row] == values[row]:
+            classes[row] = 0
+            for level in range(table.shape[1]):
+                classes[row] += table[groups[row], level] < values[row]
 
 
 @kernel
