@@ -134,14 +134,22 @@ class InferenceMethods(FrameMethods):
             return compare(self._frame, other, columns, alpha)
 
     def outliers(
-        self, *, columns: Columns = None, alpha: float = 0.002, n_jobs: int | None = None
+        self,
+        *,
+        columns: Columns = None,
+        by: Groups | None = None,
+        alpha: float = 0.002,
+        n_jobs: int | None = None,
     ) -> pd.DataFrame:
         """Score how far each row lies beyond its sampling noise and the usual spread between rows.
 
         Parameters
         ----------
         columns : label or list of labels, optional
-            By default all but names, ids and sizes, which the result's `attrs["left_out"]` lists.
+            By default all but names and ids, which the result's `attrs["left_out"]` lists.
+        by : label, list of labels, array-like or Series, optional
+            Judge each row among its peers: the rows with the same value of these plain columns or
+            levels of the index, or with the same label. A row with fewer than four has no score.
         alpha : float
             About the share of ordinary rows that are flagged, if rows vary as a normal law does.
         n_jobs : int, optional
@@ -161,7 +169,7 @@ class InferenceMethods(FrameMethods):
         20  price  900 against a usual 30
         """
         with using_threads(n_jobs):
-            return outliers(self._frame, columns, alpha)
+            return outliers(self._frame, columns, by, alpha)
 
 
 class GroupMethods(FrameMethods):

@@ -14,12 +14,9 @@ from pdsymbolic.inference.differences import difference_of
 from pdsymbolic.runtime.errors import listed, require_columns
 from pdsymbolic.runtime.frames import one_column, require_frame
 from pdsymbolic.table import Column, Columns, Table
-from pdsymbolic.table.identifiers import why_identifying, why_left_out
 from pdsymbolic.table.plain import meaning_of
+from pdsymbolic.table.roles import assign_roles, with_left_out
 from pdsymbolic.table.table import column_names
-
-#: Fewer cells than this may all differ in their categories without these being names.
-_FEWEST_NAMED = 10
 
 
 def check_alpha(alpha: Any) -> None:
@@ -42,11 +39,10 @@ def compare(frame: pd.DataFrame, other: Any, columns: Columns, alpha: float) -> 
                 f"{listed(other.columns)}; rename them to match"
             )
     require_columns(names, other.columns, "columns=")
-    index, pairs = _paired(frame[names], other[names], left_out if columns is None else None)
+    index, pairs, no_part = _paired(frame[names], other[names], by_roles=columns is None)
     result = _results(pairs, alpha)
     result.index = _by_row_and_column(index, [pair[0].name for pair in pairs])
-    result.attrs["left_out"] = left_out
-    return result
+    return with_left_out(result, left_out | no_part)
 
 
 def compare_series(series: pd.Series, other: Any, alpha: float) -> pd.DataFrame:
@@ -57,7 +53,7 @@ def compare_series(series: pd.Series, other: Any, alpha: float) -> pd.DataFrame:
         raise TypeError(f"expected a Series or one cell, got {type(other).__name__}; select one")
     other = other if isinstance(other, pd.Series) else pd.Series([other])
     name = "value" if series.name is None else series.name
-    index, pairs = _paired(series.to_frame(name), other.to_frame(name), None)
+    index, pairs, _ = _paired(series.to_frame(name), other.to_frame(name))
     return _results(pairs, alpha).set_axis(index)
 
 
@@ -65,26 +61,32 @@ _Pair = tuple[Column, Column, np.ndarray]
 
 
 def _paired(
-    frame: pd.DataFrame, other: pd.DataFrame, left_out: dict[Hashable, str] | None
-) -> tuple[pd.Index, list[_Pair]]:
+    frame: pd.DataFrame, other: pd.DataFrame, by_roles: bool = False
+) -> tuple[pd.Index, list[_Pair], dict[Hashable, str]]:
     """The rows of either table, and each column's cells with the positions of their partners.
 
-    If `left_out` is given, columns of names, ids and sizes go there.
+    `by_roles`, the columns that play no part are left out, and their reasons come last.
     """
     if not len(frame) or not len(other):
         raise ValueError("a table has no rows; there is nothing to compare")
     both = [_read(frame[[name]], other[[name]]) for name in frame.columns.unique()]
-    if left_out is not None:
-        table = Table(frame.index, tuple(own for own, _ in both))
-        reasons = {a.name: why for a, b in both if (why := _why_left_out(a, b, table))}
-        if len(reasons) < len(both):
-            left_out |= reasons
-            both = [pair for pair in both if pair[0].name not in reasons]
     index, rows, partners = _aligned(frame.index, other.index)
+    left_out = _left_out(both, frame.index, partners[: len(frame)]) if by_roles else {}
+    both = [pair for pair in both if pair[0].name not in left_out]
     if rows is None:
-        return index, [(own, theirs, partners) for own, theirs in both]
+        return index, [(ours, theirs, partners) for ours, theirs in both], left_out
     in_order = np.arange(len(index))
-    return index, [(_taken(a, rows), _taken(b, partners), in_order) for a, b in both]
+    return index, [(_taken(a, rows), _taken(b, partners), in_order) for a, b in both], left_out
+
+
+def _left_out(
+    both: list[tuple[Column, Column]], index: pd.Index, partners: np.ndarray
+) -> dict[Hashable, str]:
+    """The reasons for the columns that play no part. Only those need their partners' cells."""
+    table = Table(index, tuple(ours for ours, _ in both))
+    doubtful = assign_roles(table, "use").left_out
+    paired = [_taken(theirs, partners) if ours.name in doubtful else ours for ours, theirs in both]
+    return doubtful and assign_roles(table, "use", partners=Table(index, tuple(paired))).left_out
 
 
 def _read(frame: pd.DataFrame, other: pd.DataFrame) -> tuple[Column, Column]:
@@ -113,16 +115,6 @@ def _mismatch(own: Column, theirs: Column) -> TypeError:
         f"column {own.name!r} holds {held[0]} here and {held[1]} in the other table; "
         "convert one with astype, or aggregate it with like="
     )
-
-
-def _why_left_out(own: Column, other: Column, table: Table) -> str | None:
-    if own.plain or own.is_numeric:
-        return why_left_out(own, table)
-    if len(own.cells) < _FEWEST_NAMED:
-        return None
-    # Rows that differ only by chance may still differ from the other table, so counts have no say.
-    joined = own.followed_by(other)
-    return why_identifying(replace(joined, cells=joined.cells.with_tally(None)))
 
 
 def _taken(column: Column, rows: np.ndarray) -> Column:
@@ -179,12 +171,12 @@ def _results(pairs: list[_Pair], alpha: float) -> pd.DataFrame:
 
 def adjust(p_values: np.ndarray) -> np.ndarray:
     """Benjamini and Hochberg's adjustment, over all the tests that were made."""
-    out, tested = p_values.copy(), ~np.isnan(p_values)
-    p = p_values[tested]
-    falling = np.argsort(-p)
-    p[falling] = np.minimum.accumulate(p[falling] * (len(p) / np.arange(len(p), 0, -1)))
-    out[tested] = p
-    return out
+    from scipy.stats import false_discovery_control
+
+    adjusted = p_values.copy()
+    tested = ~np.isnan(p_values)
+    adjusted[tested] = false_discovery_control(p_values[tested])
+    return adjusted
 
 
 def _by_row_and_column(index: pd.Index, names: list[Hashable]) -> pd.MultiIndex:

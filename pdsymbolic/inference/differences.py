@@ -72,10 +72,8 @@ class Difference:
     def _test(self, counted: np.ndarray, both: np.ndarray, own: Tally, other: Tally) -> None:
         """Test the values and the missing share together. With a missing cell, only the latter."""
         self._missing[:] = own.missing_share(), other.missing_share()
-        n, m = group_counts(own), group_counts(other)
-        # A side with no value is taken to weigh its records as the other does.
-        n = np.where(own.weight == 0, own.missing / record_weights(other), n)
-        m = np.where(other.weight == 0, other.missing / record_weights(own), m)
+        n = group_counts(own, record_weights(other))
+        m = group_counts(other, record_weights(own))
         total = self._missing.sum(axis=0)
         varies = (total > 1e-9) & (total < 2 - 1e-9) & (n > 0) & (m > 0)
         varies &= counted | (own.weight == 0) | (other.weight == 0)

@@ -6,26 +6,23 @@ import numpy as np
 
 from pdsymbolic.arrays.tally import Tally
 
-#: The weight of a table's usual record counts as so many of a cell's own.
-_USUAL_RECORDS = 5
+#: Fewer records with a value say little about what those without one weigh.
+_FEWEST_RECORDS = 30
 
 
 def record_weights(tally: Tally) -> np.ndarray:
     """The weight of one effective record; NaN for a cell of none."""
-    return tally.squares / np.where(tally.weight > 0, tally.weight, np.nan)
+    return tally.weight / np.where(tally.weight > 0, tally.effective_count(), np.nan)
 
 
-def group_counts(tally: Tally) -> np.ndarray:
-    """The effective count of each whole group, if records with no value weigh like the others."""
-    return (tally.weight + tally.missing) / record_weights(tally)
+def group_counts(tally: Tally, usual_weight: np.ndarray | float | None = None) -> np.ndarray:
+    """The effective count of each whole group, if records with no value weigh like the others.
 
-
-def cautious_group_counts(tally: Tally) -> np.ndarray:
-    """The same, but a few light records do not make a heavy one with no value count as many."""
-    own = record_weights(tally)
-    if not (known := (own > 0) & (tally.count > 0)).any():
-        return group_counts(tally)
-    usual = np.exp(np.average(np.log(own[known]), weights=tally.count[known]))
-    own = np.where(tally.weight == 0, usual, own)
-    doubt = _USUAL_RECORDS / (np.nan_to_num(tally.count) + _USUAL_RECORDS)
-    return (tally.weight + tally.missing) / (own * np.maximum(usual / own, 1) ** doubt)
+    Where the others are few, a record weighs at least `usual_weight`: by default, the column's.
+    """
+    weights = record_weights(tally)
+    if usual_weight is None:
+        known = weights > 0
+        usual_weight = np.average(weights[known], weights=tally.count[known]) if known.any() else 1
+    weights = np.where(tally.count >= _FEWEST_RECORDS, weights, np.fmax(weights, usual_weight))
+    return (tally.weight + tally.missing) / weights

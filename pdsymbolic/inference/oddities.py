@@ -6,353 +6,355 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pdsymbolic.arrays import wording
-from pdsymbolic.arrays.tally import Tally
-from pdsymbolic.inference.missing import cautious_group_counts
-from pdsymbolic.inference.scores import (
-    LEAST_NOISE,
-    ShareScorer,
-    far_scores,
-    normal_scores,
-    number_scores,
-    sample_of,
-    size_strata,
-    trait_scores,
-    true_variance,
-)
+from pdsymbolic.inference.missing import group_counts
+from pdsymbolic.inference.peers import Peers
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.threads import spans
+from pdsymbolic.stats.noise import SAMPLE, filled_counts
+from pdsymbolic.stats.ranks import PooledRanks
+from pdsymbolic.stats.samples import content_order
+from pdsymbolic.stats.traits import Trait
 from pdsymbolic.table import Column
-from pdsymbolic.table.sampling import effective_counts
 
 _USUAL = " against a usual "
-_MOST_BINS, _QUANTILE_BINS = 256, 64
+#: A cell with no count is as good as exact, but the rounding of its shares makes no outlier.
+_EXACT_COUNT = 1e4
+#: Fewer records say too little about a cell's spread.
+_FEWEST_RECORDS = 5
+#: The log of the length of a tail is never taken to be surer than this; one record sets it.
+_TAIL_ERROR = 0.3
+_TAIL_SHARE = 0.05
+_MOST_POINTS = 8
 _MOST_CATEGORIES = 48
-_TAIL, _LEAST_SPIKE, _MOST_SPIKES = 0.05, 0.02, 8
-_VALUES_PER_BLOCK = 1 << 16
-_LEVELS = np.array([0.005, 0.1, 0.5, 0.9, 0.995])
-_NOISIEST_SPREAD = 1 / 5
-#: The standard errors by which a median may be off.
-_SURE = 4.0
+_SHARES_PER_BLOCK = 1 << 18
 
 
 class Oddity(NamedTuple):
-    """The sizes of the standard scores of `rows`, each the largest of some `tests`.
+    """Each row's absolute standard score, which is the largest of so many `tests`.
 
-    `describe` takes positions in `rows`. A row is described by the oddity whose score times
-    `clarity` is highest: a moved centre moves many shares, and says more than any of them.
+    `describe` gives the words for some rows.
     """
 
-    rows: np.ndarray
     scores: np.ndarray
     describe: Callable[[np.ndarray], np.ndarray]
     tests: int = 1
-    clarity: float = 1.0
 
 
-def oddities(column: Column) -> Iterator[Oddity]:
-    """Those of the values of the cells that are present."""
-    if len(rows := np.flatnonzero(column.present)) > 2:
-        own = column if len(rows) == len(column.cells) else column.take(rows)
+def oddities(column: Column, groups: np.ndarray) -> Iterator[tuple[np.ndarray, Oddity]]:
+    """Each oddity with the rows that it scores, the most telling first. Group -1 is not judged."""
+    rows = np.flatnonzero(column.present & (groups >= 0))
+    if len(rows):
+        judged = column if len(rows) == len(groups) else column.take(rows)
         find = _BY_CONTENT["label" if column.levels is not None else column.content]
-        for oddity in find(own):
-            yield oddity._replace(rows=rows[oddity.rows])
+        for oddity in find(judged, _peers(judged, groups[rows])):
+            yield rows, oddity
+    tally = column.cells.tally
+    if tally is not None and (tally.missing > 0).any():
+        counts = group_counts(tally)
+        rows = np.flatnonzero((counts > 0) & (groups >= 0))
+        judged = column.take(rows)
+        yield rows, _of_missing(judged, _peers(judged, groups[rows]), counts[rows])
 
 
-def missing_oddities(column: Column) -> Iterator[Oddity]:
-    """That of the share of a group's records that have no value."""
-    if (tally := column.cells.tally) is None or not (tally.missing > 0).any():
-        return
-    shares, counts = tally.missing_share(), cautious_group_counts(tally)
-    if len(rows := np.flatnonzero(counts > 0)) > 2:
-        # The weights of the missing records are not known one by one, which calls for more caution.
-        own, noise = shares[rows, None], 1 / np.maximum(counts[rows] * _caution(tally) ** 2, 1)
-        found = _of_shares(own.__getitem__, noise, lambda at, traits: "share missing: ")
-        yield found._replace(rows=rows)
+def _peers(column: Column, groups: np.ndarray) -> Peers:
+    order = content_order([column.cells]) if len(groups) > SAMPLE else np.arange(len(groups))
+    return Peers(pd.factorize(groups)[0], order)
 
 
-def _noise(column: Column, cautions: int = 1) -> np.ndarray:
-    """One over each count. A cell of unknown count is like the median one."""
-    if (counts := effective_counts(column)) is None:
-        return np.full(len(column.cells), LEAST_NOISE)
-    known = counts > 0
-    counts = counts * _caution(column.cells.tally) ** cautions
-    return 1 / np.maximum(np.where(known, counts, np.median(counts[known])), 1)
+def _counts(column: Column) -> np.ndarray:
+    counts = filled_counts(column)
+    return np.full(len(column.cells), _EXACT_COUNT) if counts is None else counts
 
 
-def _caution(tally: Tally) -> float:
-    """What counts keep under uneven weights: a heavy record goes further than Kish allows."""
-    known = (tally.count > 0) & (tally.squares > 0)
-    evenness = tally.effective_count()[known].sum() / max(tally.count[known].sum(), 1)
-    return float(np.clip(evenness, 0.25, 1) ** 0.25)
+def _slack(column: Column, counts: np.ndarray) -> np.ndarray:
+    """A continuity correction for shares, at half of Yates's for records that weigh alike.
+
+    Under lognormal weights, a heavy record is as many effective ones as the design effect.
+    """
+    tally = column.cells.known_tally()
+    design_effect = max(np.nansum(tally.count) / counts.sum(), 1)
+    return (np.minimum(design_effect, np.sqrt(counts)) - 0.5) / counts / 2
 
 
 def _of_shares(
-    shares_of: Callable[[Any], np.ndarray],
-    noise: np.ndarray,
-    lead: Callable[[np.ndarray, np.ndarray], Any],
-    least_spread: float = 0.0,
+    shares: Any,
+    names: Callable[[np.ndarray, np.ndarray], Any],
+    column: Column,
+    peers: Peers,
+    counts: np.ndarray,
+    least_spread: np.ndarray,
 ) -> Oddity:
-    """The most unusual of each row's shares. `lead` names them, given rows and their traits."""
-    sample = sample_of(len(noise))
-    scorer = ShareScorer(shares_of(sample), noise[sample], least_spread)
-    (scores, own), traits = np.empty((2, len(noise))), np.empty(len(noise), np.intp)
-    for span in spans(len(noise), _VALUES_PER_BLOCK // len(scorer.usual)):
-        rows = slice(*span)
-        shares = shares_of(rows)
-        sizes = abs(scorer(shares, noise[rows]))
+    """The most unusual of each row's shares, which may be sparse. `names` takes rows and places."""
+    rows = np.arange(len(counts))
+    slack = _slack(column, counts)
+    scores, share, usual, places = np.zeros((4, len(counts)))
+    for first, stop in spans(shares.shape[1], max(_SHARES_PER_BLOCK // len(counts), 1)):
+        block = shares[:, first:stop]
+        block = (block if isinstance(block, np.ndarray) else block.toarray()).clip(0, 1)
+        signed, centres = peers.share_scores(block, counts, slack, least_spread)
         # Of two shares that mirror each other, the one that grew says more.
-        traits[rows] = (sizes * (1 + 1e-3 * (shares > scorer.usual))).argmax(axis=1)
-        best = np.arange(len(shares)), traits[rows]
-        scores[rows], own[rows] = sizes[best], shares[best]
+        sizes = np.maximum(signed, -signed * (1 - 1e-6))
+        best = sizes.argmax(axis=1)
+        higher = sizes[rows, best] >= scores
+        for kept, found in (scores, sizes), (share, block), (usual, centres):
+            kept[higher] = found[rows, best][higher]
+        places[higher] = first + best[higher]
 
     def describe(at: np.ndarray) -> np.ndarray:
-        usual = scorer.usual[traits[at]]
-        return lead(at, traits[at]) + wording.shares_against(own[at], usual, _USUAL)
+        figures = wording.shares_against(share[at], usual[at], _USUAL)
+        return names(at, places[at].astype(np.intp)) + ": " + figures
 
-    return Oddity(np.arange(len(noise)), scores, describe, len(scorer.usual))
-
-
-def _grid(cells: Any) -> np.ndarray:
-    """The common edges, or else pooled quantiles with ever wider bins out to the extremes."""
-    if (grid := cells.small_common_grid(_MOST_BINS)) is not None:
-        return grid
-    sample = cells[sample_of(len(cells))].with_tally(None)
-    pool = sample.pool(np.zeros(len(sample), np.int64), 1)
-    inner = pool.quantiles_at(np.arange(1, _QUANTILE_BINS) / _QUANTILE_BINS)[0]
-    (low, high), steps = cells.span(), np.geomspace(1e-6, 1, 30)[:-1]
-    ends = inner[0] - (inner[0] - low) * steps, inner[-1] + (high - inner[-1]) * steps
-    edges = np.unique(np.concatenate([[low, high], inner, *ends]))
-    spikes = np.unique(inner[1:][inner[1:] == inner[:-1]])
-    return np.sort(np.append(edges, spikes))
+    return Oddity(scores, describe, 1 if shares.shape[1] == 2 else shares.shape[1])
 
 
-def _of_histograms(column: Column) -> Iterator[Oddity]:
-    cells, noise, everyone = column.cells, _noise(column), np.arange(len(column.cells))
-    grid = _grid(cells)
-    masses = cells.masses_on(grid)
-    pool = masses.mean(axis=0)
-    if len(filled := np.flatnonzero(pool > 0)) < 2:
-        return
-    middles, normal = (grid[:-1] / 2 + grid[1:] / 2)[filled], np.zeros(len(pool))
-    normal[filled] = normal_scores(middles, pool[filled], len(cells))
-    centres, rows, widths, between = _moment_scores(masses, normal, noise)
-    typical = cells[sample_of(len(cells))]
-    usual = np.median(typical.quantiles_at(_LEVELS), axis=0)
-    low, median, high = usual[1:4]
-    mean = np.median(typical.cell_mean())
-    step = np.diff(middles)[max(np.searchsorted(middles, median) - 1, 0) :][:2].max(initial=0)
-    far = _median_scores(cells, noise, max((high - low) / 10, step, 1e-9 * column.span))
-    centres = np.where(abs(far) > abs(centres), far, centres)
-
-    def describe_centre(at: np.ndarray) -> np.ndarray:
-        own = cells[at]
-        medians = wording.against(own.cell_quantile(0.5), median, "float64", _USUAL)
-        lead = wording.either(centres[at] > 0, "high values: median ", "low values: median ")
-        return lead + medians + ", mean " + wording.against(own.cell_mean(), mean, "float64")
-
-    def describe_spread(at: np.ndarray) -> np.ndarray:
-        return _spreads_in_words(cells[rows[at]].quantiles_at(_LEVELS), usual, widths[at] > 0)
-
-    yield Oddity(everyone, abs(centres), describe_centre, clarity=1.4)
-    yield Oddity(rows, abs(widths), describe_spread, clarity=1.15)
-    bands, names = _bands(grid, pool, column.origin)
-    shares = masses @ bands
-    # Rows whose centres differ widely differ in all their shares.
-    spread = max(_common_spread(shares, noise), 0.7 * between)
-    yield _of_shares(shares.__getitem__, noise, lambda at, traits: names[traits], spread)
+def _of_missing(column: Column, peers: Peers, counts: np.ndarray) -> Oddity:
+    trait = Trait.of(column, "missing")
+    shares = trait.values(column)[:, None]
+    counts = np.maximum(counts, 1)
+    return _of_shares(shares, lambda at, _: trait.name, column, peers, counts, 0 * counts)
 
 
-def _spreads_in_words(own: np.ndarray, usual: np.ndarray, wide: np.ndarray) -> np.ndarray:
-    """From quantiles at `_LEVELS`: the middle 80%, unless only the tails stand out."""
-    inner, outer = own[:, 3] - own[:, 1], own[:, 4] - own[:, 0]
-    usual_inner, usual_outer = usual[3] - usual[1], usual[4] - usual[0]
-    only_tails = (inner <= 1.25 * usual_inner) | (outer * usual_inner > 3 * inner * usual_outer)
-    tails = wide & only_tails & (outer > 1.5 * usual_outer)
-    lead = wording.either(wide, "wide spread", "narrow spread")
-    lead += wording.either(wide == (inner > usual_inner), "", " for its level")
-    lead = np.where(tails, "long tail: middle 99% from ", lead + ": middle 80% from ")
-    bounds = np.where(tails[:, None], own[:, ::4], own[:, 1::2])
-    usuals = wording.ranges(usual[[1, 0]], usual[[3, 4]], "float64")[tails.astype(np.intp)]
-    return lead + wording.ranges(bounds[:, 0], bounds[:, 1], "float64") + _USUAL + usuals
+def _of_histograms(column: Column, peers: Peers) -> Iterator[Oddity]:
+    """The level and spread of the records' normal scores, the tails, and some shares."""
+    counts = _counts(column)
+    ranks = PooledRanks(column.cells, peers.groups)
+    means, squares = ranks.means(ranks.scores, ranks.scores**2)
+    variances = np.maximum(squares - means**2, 0) * counts / np.maximum(counts - 1, 1)
+    freedom = counts - 1 + 1e-9
+    within = peers.sums(freedom * variances) / peers.sums(freedom)
+    deviations = ranks.scores - (ranks.pools * ranks.scores).sum(axis=1, keepdims=True)
+    pooled, fourth = ((ranks.pools * deviations**k).sum(axis=1)[peers.groups] for k in (2, 4))
+
+    # Ties count as broken at random, so that a record's score is normal whatever the values.
+    errors = np.sqrt((np.maximum(variances, within) + abs(1 - pooled) + 1e-9) / counts)
+    yield _of_levels(column, peers, peers.value_scores(means, errors, skewed=False))
+    yield from _of_tails(column, peers)
+
+    # Where rows lie apart, their ranks' shapes differ for that alone, as the square of this part.
+    noise = peers.sums(within / counts) / peers.sizes[peers.groups]
+    between = np.maximum(peers.medians((means - peers.medians(means)) ** 2) / 0.455 - noise, 0)
+    apart = (between / (between + within + 1e-9)) ** 2
+    # This function of a variance is nearly normal even for few records, and allows for 0.
+    spreads = np.where(counts >= _FEWEST_RECORDS, np.log1p(variances / (within + 1e-9)), np.nan)
+    kurtosis = np.maximum(fourth / (pooled**2 + 1e-30), 3)
+    errors = np.sqrt((kurtosis - 1) / freedom + apart) / 2
+    yield _of_spreads(column, peers, peers.value_scores(spreads, errors))
+
+    bands, names = _bands(ranks, column.origin)
+    shares = ranks.means(*bands).T
+    least = np.maximum(apart, _usual_true_part(shares, counts, peers))
+    yield _of_shares(shares, lambda at, k: names(peers.groups[at], k), column, peers, counts, least)
 
 
-def _moment_scores(
-    masses: np.ndarray, normal: np.ndarray, noise: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """The scores of the means of the bins' `normal` scores; the rows that have a spread, and the
-    scores of that; and the part of the variance that lies between rows.
+def _is_sizeable(counts: np.ndarray, peers: Peers) -> np.ndarray:
+    """Whether a row has records enough to be judged by its values, or as many as most rows."""
+    return counts >= np.minimum(peers.medians(counts), _FEWEST_RECORDS)
+
+
+def _of_levels(column: Column, peers: Peers, by_ranks: np.ndarray) -> Oddity:
+    """Ranks put a far row just one step above the next, so its mean is scored as well."""
+    counts = _counts(column)
+    means, deviations = column.cells.cell_shapes()[:2]
+    errors = np.maximum(deviations, peers.medians(deviations)) / np.sqrt(np.maximum(counts - 1, 1))
+    by_means = peers.value_scores(np.where(_is_sizeable(counts, peers), means, np.nan), errors)
+    scores = np.where(abs(by_means) > abs(by_ranks), by_means, by_ranks)
+
+    def describe(at: np.ndarray) -> np.ndarray:
+        medians = column.cells.cell_quantile(0.5)
+        words = wording.either(scores[at] > 0, "high values: median ", "low values: median ")
+        words += wording.against(medians[at], peers.medians(medians)[at], "float64", _USUAL)
+        return words + ", mean " + wording.against(means[at], peers.medians(means)[at], "float64")
+
+    return Oddity(abs(scores), describe)
+
+
+def _of_tails(column: Column, peers: Peers) -> Iterator[Oddity]:
+    """How far the outermost records lie from their cell's median, which ranks cannot tell.
+
+    More records reach further, so a large cell is read where one of the usual size would end.
     """
-    means, squares = (masses @ np.column_stack([normal, normal**2])).T
-    variances, freedom = np.maximum(squares - means**2, 0), 1 - noise
-    # The usual cell's variance and kurtosis, which the few widest cells must not set.
-    sample = np.arange(len(noise))[sample_of(len(noise))]
-    sample = sample[variances[sample] <= 4 * np.quantile(variances[sample], 0.9)]
-    within = 1.0
-    if freedom[sample].any():
-        within = max(variances[sample].sum() / freedom[sample].sum(), 1e-4)
-    # A wide cell is noisier than the usual one, but far records must not excuse themselves.
-    own = np.where(freedom > 0, variances / np.maximum(freedom, 0.5), means**2)
-    centres = trait_scores(means, noise * own.clip(within, 2 * within))
-    between = true_variance(means, noise * within)
-    between /= between + within
-    if len(rows := np.flatnonzero(noise <= _NOISIEST_SPREAD)) < 3:
-        return centres, rows[:0], np.empty(0), between
-    fourth = (masses[sample] * ((normal - means[sample, None]) ** 2) ** 2).sum(axis=1)
-    kurtosis = max(fourth.sum() / max((freedom[sample] ** 4).sum(), 1) / within**2, 3.0)
-    # The cube root of a variance is nearly normal (Wilson and Hilferty).
-    wobble = np.minimum((kurtosis - 1) / 9 * noise[rows] / freedom[rows], 0.5)
-    roots = np.cbrt(variances[rows] / freedom[rows] / within) + wobble
-    # That fails near 0, where records that are all equal may be no surprise.
-    widths = trait_scores(roots, wobble * np.where(roots < 0.7, 2, 1), 0.08 * between**2)
-    return centres, rows, widths, between
+    from scipy.special import ndtri_exp
+
+    counts = _counts(column)
+    outer = 0.5 / np.minimum(counts, peers.medians(counts))
+    levels = np.column_stack([outer, np.full(len(outer), 0.5), 1 - outer])
+    lowest, medians, highest = column.cells.quantiles_at(levels).T
+    errors = np.full(len(counts), _TAIL_ERROR)
+    for side, ends, words in (-1, lowest, "long tail: down to "), (1, highest, "long tail: up to "):
+        lengths = np.where(_is_sizeable(counts, peers), side * (ends - medians), np.nan)
+        usual = peers.medians(lengths)
+        # A tail is not long because its cell's median has moved away from it, and a short one is
+        # of no interest.
+        beyond = np.maximum(side * (ends - peers.medians(ends)), 0)
+        logs = np.log((np.minimum(lengths, usual + beyond) + usual) / column.unit + 1e-9)
+
+        def describe(at: np.ndarray, ends: np.ndarray = ends, words: str = words) -> np.ndarray:
+            return words + wording.against(ends[at], peers.medians(ends)[at], "float64", _USUAL)
+
+        # The log of an extreme follows Gumbel's law, whose tail is exponential.
+        gumbel = np.pi / np.sqrt(6) * peers.value_scores(logs, errors).clip(0)
+        yield Oddity(-ndtri_exp(-np.log(2) - gumbel), describe, tests=0)
 
 
-def _median_scores(cells: Any, noise: np.ndarray, least_spread: float) -> np.ndarray:
-    """How far each median surely lies on the values' own scale, which normal scores compress.
+def _of_spreads(column: Column, peers: Peers, scores: np.ndarray) -> Oddity:
+    def describe(at: np.ndarray) -> np.ndarray:
+        deciles = column.cells.quantiles_at(np.array([0.1, 0.9]))
+        low, high = deciles[at].T
+        usual_low, usual_high = peers.medians(deciles)[at].T
+        wide = scores[at] > 0
+        words = wording.either(wide, "wide spread", "narrow spread")
+        words += wording.either(wide == (high - low > usual_high - usual_low), "", " for its level")
+        words += ": middle 80% from " + wording.ranges(low, high, "float64")
+        return words + _USUAL + wording.ranges(usual_low, usual_high, "float64")
 
-    Positive values must be far in their logarithms too, since they often spread by ratios.
+    return Oddity(abs(scores), describe)
+
+
+def _bands(ranks: PooledRanks, origin: float) -> tuple[list[np.ndarray], Callable[..., np.ndarray]]:
+    """The bins, for each group, of the two tails, the middle third and common single values.
+
+    The function names bands, given groups and places in the list.
     """
-    reach = _SURE * np.sqrt(noise) / 2
-    levels = (0.5 + reach[:, None] * np.array([-1, 0, 1])).clip(0, 1)
-    lower, medians, upper = cells.quantiles_at(levels).T
-    usual = np.median(medians)
-    nearest = np.where(reach < 0.5, usual.clip(lower, upper), usual)
-    scores = far_scores(medians, nearest, least_spread)
-    if usual > 0 and (medians >= 0).all():
-        logs = np.log(np.maximum([medians, nearest], usual * 1e-6))
-        by_ratio = far_scores(logs[0], logs[1], np.log1p(least_spread / usual))
-        scores = np.where(abs(by_ratio) < abs(scores), by_ratio, scores)
-    return scores
+    up_to = ranks.levels + ranks.pools / 2
+    below = ranks.levels - ranks.pools / 2
+    bands = [below < _TAIL_SHARE, up_to > 1 - _TAIL_SHARE, (up_to > 1 / 3) & (below < 2 / 3)]
+    is_point = ranks.grid[1:] == ranks.grid[:-1]
+    on_points = (is_point * ranks.pools).sum(axis=0)
+    for point in np.argsort(-on_points.round(9), kind="stable")[:_MOST_POINTS]:
+        if on_points[point] > 0:
+            bands.append(np.broadcast_to(np.arange(len(is_point)) == point, ranks.pools.shape))
+
+    def names(groups: np.ndarray, places: np.ndarray) -> np.ndarray:
+        bins = np.array(bands)
+        first = bins.argmax(axis=2)[places, groups]
+        last = len(is_point) - 1 - bins[:, :, ::-1].argmax(axis=2)[places, groups]
+        edges = wording.numbers(np.nan_to_num(ranks.grid, posinf=0, neginf=0), "float64", origin)
+        start, end = edges[first], edges[last + 1]
+        lower_tail = wording.either(is_point[last], "share at or below ", "share below ") + end
+        choices = [lower_tail, "share at or above " + start, "share from " + start + " to " + end]
+        return np.select([places == k for k in range(3)], choices, "share equal to " + start)
+
+    return bands, names
 
 
-def _bands(grid: np.ndarray, pool: np.ndarray, origin: float) -> tuple[np.ndarray, np.ndarray]:
-    """Bins by bands, and the bands' names: the two tails, the middle, and common single values."""
-    upto, bins, points = np.cumsum(pool), np.arange(len(pool)), grid[1:] == grid[:-1]
-    edges = wording.numbers(grid, "float64", origin)
-    first, last = np.searchsorted(upto, [_TAIL, 1 - _TAIL])
-    left, right = np.searchsorted(upto, [0.35, 0.65])
-    bands = {
-        f"share {'at or ' * int(points[first])}below {edges[first + 1]}: ": bins <= first,
-        f"share at or above {edges[last]}: ": bins >= last,
-        f"share from {edges[left]} to {edges[right + 1]}: ": (bins >= left) & (bins <= right),
-    }
-    for spike in np.argsort(-pool * points, kind="stable")[:_MOST_SPIKES]:
-        if points[spike] and pool[spike] >= min(_LEAST_SPIKE, pool[points].max()):
-            bands[f"share equal to {edges[spike]}: "] = bins == spike
-    return np.column_stack(list(bands.values())).astype(float), np.array(list(bands), object)
+def _of_modal(column: Column, peers: Peers) -> Iterator[Oddity]:
+    """The shares of the commonest categories, and that of all others together."""
+    cells = column.cells.compact()
+    pool = np.bincount(cells.codes, cells.shares())
+    order = np.lexsort((cells.categories.astype(str), -pool.round(9)))
+    places = np.minimum(np.argsort(order), _MOST_CATEGORIES)
+    width = places.max() + 1
+    shares = cells.sparse(cells.shares()) @ ragged.group_matrix(places, width, 0 * pool + 1).T
+    names = [Trait(column.name, "share", label).name for label in cells.categories[order[:width]]]
+    if len(order) > width:
+        names[-1] = f"share of the {len(order) - _MOST_CATEGORIES:,} rarest categories"
+    words = np.array(names, object)
+    counts = _counts(column)
+    spread = _usual_true_part(shares, counts, peers)
+    yield _of_shares(shares.tocsc(), lambda _, k: words[k], column, peers, counts, spread)
 
 
-def _common_spread(shares: np.ndarray, noise: np.ndarray) -> float:
-    """The median row's true variance over all its shares, as a part of the most there can be.
+def _usual_true_part(shares: Any, counts: np.ndarray, peers: Peers) -> np.ndarray:
+    """The noise model's true part, `1 / (1 + strength)`, as the median row shows it.
 
     Where each row keeps to a few categories, having one that most rows lack is not unusual.
     """
-    sample = sample_of(len(noise))
-    shares, noise = shares[sample], noise[sample]
-    pool, usual = shares.mean(axis=0), np.median(shares, axis=0)
-    if not (several := noise < 1).any() or (most := pool @ (1 - pool)) <= 0:
-        return 0.0
-    # Far rows pull the mean away from all others, and the median fails on sparse shares.
-    gaps = np.minimum(*(((shares - centre) ** 2).sum(axis=1) for centre in (pool, usual)))
-    return float(np.median((gaps / most - noise)[several] / (1 - noise[several])).clip(0, 1))
+    from scipy.sparse import coo_array
+
+    groups = peers.groups
+    entries = coo_array(shares)
+    averaging = ragged.group_matrix(groups, len(peers.sizes), 1 / peers.sizes[groups])
+    pools = (averaging @ entries).toarray()
+    terms = entries.data * (entries.data - 2 * pools[groups[entries.row], entries.col])
+    gaps = (pools**2).sum(axis=1)[groups] + np.bincount(entries.row, terms, len(groups))
+    most = np.maximum((pools * (1 - pools)).sum(axis=1), 1e-9)[groups]
+    noise = np.where(counts > 1 + 1e-9, 1 / counts, np.nan)
+    true_parts = (gaps / most - noise) / (1 - noise)
+    return np.nan_to_num(peers.medians(true_parts)).clip(0, 1)
 
 
-def _of_modal(column: Column) -> Iterator[Oddity]:
-    # One heavy record can be most of a rare category, which calls for more caution.
-    cells, noise = column.cells.compact(), _noise(column, cautions=2)
-    if (width := len(cells.categories)) < 2:
-        return
-    # The rarest categories share the last trait.
-    ranks = np.argsort(np.argsort(-np.bincount(cells.codes, cells.shares()), kind="stable"))
-    traits, count = np.minimum(ranks, _MOST_CATEGORIES), min(width, _MOST_CATEGORIES + 1)
-    names = wording.texts(cells.categories[np.argsort(ranks)[:count]], "share of {}: ".format)
-    if width > count:
-        names[-1] = f"share of the {width - _MOST_CATEGORIES:,} rarest categories: "
-
-    def shares_of(rows: Any) -> np.ndarray:
-        own = cells[rows]
-        places = ragged.row_of(own.offsets) * count + traits[own.codes]
-        return np.bincount(places, own.shares(), len(own) * count).reshape(-1, count)
-
-    sample = sample_of(len(noise))
-    spread = _common_spread(shares_of(sample), noise[sample])
-    yield _of_shares(shares_of, noise, lambda at, traits: names[traits], spread)
-
-
-def _of_values(values: np.ndarray, strata: list[np.ndarray], lead: str, element: str) -> Oddity:
-    """One number for each row, judged among the rows of its stratum."""
-    scores, usual = np.empty((2, len(values)))
-    for rows in strata:
-        scores[rows], usual[rows] = number_scores(values[rows]), np.median(values[rows])
+def _of_trait(trait: Trait, column: Column, peers: Peers) -> Oddity:
+    values = trait.values(column)
+    if trait.statistic == "width":  # widths that differ by rounding alone are equal
+        step = column.unit * 2.0**-30
+        values = np.round(values / step) * step
 
     def describe(at: np.ndarray) -> np.ndarray:
-        return lead + wording.against(values[at], usual[at], element, _USUAL)
+        name = "" if column.plain else f"{trait.name} "
+        return name + trait.against(values[at], peers.medians(values)[at], _USUAL)
 
-    return Oddity(np.arange(len(values)), abs(scores), describe)
-
-
-def _of_numbers(column: Column) -> Iterator[Oddity]:
-    values = column.cells.numbers()[0]
-    yield _of_values(values, [np.arange(len(values))], "", column.cells.dtype.element)
+    return Oddity(abs(peers.value_scores(values)), describe)
 
 
-def _of_intervals(column: Column) -> Iterator[Oddity]:
-    """The range of more records is wider, so it is judged among groups of its size."""
-    (lower, upper), element = column.cells.numbers(), column.cells.dtype.element
-    strata = size_strata(effective_counts(column), len(lower))
-    yield _of_values(lower, strata, "lower bound ", element)
-    yield _of_values(upper, strata, "upper bound ", element)
-    step = column.unit * 2.0**-30  # widths that differ by rounding alone are equal
-    widths = np.round((upper - lower) / step) * step
-    yield _of_values(
-        widths, strata, "width ", element if element == "float64" else "timedelta64[us]"
-    )
+def _of_numbers(column: Column, peers: Peers) -> Iterator[Oddity]:
+    yield _of_trait(Trait.of(column, "value"), column, peers)
 
 
-def _of_sets(column: Column) -> Iterator[Oddity]:
-    """How surprising it is to have these members and lack the others, among groups of its size."""
-    cells = column.cells.compact()
-    if not len(cells.categories):
+def _of_intervals(column: Column, peers: Peers) -> Iterator[Oddity]:
+    """The range of more records is wider, so it is judged among rows of its size."""
+    peers = peers.of_similar_size(filled_counts(column))
+    for statistic in "lower", "upper", "width":
+        yield _of_trait(Trait.of(column, statistic), column, peers)
+
+
+def _of_sets(column: Column, peers: Peers) -> Iterator[Oddity]:
+    """How surprising it is to have these members and lack the others, among rows of its size."""
+    from scipy.special import ndtri_exp
+
+    cells = column.cells
+    if not len(cells.codes):
         return
-    (scores, shares), codes = np.zeros((2, len(cells))), np.zeros(len(cells), np.intp)
-    has = np.zeros(len(cells), bool)
-    for rows in size_strata(effective_counts(column), len(cells)):
-        members = cells[rows].sparse(cells[rows].masses())
-        held = members.sum(axis=0) / len(rows)
-        odds = np.log((1 - held + 0.5 / len(rows)) / (held + 0.5 / len(rows)))
-        scores[rows] = number_scores(np.round(members @ odds, 9)).clip(0)
-        # The most surprising member, or the most surprising lack of a common one.
-        rarest = (members.multiply(odds - odds.min() + 1)).tocsr().argmax(axis=1).ravel()
-        common = np.argsort(odds, kind="stable")[:_MOST_CATEGORIES]
-        lacks = np.where(members[:, common].toarray() > 0, -np.inf, -odds[common])
-        has[rows] = (np.diff(members.indptr) > 0) & (odds[rarest] >= lacks.max(axis=1))
-        codes[rows] = np.where(has[rows], rarest, common[lacks.argmax(axis=1)])
-        shares[rows] = held[codes[rows]]
-
-    def describe(at: np.ndarray) -> np.ndarray:
-        lead = wording.either(has[at], "has ", "lacks ") + wording.texts(
-            cells.categories[codes[at]]
-        )
-        return lead + ", which " + wording.percents(shares[at]) + " of similar rows have"
-
-    yield Oddity(np.arange(len(cells)), scores, describe)
+    peers = peers.of_similar_size(filled_counts(column))
+    entries = pd.DataFrame({"row": ragged.row_of(cells.offsets), "code": cells.codes})
+    entries["group"] = peers.groups[entries["row"]]
+    holders = entries.groupby(["group", "code"])["row"].transform("size").to_numpy()
+    sizes = peers.sizes[entries["group"]]
+    entries["held"] = holders / sizes
+    log_odds = np.log((sizes - holders + 0.5) / (holders + 0.5))
+    surprises = np.bincount(entries["row"], log_odds, len(cells)).round(9)
+    # A set that is so many times less likely than the usual one is no rarer than that.
+    most = -ndtri_exp(-np.log(2) - np.maximum(surprises - peers.medians(surprises), 0))
+    scores = peers.value_scores(surprises).clip(0, most)
+    yield Oddity(scores, lambda at: _members_in_words(entries, cells.categories, peers.groups)[at])
 
 
-def _of_labels(column: Column) -> Iterator[Oddity]:
+def _members_in_words(entries: pd.DataFrame, categories: pd.Index, groups: np.ndarray) -> Any:
+    """For each row, its rarest member, or the commonest one that it lacks if that says more."""
+    entries = entries.assign(name=wording.texts(categories)[entries["code"]])
+    common = entries.drop_duplicates(["group", "code"])
+    common = common.sort_values(["held", "name"], ascending=[False, True])
+    common = common.assign(rank=common.groupby("group").cumcount())
+    entries = entries[["row", "group", "code"]].merge(common.drop(columns="row"))
+    entries = entries.sort_values(["row", "rank"])
+    rarest = entries.groupby("row").last().reindex(range(len(groups)))
+    # A row's members in order of rank run 0, 1, 2, ... up to the first that it lacks.
+    in_run = entries["rank"] == entries.groupby("row").cumcount()
+    first_lacked = np.bincount(entries["row"], in_run, len(groups)).astype(np.int64)
+    lacked = pd.DataFrame({"group": groups, "rank": first_lacked}).merge(common, how="left")
+    lacks = (rarest["held"].isna() | (1 - lacked["held"] < rarest["held"])).to_numpy()
+    names = np.where(lacks, lacked["name"].fillna("any member"), rarest["name"])
+    held = np.where(lacks, lacked["held"].fillna(0), rarest["held"])
+    words = wording.either(lacks, "lacks ", "has ") + names
+    return words + ", which " + wording.percents(held) + " of similar rows have"
+
+
+def _of_labels(column: Column, peers: Peers) -> Iterator[Oddity]:
     """A label is as unusual as it is to have one so rare."""
     from scipy.special import ndtri
 
     cells = column.labels()
-    shares = np.bincount(cells.codes)[cells.codes] / len(cells)
-    as_rare = np.searchsorted(np.sort(shares), shares, side="right") / len(cells)
+    pairs = pd.factorize(peers.groups * len(cells.categories) + cells.codes)[0]
+    shares = np.bincount(pairs)[pairs] / peers.sizes[peers.groups]
+    as_rare = pd.Series(shares).groupby(peers.groups).rank("max", pct=True).to_numpy()
 
     def describe(at: np.ndarray) -> np.ndarray:
         names = wording.texts(cells.categories[cells.codes[at]])
         return names + ", which " + wording.percents(shares[at]) + " of rows have"
 
-    yield Oddity(np.arange(len(cells)), abs(ndtri(as_rare / 2)), describe)
+    yield Oddity(abs(ndtri(as_rare / 2)), describe)
 
 
 _BY_CONTENT = {

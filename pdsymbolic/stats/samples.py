@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pdsymbolic.arrays import HistogramArray, ModalArray
+from pdsymbolic.maths import ragged
 
 
 def content_order(columns: Sequence[Any]) -> np.ndarray:
@@ -60,5 +61,6 @@ def redrawn(cells: Any, counts: np.ndarray, rng: np.random.Generator) -> Any:
         rows = rows[more]
         places = places[more] + 1
     if cells.is_numeric:
-        return HistogramArray.from_checked_rows(*cells.row_edges(), offsets, shares)
+        ragged.scale_to_one(offsets, shares)
+        return HistogramArray(cells.bins._replace(probs=shares))
     return ModalArray.from_entries(offsets, cells.codes, cells.categories, shares)

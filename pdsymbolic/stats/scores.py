@@ -15,16 +15,20 @@ import numpy as np
 FEWEST_ROWS = 5
 #: Rows with a higher score have no say in the usual value and spread.
 _CUTOFF = 3.0
-#: The variance of a standard normal law inside that cutoff.
+#: Where rows differ in all their shares, a whole minority may lie far out; this takes it in.
+_WIDE_CUTOFF = 5.0
+#: The variance of a standard normal law inside the first cutoff.
 _VARIANCE_INSIDE = 0.9733
 #: What a row is worth to the spread, in degrees of freedom, given that far rows are trimmed.
-_EFFICIENCY = 0.7
+_EFFICIENCY = 0.85
 #: Rows this many deviations out, as the quartiles measure them, do not even count as skew.
 _GLARING = 8.0
 #: Skew of fewer standard errors than this is put down to chance.
 _SKEW_BY_CHANCE = 2.5
 #: One tail is taken to be at most this many times as long as the other.
 _MOST_SKEW = 30.0
+#: So much of a share's variance counts as noise, lest none or all of many records be impossible.
+_LEAST_NOISE = 0.2
 _ROUNDS = 3
 _TINY = 1e-30
 
@@ -62,7 +66,7 @@ class Unskewing(NamedTuple):
     log_ratio: np.ndarray  # of the upper tail's length to the lower one's
 
     @classmethod
-    def learn(cls, values: np.ndarray, tail: Any) -> Unskewing:
+    def learn(cls, values: np.ndarray, tail: Any, skewed: bool) -> Unskewing:
         """From the quantiles at `tail` and `1 - tail`. Skew that chance explains is ignored."""
         from scipy.special import ndtri
 
@@ -80,7 +84,7 @@ class Unskewing(NamedTuple):
         believed = 1 - _SKEW_BY_CHANCE**2 * variance / np.maximum(log_ratio**2, _TINY)
         # Amounts that spread so widely that a mirror image would fall below zero must be skewed.
         amounts = (least >= 0) & (2 * (high - median) > score * median) & (log_ratio > 0)
-        log_ratio *= np.where(amounts, 1.0, np.maximum(believed, 0))
+        log_ratio *= skewed * np.where(amounts, 1.0, np.maximum(believed, 0))
         return cls(median, longer * np.sqrt(lower * upper), log_ratio)
 
     def __call__(self, values: np.ndarray, errors: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -140,12 +144,13 @@ class UsualValues(NamedTuple):
     spread: TrueSpread
 
     @classmethod
-    def learn(cls, values: np.ndarray, errors: Any = 0.0) -> UsualValues:
-        rough = cls._start(values, errors, 0.25)
+    def learn(cls, values: np.ndarray, errors: Any = 0.0, skewed: bool = True) -> UsualValues:
+        """Unless they may be `skewed`, the values are taken on their own scale."""
+        rough = cls._start(values, errors, 0.25, skewed)
         values = np.where(abs(rough._ratios(values, errors)[0]) < _GLARING, values, np.nan)
         # A tenth of the rows may be odd, or in a small table as many as FEWEST_ROWS.
         tail = np.clip(FEWEST_ROWS / np.maximum(_rows_in(values), 1), 0.1, 0.25)
-        usual = cls._start(values, errors, tail)
+        usual = cls._start(values, errors, tail, skewed)
         unskewed, noise = usual.unskewing(values, errors)
         for _ in range(_ROUNDS):
             kept = abs(usual.scores(values, errors)) < _CUTOFF
@@ -155,8 +160,8 @@ class UsualValues(NamedTuple):
         return usual
 
     @classmethod
-    def _start(cls, values: np.ndarray, errors: Any, tail: Any) -> UsualValues:
-        unskewing = Unskewing.learn(values, tail)
+    def _start(cls, values: np.ndarray, errors: Any, tail: Any, skewed: bool) -> UsualValues:
+        unskewing = Unskewing.learn(values, tail, skewed)
         spread = TrueSpread.at_quantile(*unskewing(values, errors), tail)
         return cls(unskewing, np.zeros(values.shape[1:]), spread)
 
@@ -178,7 +183,7 @@ def share_deviances(shares: Any, counts: Any, usual: Any, strength: Any) -> np.n
     """
     from scipy.special import rel_entr
 
-    pooled = ((counts * shares + strength * usual) / (counts + strength)).clip(1e-15, 1 - 1e-15)
+    pooled = np.clip((counts * shares + strength * usual) / (counts + strength), 1e-15, 1 - 1e-15)
 
     def divergence(share: Any) -> np.ndarray:
         return rel_entr(share, pooled) + rel_entr(1 - share, 1 - pooled)
@@ -203,6 +208,7 @@ class UsualShares(NamedTuple):
         errors = np.sqrt(noise + least_spread)
         kept = abs(UsualValues.learn(angles, errors).scores(angles, errors)) < _CUTOFF
         spread = TrueSpread(_quantiles(np.broadcast_to(noise, shares.shape), 0.5)[0], kept.sum(0))
+        cutoff = np.where(least_spread > 0, _WIDE_CUTOFF, _CUTOFF)
         for _ in range(_ROUNDS):
             weights = spread.weights(noise, kept)
             centre = _weighted_mean(shares, weights).clip(0, 1)
@@ -210,20 +216,21 @@ class UsualShares(NamedTuple):
             spread = spread.refined(squares, noise, kept)
             spread = spread._replace(variance=np.maximum(spread.variance, least_spread))
             usual = cls(centre, spread, weights.sum(axis=0) + _TINY)
-            kept = abs(usual.scores(shares, counts)) < _CUTOFF
+            kept = abs(usual.scores(shares, counts)) < cutoff
         return usual
 
     def scores(self, shares: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The signed scores of these rows or of new ones."""
-        strength = 1 / (self.spread.variance + 1 / self.records)
-        ratios = share_deviances(shares, counts, self.centre, strength)
+        total = self.spread.variance + 1 / self.records + 1 / counts
+        noise = np.maximum(1 / counts, _LEAST_NOISE * total)
+        ratios = share_deviances(shares, 1 / noise, self.centre, 1 / (total - noise + _TINY))
         return self.spread.allowed_for(ratios, 1 / counts)
 
 
 def exact_scores(learnt_from: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The signed scores of numbers that have no sampling error, and may be heaped.
 
-    Where a quartile equals the median, ties hide the spread. Then each value counts at most three
+    Where a quartile equals the median, ties hide the spread. Then each value counts at most five
     times, and no score exceeds the classical one, by the standard deviation.
     """
     rising = np.sort(learnt_from, axis=0)
@@ -236,6 +243,7 @@ def exact_scores(learnt_from: np.ndarray, values: np.ndarray) -> np.ndarray:
     mean_square = _weighted_mean(((rising - median) / unit) ** 2, ~np.isnan(rising))
     classical = abs(values - median) / unit / np.sqrt(mean_square + _TINY)
     classical = TrueSpread(np.ones(1), _rows_in(rising)).allowed_for(classical, np.zeros(1))
-    rising[3:][heaped & (rising[3:] == rising[:-3])] = np.nan
+    later = rising[FEWEST_ROWS:]
+    later[heaped & (later == rising[:-FEWEST_ROWS])] = np.nan
     scores = UsualValues.learn(rising).scores(values)
     return np.where(heaped, scores.clip(-classical, classical), scores)

@@ -165,7 +165,7 @@ def test_names_and_ids_are_left_out():
     named = table.assign(name=list("abcdefghijkl"), shop_id=range(12))
     result = named.assign(extra=1).sym.compare(named)
     assert set(result.attrs["left_out"]) == {"name", "shop_id", "extra"}
-    pd.testing.assert_frame_equal(result, table.sym.compare(table))
+    pd.testing.assert_frame_equal(result.copy(), table.sym.compare(table))
 
 
 def test_a_column_with_no_value_is_no_error():

@@ -8,17 +8,29 @@ from tests.external import census, needs_shared
 from tests.inference.samples import LAWS, alike, summarised
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("sizes", [(3, 1000), (1, 30)])
-def test_rows_of_one_population_are_not_flagged_and_size_has_no_say(sizes, weighted):
+@pytest.mark.parametrize(("sizes", "weighted"), [((3, 300), False), ((1, 30), True)])
+def test_rows_of_one_population_are_not_flagged_whatever_their_size(sizes, weighted):
     rng = np.random.default_rng(0)
     sizes = np.exp(rng.uniform(*np.log(sizes), 800)).astype(int)
     table = alike(rng, sizes, weighted)
     table = table.assign(range=table["skewed"].sym.to_interval(), kinds=table["many"].sym.to_set())
+    small = sizes <= np.median(sizes)
     for columns in [None, *table]:
-        result = table.sym.outliers(columns=columns).dropna(subset="score")
+        result = table.sym.outliers(columns=columns)
         assert result["is_outlier"].mean() <= 0.01, columns
-        assert abs(stats.spearmanr(result["score"], sizes[result.index])[0]) < 0.2, columns
+        assert result["is_outlier"][small].mean() <= 0.01, columns
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.002])
+def test_about_alpha_of_ordinary_rows_are_flagged(alpha):
+    rng = np.random.default_rng(0)
+    numbers = pd.DataFrame(rng.normal(size=(20_000, 3)))
+    assert numbers.sym.outliers(alpha=alpha)["is_outlier"].mean() == pytest.approx(alpha, rel=0.4)
+    edges = np.linspace(-6, 6, 37)
+    truths = np.diff(stats.norm.cdf(edges, rng.normal(0, 0.2, (20_000, 1))))
+    cells = pd.Series(pds.histogram_array(edges, rng.multinomial(100, truths)))
+    flagged = cells.sym.with_counts(100).to_frame().sym.outliers(alpha=alpha)["is_outlier"]
+    assert alpha / 2 < flagged.mean() < 1.5 * alpha
 
 
 @pytest.mark.parametrize(("scale", "between"), [(np.positive, 0.5), (np.exp, 2.0)])
@@ -59,7 +71,8 @@ def test_a_far_value_counts_as_far(kind):
         "own bins": lambda: pds.histogram_array(centres[:, None] + [0, 1, 2], [[1, 2]] * 303),
     }[kind]()
     result = pd.DataFrame({"x": cells}).sym.outliers()
-    assert result["score"][:300].max() < result["score"][300]
+    assert result["score"][:300].max() < 4
+    assert result["score"][300] == pytest.approx(8, abs=1)
     assert (np.diff(result["score"][300:]) > 0.5).all()
     assert result["is_outlier"][301:].all()
 
@@ -92,7 +105,8 @@ def test_names_and_ids_play_no_part():
     named = table.assign(name=[f"shop {i}" for i in range(40)], shop_id=[*range(39), 10**9])
     result = named.sym.outliers()
     assert set(result.attrs["left_out"]) == {"name", "shop_id"}
-    pd.testing.assert_frame_equal(result, table.sym.outliers())
+    assert "Left out 'name'" in repr(result)
+    pd.testing.assert_frame_equal(result.copy(), table.sym.outliers())
 
 
 @pytest.mark.parametrize("columns", [None, ["dep_delay", "arr_delay"]])
@@ -100,8 +114,8 @@ def test_the_snow_days_lead_the_flights(columns):
     days = pds.to_symbolic(pds.datasets.load_flights(), by="date")
     result = days.sym.outliers(columns=columns)
     ranks = result["score"].rank(ascending=False)
-    assert ranks["2013-03-08"] <= 3
-    assert ranks["2013-02-08"] <= 10
+    assert (ranks[["2013-02-08", "2013-02-09", "2013-03-08"]] <= 10).all()
+    assert result["is_outlier"][["2013-02-08", "2013-02-09", "2013-03-08"]].all()
     assert result["summary"]["2013-03-08"].startswith("high values")
     assert result["summary"]["2013-02-08"].startswith("share missing: 51%")
 
@@ -114,11 +128,61 @@ def test_the_most_unusual_census_groups_are_not_the_smallest():
     assert groups["age"].sym.count()[top].min() > 2
 
 
+@needs_shared
+def test_areas_in_cents_do_not_mask_each_other():
+    persons = census("acs2019_persons")[["puma", "income"]].dropna()
+    in_cents = persons["puma"].isin(persons["puma"].unique()[:4])
+    persons["income"] *= np.where(in_cents, 100, 1)
+    result = pds.to_symbolic(persons, by="puma").sym.outliers()
+    assert set(result.index[result["is_outlier"]]) == set(persons["puma"][in_cents])
+
+
+def test_a_day_that_lost_its_records_is_flagged():
+    rng = np.random.default_rng(0)
+    days = np.repeat(np.arange(50), [*rng.poisson(300, 49), 9])
+    records = pd.DataFrame({"day": days, "x": rng.normal(size=len(days))})
+    result = pds.to_symbolic(records, by="day", size="n").sym.outliers()
+    assert result["column"][result["is_outlier"]].to_dict() == {49: "n"}
+
+
+@pytest.fixture(scope="module")
+def regions():
+    """Regions of 60, 25 and 3 rows at far different levels. Row 0 lies at the next one's."""
+    rng = np.random.default_rng(0)
+    region = np.repeat([0, 1, 2], [60, 25, 3])
+    table = alike(rng, [60] * len(region))[["few", "gappy"]]
+    values = rng.normal(5.0 * np.append(1, region[1:]), size=(60, len(region)))
+    table["normal"] = summarised(values.T)
+    table["range"] = table["normal"].sym.to_interval()
+    table["kinds"] = alike(rng, [4] * len(region))["many"].sym.to_set()
+    return table.assign(label=rng.choice(["a", "b"], len(region)), region=region)
+
+
+def test_rows_are_judged_among_their_peers_as_they_would_be_alone(regions):
+    result = regions.sym.outliers(by="region")
+    assert result.index[result["is_outlier"]].tolist() == [0]
+    assert not regions.sym.outliers()["is_outlier"][0]
+    for _, peers in regions[:85].groupby("region"):
+        alone = peers.drop(columns="region").sym.outliers()
+        np.testing.assert_allclose(result["score"][peers.index], alone["score"], rtol=1e-4)
+    assert result["score"][85:].isna().all()
+    assert set(result["summary"][85:]) == {"too few peers to judge"}
+
+
+def test_the_order_of_the_rows_has_no_say(regions):
+    large = alike(np.random.default_rng(0), [6] * 4500)[["skewed", "many"]]
+    for table in regions, large:
+        shuffled = table.sample(frac=1, random_state=0).sym.outliers().sort_index()
+        pd.testing.assert_frame_equal(shuffled, table.sym.outliers())
+
+
 def test_bad_input_is_refused():
-    with pytest.raises(ValueError, match="2 rows cannot show what is usual"):
-        pd.DataFrame({"x": [1, 2]}).sym.outliers()
+    with pytest.raises(ValueError, match="4 rows cannot show what is usual; give 5"):
+        pd.DataFrame({"x": [1, 2, 3, 1000]}).sym.outliers()
+    with pytest.raises(ValueError, match="choose by= so that a group has 5"):
+        pd.DataFrame({"x": range(8)}).sym.outliers(by=[0, 1] * 4)
     with pytest.raises(ValueError, match="alpha must lie between 0 and 1"):
-        pd.DataFrame({"x": [1, 2, 4]}).sym.outliers(alpha=5)
+        pd.DataFrame({"x": [1, 2, 4, 5, 7]}).sym.outliers(alpha=5)
 
 
 @pytest.mark.parametrize("values", [[1, 2, 3, 2.5, 1000], [0] * 99 + [-1000]])

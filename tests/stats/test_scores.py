@@ -6,7 +6,7 @@ import pdsymbolic as pds
 from pdsymbolic.stats.ranks import PooledRanks
 from pdsymbolic.stats.scores import UsualShares, UsualValues, exact_scores, share_deviances
 
-LEVEL = 0.005
+LEVEL = 0.002
 
 
 def beyond_the_level(scores):
