@@ -20,6 +20,7 @@ def to_symbolic(
     *,
     by: Hashable | list[Hashable] | None = None,
     weights: Hashable | None = None,
+    sampling_unit: Hashable | None = None,
     size: Hashable | None = None,
     like: pd.DataFrame | None = None,
     min_count: int = 0,
@@ -52,11 +53,14 @@ def to_symbolic(
         The columns to group by, if `data` is not grouped.
     weights : label, optional
         A column of survey weights. A zero weight drops the record.
+    sampling_unit : label, optional
+        A column that names what was drawn together, such as the basket or household. Each cell's
+        effective count then allows for it, and so does every test and interval.
     size : label, optional
         A name for an added column of each group's total weight, or number of records.
     like : DataFrame, optional
         A stored table whose columns, kinds and edges the result takes, ready for `sym.pool_with`.
-        Bins are added for values beyond the stored ones. Give `weights` again if it had them.
+        Bins are added for values beyond the stored ones. Give `weights` and `sampling_unit` again.
     min_count : int, default 0
         Cells, means and sums of fewer records than this are missing.
     n_jobs : int, optional
@@ -82,7 +86,7 @@ def to_symbolic(
     a     [30, 50] n=2  {own: 50%, rent: 50%} n=2
     b     [20, 20] n=1           {rent: 100%} n=1
     """
-    request = Request(specs, weights, size, like, min_count)
+    request = Request(specs, weights, size, like, min_count, sampling_unit)
     options = {"sep": sep, "decimal": decimal, "thousands": thousands, "encoding": encoding}
     given = {**options, "skiprows": skiprows, "dayfirst": dayfirst, "na_values": na_values}
     reading = {name: value for name, value in given.items() if value is not None}

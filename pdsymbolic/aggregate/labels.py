@@ -98,6 +98,10 @@ def encode(column: pd.Series) -> Coded:
         low, high = _extremes(integers)
         if high - low <= 2 * len(integers) + 1024 and plain != np.uint64:
             return _coded(integers, low, high - low + 1)
+        if (integers[1:] >= integers[:-1]).all():  # such as the numbers of receipts
+            starts = np.append(0, np.flatnonzero(integers[1:] != integers[:-1]) + 1)
+            sizes = np.diff(starts, append=len(integers))
+            return _coded(np.repeat(np.arange(len(starts), dtype=np.int32), sizes), 0, len(starts))
     try:
         codes, distinct = column.factorize()
     except TypeError as error:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,12 +67,7 @@ class Plan:
     size: Hashable | None
     whole_sizes: bool
     min_count: int
-
-    @property
-    def sources(self) -> list[Hashable]:
-        """The columns to read, keys aside."""
-        weights = [] if self.weights is None else [self.weights]
-        return list(dict.fromkeys([*(output.source for output in self.outputs), *weights]))
+    sampling_unit: Hashable | None
 
     @property
     def rereads(self) -> bool:
@@ -84,6 +79,10 @@ class Plan:
         """The outputs that need all the records of a group in one batch."""
         return [o.name for o in self.outputs if isinstance(o.spec, OwnQuantiles) and not o.pools]
 
+    @property
+    def needs_whole_groups(self) -> bool:
+        return self.sampling_unit is not None or bool(self.whole_group_outputs)
+
 
 @dataclass(frozen=True)
 class Request:
@@ -94,10 +93,13 @@ class Request:
     size: Hashable | None = None
     like: pd.DataFrame | None = None
     min_count: int = 0
+    sampling_unit: Hashable | None = None
 
     def __post_init__(self) -> None:
         if not pd.api.types.is_hashable(self.weights):
             raise TypeError("weights= takes a column's name; add the weights to the frame first")
+        if not pd.api.types.is_hashable(self.sampling_unit):
+            raise TypeError("sampling_unit= takes one column's name; add that to the frame first")
         if not isinstance(self.specs, str | Spec | Mapping | None):
             given = type(self.specs).__name__
             raise TypeError(f"specs must be a dict of {{column: spec}}; got {given}")
@@ -106,13 +108,19 @@ class Request:
         if self.min_count:
             check_count("min_count", self.min_count)
 
+    def require_options(self, columns: Collection[Hashable]) -> None:
+        """Refuse an option that names a column which is not there."""
+        require_columns({self.weights} - {None}, columns, "weights=")
+        require_columns({self.sampling_unit} - {None}, columns, "sampling_unit=")
+
     def _given(self, offered: Sequence[Hashable]) -> Sourced:
         """The source and spec of each output that `specs` asks for; None for a default spec."""
         specs = self.specs
         if specs is None and self.like is not None:
             return {}
         if not isinstance(specs, Mapping):
-            specs = {name: specs for name in offered if name != self.weights}
+            options = self.weights, self.sampling_unit
+            specs = {name: specs for name in offered if name not in options}
         return {name: _source_and_spec(name, given) for name, given in specs.items()}
 
     def _sourced(self, offered: Sequence[Hashable]) -> Sourced:
@@ -128,15 +136,19 @@ class Request:
             source: "values" if own & _OF_VALUES else "labels" if own else None
             for source, own in kinds.items()
         }
+        if self.sampling_unit is not None:
+            uses.setdefault(self.sampling_unit, "labels")
         return uses if self.weights is None else {**uses, self.weights: "values"}
 
     def plan(self, sample: pd.DataFrame, offered: Sequence[Hashable]) -> Plan:
         """Plan the outputs. `sample` shows each column's type; `offered` are the default ones."""
         weights, size, specs = self.weights, self.size, self._sourced(offered)
-        if weights is not None:
-            require_columns([weights], sample.columns, "weights=")
-            if meaning_of(one_column(sample, weights)) not in ("number", "flag"):
-                raise TypeError(f"weights column {weights!r} is not numeric; convert it first")
+        self.require_options(sample.columns)
+        if weights is not None and meaning_of(one_column(sample, weights)) not in (
+            "number",
+            "flag",
+        ):
+            raise TypeError(f"weights column {weights!r} is not numeric; convert it first")
         if size is None and self.like is not None:
             size = size_column(self.like)
         if size is not None and (isinstance(size, bool) or size in specs):
@@ -149,8 +161,13 @@ class Request:
             column = one_column(sample, source)
             with about_column(source):
                 outputs.append(_output(name, source, spec, column))
+                if outputs[-1].pools and self.sampling_unit is not None:
+                    raise TypeError(
+                        "cells no longer know their records' units; give sampling_unit= when "
+                        "they are made, and leave it out when they are pooled"
+                    )
         whole_sizes = weights is None or sample[weights].dtype.kind in "iub"
-        return Plan(tuple(outputs), weights, size, whole_sizes, self.min_count)
+        return Plan(tuple(outputs), weights, size, whole_sizes, self.min_count, self.sampling_unit)
 
 
 def _source_and_spec(name: Hashable, given: Any) -> tuple[Hashable, Spec | None]:

@@ -132,6 +132,7 @@ class Count(Total):
 
 _PLAIN = (Total("mean"), Total("sum"), Count("count"), Count("missing_share"))
 _SYMBOLIC = (SharedBins("histogram"), Range("interval"), Categories("modal"), Categories("set"))
+PLAIN_KINDS = {spec.kind for spec in _PLAIN}
 NAMED = {spec.kind: spec for spec in (*_SYMBOLIC, *_PLAIN)}
 
 

@@ -8,14 +8,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.aggregate.plan import Plan
+from pdsymbolic.aggregate.design import UnitDesign, Units, WeightDesign, with_design_effect
+from pdsymbolic.aggregate.plan import Output, Plan
 from pdsymbolic.aggregate.recipes import Recipe, with_recipes
 from pdsymbolic.aggregate.records import Records
+from pdsymbolic.aggregate.specs import PLAIN_KINDS
+from pdsymbolic.aggregate.states import State
 from pdsymbolic.aggregate.states.tallies import RecordCounts, tally_of
 from pdsymbolic.arrays import SymbolicArray
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.runtime.errors import about_column
+from pdsymbolic.runtime.frames import one_column
 from pdsymbolic.runtime.threads import run_tasks
 
 _GROUPS_WORTH_THREADS = 10_000
@@ -27,24 +31,51 @@ class Summary:
     grouped = True
 
     def __init__(self, plan: Plan) -> None:
-        self._plan, weighted = plan, plan.weights is not None
+        self._plan = plan
+        weighted = plan.weights is not None
         self.sources = [output.source for output in plan.outputs]
+        if plan.sampling_unit is not None:
+            self.sources.append(plan.sampling_unit)
         self._states = [output.new_state() for output in plan.outputs]
+        self._designs = list(map(self._design_of, plan.outputs, self._states))
         self._gaps = [RecordCounts(weighted) for _ in plan.outputs]
         # Without weights, a state that counts its values spares a pass for the groups' totals.
         counting = (k for k, state in enumerate(self._states) if state.counts_values)
         self._counting = None if weighted else next(counting, None)
         self._totals = RecordCounts(weighted)
 
+    def _design_of(self, output: Output, state: State) -> Any:
+        """What finds the output's design effect, if it may have one beyond Kish's."""
+        plan = self._plan
+        if output.pools or output.spec.kind in PLAIN_KINDS:
+            return None
+        if plan.sampling_unit is not None:
+            return UnitDesign(state)
+        if plan.weights is None:
+            return None
+        if state.tabulates:
+            return WeightDesign(state, output.new_state())
+        return UnitDesign(state) if output.name in plan.whole_group_outputs else None
+
+    def _units(self, frame: pd.DataFrame, records: Records) -> Units | None:
+        if not any(isinstance(design, UnitDesign) for design in self._designs):
+            return None
+        name = self._plan.sampling_unit
+        with about_column(name):
+            return Units.of(None if name is None else one_column(frame, name), records)
+
     def _named(self, work: Callable[[int], Any], position: int) -> Any:
         with about_column(self.sources[position]):
             return work(position)
 
     def add(self, frame: pd.DataFrame, records: Records) -> None:
-        columns = [frame[source] for source in self.sources]
+        columns = [frame[source] for source in self.sources[: len(self._states)]]
+        units = self._units(frame, records)
 
         def add_column(k: int) -> None:
             self._states[k].add(columns[k], records, self._gaps[k].rows(records.group_count))
+            if design := self._designs[k]:
+                design.add(columns[k], records, units)
 
         def take(k: int) -> None:
             if k < len(columns):
@@ -59,6 +90,8 @@ class Summary:
         for k, gaps in enumerate(self._gaps):
             gaps.merge(other._gaps[k], groups, count)
             self._named(lambda k: self._states[k].merge(other._states[k], groups, count), k)
+            if design := self._designs[k]:
+                design.merge(other._designs[k], groups, count)
 
     def _group_totals(self, count: int) -> list[np.ndarray]:
         if (k := self._counting) is None:
@@ -75,6 +108,8 @@ class Summary:
                 tally = state.own_tally(count)
             else:
                 tally = tally_of(totals, self._gaps[k].vectors(count))
+                if design := self._designs[k]:
+                    tally = with_design_effect(tally, design.moments(count))
             column = state.finish(tally or Tally.unknown(count))
             if isinstance(column, SymbolicArray):
                 column = column.with_tally(tally)

@@ -35,7 +35,7 @@ def aggregate_records(
     require_columns(keys, source.names, "by=")
     offered = [name for name in source.names if name not in (*keys, *source.hidden)]
     uses: dict[Any, str | None] = request.uses(offered) | dict.fromkeys(keys, "labels")
-    require_columns({request.weights} - {None}, source.names, "weights=")
+    request.require_options(source.names)
     require_columns(uses, source.names, "specs" if request.like is None else "like= or specs")
     if repeated := [name for name in uses if source.names.count(name) > 1]:
         raise ValueError(f"several columns are named {listed(repeated)}; rename them")

@@ -42,7 +42,7 @@ def aggregate_dask(frame: Any, keys: list[Hashable], request: Request) -> pd.Dat
         return parts[0].compute()
 
     plan = with_fixed_edges(plan, lambda new: scan(new).accumulator)
-    if plan.whole_group_outputs:
+    if plan.needs_whole_groups:
         frame = frame.shuffle(on=keys)
     return scan(lambda: Summary(plan), frame).finish()
 

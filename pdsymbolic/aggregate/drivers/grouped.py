@@ -21,9 +21,10 @@ _WORTH_OWN_CODING = 20_000
 
 def aggregate_groupby(grouped: Any, request: Request) -> pd.DataFrame:
     frame = grouped.obj.to_frame() if grouped.obj.ndim == 1 else grouped.obj
-    if grouped.obj.ndim == 1 and request.weights is not None:
+    if grouped.obj.ndim == 1 and (request.weights, request.sampling_unit) != (None, None):
         raise ValueError(
-            "a grouped Series has no weights column; select a list of columns, as in [['income']]"
+            "a grouped Series has no weights column or units; "
+            "select a list of columns, as in [['income']]"
         )
     plan = request.plan(frame, _offered(grouped, frame))
     groups, index = _groups(grouped)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any
@@ -50,7 +51,7 @@ def _aggregate(
             f"each group's own quantiles ({listed(plan.whole_group_outputs)}) cannot be computed "
             "batch by batch; use shared bins, or load the data with pandas, Polars or Dask"
         )
-    least = 2 * (source.rows or 0) if plan.whole_group_outputs else 0  # all in one batch
+    least = sys.maxsize if plan.needs_whole_groups else 0  # all in one batch
     read: Reader = source.tables
 
     def scan(new_accumulator: Callable[[], Any], label: str) -> Partial:

@@ -18,6 +18,9 @@ class State(ABC):
 
     #: Whether it has `value_counts`.
     counts_values = False
+    #: Whether it has `class_weights`.
+    tabulates = False
+    has_ordered_classes = False
 
     @abstractmethod
     def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
@@ -33,6 +36,14 @@ class State(ABC):
 
     def value_counts(self, count: int) -> np.ndarray:
         """How many values each group has, if records have no weights."""
+        raise NotImplementedError
+
+    def classes(self, column: pd.Series, records: Records) -> np.ndarray:
+        """The bin or category of each record of the batch just added; negative if it has none."""
+        return -column.isna().to_numpy().astype(np.int32)
+
+    def class_weights(self, count: int) -> Any:
+        """The weights by group and class, as a dense or a sparse matrix."""
         raise NotImplementedError
 
     def own_tally(self, count: int) -> Tally | None:

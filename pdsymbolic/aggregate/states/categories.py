@@ -24,6 +24,7 @@ class CategoryCounts(State):
     """Categories keep the source's order if it has one, and are sorted otherwise."""
 
     counts_values = True
+    tabulates = True
 
     def __init__(self, kind: str, content: Content) -> None:
         self._kind, self._content = kind, content
@@ -93,6 +94,13 @@ class CategoryCounts(State):
         if self._categories is None:
             return np.zeros(count)
         return (self._table @ np.ones(self._table.shape[1]))[:count]
+
+    def classes(self, column: pd.Series, records: Records) -> np.ndarray:
+        coded = encode(column)
+        return coded.translate(self._columns_of(column, coded))
+
+    def class_weights(self, count: int) -> Any:
+        return self._table[:count]
 
     def finish(self, tally: Tally) -> Any:
         count = len(tally.count)

@@ -1,0 +1,159 @@
+"""How the shares of each group's cell vary between its sampling units."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pdsymbolic.runtime.kernels import inlined, kernel
+
+#: A histogram's shares are read below this many of its own evenly spaced quantiles.
+_CUTS = 8
+_BETWEEN, _SPREAD, _UNIT_SQUARES = range(3)
+
+
+class Entries(NamedTuple):
+    """Records in order of group and unit. A negative class is no value; no weights mean ones.
+
+    `weights` add up to the group's shares, and `pulls` to a unit's totals.
+    """
+
+    offsets: np.ndarray
+    units: np.ndarray
+    classes: np.ndarray
+    weights: np.ndarray
+    pulls: np.ndarray
+
+
+def add_moments(entries: Entries, ordered: bool, moments: np.ndarray) -> None:
+    """Add three numbers to the row of each group.
+
+    They are the sum of the squared residual totals of its units, the mean squared residual of its
+    records, and the sum of the squared weights of its units. Residuals are those of each
+    category's share, or of cumulative shares if the classes are `ordered`.
+    """
+    width = int(entries.classes.max(initial=0)) + 1
+    if ordered:
+        residuals = np.zeros((width, _CUTS))
+        _add_cumulative(entries, np.zeros(width), residuals, np.zeros(_CUTS), moments)
+    else:
+        _add_categorical(entries, np.zeros(width), np.zeros(width), moments)
+
+
+@inlined
+def _add_weights(entries: Entries, group: int, totals: np.ndarray) -> float:
+    """Add up a group's weights by class, and return their sum."""
+    weight = 0.0
+    for row in range(entries.offsets[group], entries.offsets[group + 1]):
+        if entries.classes[row] >= 0:
+            added = entries.weights[row] if len(entries.weights) else 1.0
+            totals[np.uint64(entries.classes[row])] += added
+            weight += added
+    return weight
+
+
+@kernel
+def _add_categorical(
+    entries: Entries, totals: np.ndarray, in_unit: np.ndarray, moments: np.ndarray
+) -> None:
+    """A unit's squared residuals are expanded, so that absent categories cost nothing."""
+    offsets, units, classes, _, pulls = entries
+    for group in range(len(offsets) - 1):
+        weight = _add_weights(entries, group, totals)
+        if weight == 0:
+            continue
+        stop = offsets[group + 1]
+        first = offsets[group]
+        total_squares = 0.0
+        products = 0.0
+        unit_squares = 0.0
+        unit_weight = 0.0
+        overlap = 0.0
+        for row in range(offsets[group], stop):
+            if classes[row] >= 0:
+                place = np.uint64(classes[row])
+                pull = pulls[row] if len(pulls) else 1.0
+                total_squares += (2 * in_unit[place] + pull) * pull
+                in_unit[place] += pull
+                unit_weight += pull
+                overlap += pull * totals[place]
+            if row + 1 == stop or units[row + 1] != units[row]:
+                for member in range(first, row + 1):
+                    in_unit[np.uint64(max(classes[member], 0))] = 0.0
+                first = row + 1
+                products += unit_weight * overlap
+                unit_squares += unit_weight * unit_weight
+                unit_weight = 0.0
+                overlap = 0.0
+        sameness = 0.0
+        for row in range(offsets[group], stop):
+            place = np.uint64(max(classes[row], 0))
+            sameness += (totals[place] / weight) ** 2
+            totals[place] = 0.0
+        moments[group, _BETWEEN] += total_squares - 2 * products / weight + sameness * unit_squares
+        moments[group, _SPREAD] += 1 - sameness
+        moments[group, _UNIT_SQUARES] += unit_squares
+
+
+@inlined
+def _fill_residuals(totals: np.ndarray, weight: float, residuals: np.ndarray) -> float:
+    """For each class and cut: whether it lies below the cut, less the share that does.
+
+    A cut is the boundary between occupied classes that is nearest to its level. Returns the mean
+    squared residual of a record.
+    """
+    last = len(totals) - 1
+    while totals[last] == 0:
+        last -= 1
+    spread = 0.0
+    above = 0
+    below = 0.0
+    for cut in range(_CUTS):
+        level = weight * (cut + 0.5) / _CUTS
+        # The margin keeps a tie from falling by the rounding of the weights.
+        while above < last and (below == 0 or below + totals[above] / 2 < level * (1 - 1e-9)):
+            below += totals[above]
+            above += 1
+        share = below / weight
+        spread += share * (1 - share)
+        for place in range(last + 1):
+            residuals[place, cut] = (place < above) - share
+    return spread
+
+
+@kernel
+def _add_cumulative(
+    entries: Entries,
+    totals: np.ndarray,
+    residuals: np.ndarray,
+    in_unit: np.ndarray,
+    moments: np.ndarray,
+) -> None:
+    offsets, units, classes, _, pulls = entries
+    for group in range(len(offsets) - 1):
+        weight = _add_weights(entries, group, totals)
+        if weight == 0:
+            continue
+        moments[group, _SPREAD] += _fill_residuals(totals, weight, residuals)
+        stop = offsets[group + 1]
+        between = 0.0
+        unit_weight = 0.0
+        unit_squares = 0.0
+        for row in range(offsets[group], stop):
+            if classes[row] >= 0:
+                place = np.uint64(classes[row])
+                pull = pulls[row] if len(pulls) else 1.0
+                unit_weight += pull
+                for cut in range(_CUTS):
+                    in_unit[cut] += pull * residuals[place, cut]
+            if row + 1 == stop or units[row + 1] != units[row]:
+                for cut in range(_CUTS):
+                    between += in_unit[cut] * in_unit[cut]
+                    in_unit[cut] = 0.0
+                unit_squares += unit_weight * unit_weight
+                unit_weight = 0.0
+        for place in range(len(totals)):
+            totals[place] = 0.0
+        moments[group, _BETWEEN] += between
+        moments[group, _UNIT_SQUARES] += unit_squares
