@@ -17,7 +17,7 @@ from pdsymbolic.aggregate.ordering import order_by
 from pdsymbolic.aggregate.records import Records
 from pdsymbolic.aggregate.states.base import GroupTable, State
 from pdsymbolic.aggregate.states.tallies import RecordCounts
-from pdsymbolic.aggregate.unit_moments import Entries, add_moments
+from pdsymbolic.aggregate.unit_moments import MOMENTS, UNIT_CUBES, Entries, add_cubes, add_moments
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths.ragged import nonzeros, read_only
 from pdsymbolic.runtime.errors import listed
@@ -67,7 +67,7 @@ class UnitDesign(GroupTable):
     """The moments of a state's shares between units, from batches that hold whole groups."""
 
     def __init__(self, state: State) -> None:
-        super().__init__(3)
+        super().__init__(MOMENTS)
         self._state = state
 
     def add(self, column: pd.Series, records: Records, units: Units | None) -> None:
@@ -86,13 +86,20 @@ class WeightDesign:
     def __init__(self, state: State, twin: State) -> None:
         self._state = state
         self._twin = twin
+        self._cubes = GroupTable(1)
 
     def add(self, column: pd.Series, records: Records, units: Units | None) -> None:
         squared = records._replace(weights=read_only(records.weights**2))
         self._twin.add(column, squared, RecordCounts(True).rows(records.group_count))
+        if self._state.has_ordered_classes:  # bins may drop values
+            absent = self._state.classes(column, records) < 0
+        else:
+            absent = column.isna().to_numpy(copy=True)
+        add_cubes(records.groups, records.weights, absent, self._cubes.rows(records.group_count))
 
     def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
         self._twin.merge(other._twin, groups, count)
+        self._cubes.merge(other._cubes, groups, count)
 
     def moments(self, count: int) -> np.ndarray:
         table = self._state.class_weights(count)
@@ -103,12 +110,13 @@ class WeightDesign:
             offsets = table.indptr.astype(np.int64)
             classes = table.indices.astype(np.int32)
             weights = table.data
-        moments = np.zeros((count, 3))
+        moments = np.zeros((count, MOMENTS))
         if len(classes):
             # The records of a class vary as one unit would whose squared weight is their sum.
             pulls = np.sqrt(squares[np.repeat(np.arange(count), np.diff(offsets)), classes])
             entries = Entries(offsets, classes, classes, read_only(weights), read_only(pulls))
             add_moments(entries, self._state.has_ordered_classes, moments)
+        moments[:, UNIT_CUBES] = self._cubes.rows(count)[:, 0]
         return moments
 
 
@@ -122,15 +130,18 @@ def with_design_effect(tally: Tally, moments: np.ndarray) -> Tally:
     """
     squares = tally.squares.copy()
     rows = np.flatnonzero(tally.weight > 0)
-    between, spread, unit_squares = moments[rows].T
+    between, spread, unit_squares, unit_cubes = moments[rows].T
     # Variances of a share, in units of one record's: the inverses of effective counts.
     most = tally.weight[rows] ** 2
     independent = 1 / tally.count[rows]
     kish = np.clip(unit_squares / most, independent, 1)
 
-    informative = (spread > _ROUNDING) & (kish < 1 - _ROUNDING)
+    # Heavy units pull the shares towards themselves, so residuals show only part of the variance.
+    cubes = np.minimum(unit_cubes / tally.weight[rows] ** 3, kish**1.5)
+    shown = 1 + kish - 2 * cubes / kish
+    informative = (spread > _ROUNDING) & (shown > _ROUNDING)
     freedom = np.where(informative, 1 / kish - 1, 0)
-    variance = between / most / np.where(informative, 1 - kish, np.inf)
+    variance = between / most / np.where(informative, shown, np.inf)
     # The spread about the group's own shares falls short of a record's variance by theirs.
     record_variance = np.where(informative, spread + variance, 1)
 

@@ -10,7 +10,8 @@ from pdsymbolic.runtime.kernels import inlined, kernel
 
 #: A histogram's shares are read below this many of its own evenly spaced quantiles.
 _CUTS = 8
-_BETWEEN, _SPREAD, _UNIT_SQUARES = range(3)
+MOMENTS = 4
+_BETWEEN, _SPREAD, _UNIT_SQUARES, UNIT_CUBES = range(MOMENTS)
 
 
 class Entries(NamedTuple):
@@ -27,11 +28,11 @@ class Entries(NamedTuple):
 
 
 def add_moments(entries: Entries, ordered: bool, moments: np.ndarray) -> None:
-    """Add three numbers to the row of each group.
+    """Add four numbers to the row of each group.
 
     They are the sum of the squared residual totals of its units, the mean squared residual of its
-    records, and the sum of the squared weights of its units. Residuals are those of each
-    category's share, or of cumulative shares if the classes are `ordered`.
+    records, and the sums of the squared and the cubed weights of its units. Residuals are those of
+    each category's share, or of cumulative shares if the classes are `ordered`.
     """
     width = int(entries.classes.max(initial=0)) + 1
     if ordered:
@@ -39,6 +40,16 @@ def add_moments(entries: Entries, ordered: bool, moments: np.ndarray) -> None:
         _add_cumulative(entries, np.zeros(width), residuals, np.zeros(_CUTS), moments)
     else:
         _add_categorical(entries, np.zeros(width), np.zeros(width), moments)
+
+
+@kernel
+def add_cubes(
+    groups: np.ndarray, weights: np.ndarray, absent: np.ndarray, cubes: np.ndarray
+) -> None:
+    """Add the cubed weight of each record that has a value."""
+    for row in range(len(groups)):
+        if groups[row] >= 0 and not absent[row]:
+            cubes[np.uint64(groups[row]), 0] += weights[row] ** 3
 
 
 @inlined
@@ -68,6 +79,7 @@ def _add_categorical(
         total_squares = 0.0
         products = 0.0
         unit_squares = 0.0
+        unit_cubes = 0.0
         unit_weight = 0.0
         overlap = 0.0
         for row in range(offsets[group], stop):
@@ -83,7 +95,8 @@ def _add_categorical(
                     in_unit[np.uint64(max(classes[member], 0))] = 0.0
                 first = row + 1
                 products += unit_weight * overlap
-                unit_squares += unit_weight * unit_weight
+                unit_squares += unit_weight**2
+                unit_cubes += unit_weight**3
                 unit_weight = 0.0
                 overlap = 0.0
         sameness = 0.0
@@ -94,6 +107,7 @@ def _add_categorical(
         moments[group, _BETWEEN] += total_squares - 2 * products / weight + sameness * unit_squares
         moments[group, _SPREAD] += 1 - sameness
         moments[group, _UNIT_SQUARES] += unit_squares
+        moments[group, UNIT_CUBES] += unit_cubes
 
 
 @inlined
@@ -140,6 +154,7 @@ def _add_cumulative(
         between = 0.0
         unit_weight = 0.0
         unit_squares = 0.0
+        unit_cubes = 0.0
         for row in range(offsets[group], stop):
             if classes[row] >= 0:
                 place = np.uint64(classes[row])
@@ -151,9 +166,11 @@ def _add_cumulative(
                 for cut in range(_CUTS):
                     between += in_unit[cut] * in_unit[cut]
                     in_unit[cut] = 0.0
-                unit_squares += unit_weight * unit_weight
+                unit_squares += unit_weight**2
+                unit_cubes += unit_weight**3
                 unit_weight = 0.0
         for place in range(len(totals)):
             totals[place] = 0.0
         moments[group, _BETWEEN] += between
         moments[group, _UNIT_SQUARES] += unit_squares
+        moments[group, UNIT_CUBES] += unit_cubes
