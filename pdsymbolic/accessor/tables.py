@@ -188,8 +188,8 @@ class PoolingMethods(FrameMethods):
         """Pool the rows, as if their records had been summarised together.
 
         Histograms and modal cells mix, intervals give their hull and sets their union. The sizes,
-        counts, sums and means that `to_symbolic` made are pooled too; other plain columns are left
-        out unless `plain` names them, with a warning if they hold numbers.
+        counts, sums and means that `to_symbolic` made are pooled too. Other numbers are refused,
+        and other labels left out, unless `plain` names them.
 
         Parameters
         ----------

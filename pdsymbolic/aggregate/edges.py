@@ -7,9 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pdsymbolic.aggregate.like import RangedBins
+from pdsymbolic.aggregate.fixed_bins import FixedBins
 from pdsymbolic.aggregate.plan import Output, Plan
-from pdsymbolic.aggregate.specs import DerivedBins
 from pdsymbolic.aggregate.survey import Buckets, Survey
 
 #: Runs a new accumulator over all records and returns it.
@@ -40,8 +39,4 @@ def _fixed(output: Output, found: dict[Hashable, Buckets]) -> Output:
     if (bins := output.pending_bins) is None:
         return output
     edges = bins.edges_for(found[output.source])
-    outside = "raise" if bins.outside == "extend" else bins.outside
-    top = bins.closed_top if isinstance(bins.bins, str | tuple) else float(edges[-1])
-    ranged = bins.bins == "auto" or getattr(bins, "keeps_range", False)
-    spec_type = RangedBins if ranged else DerivedBins
-    return replace(output, spec=spec_type(bins.kind, tuple(edges.tolist()), outside, top))
+    return replace(output, spec=FixedBins.of(bins, edges))

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate.automatic import MOST_BINS, automatic_edges
-from pdsymbolic.aggregate.recipes import Recipe, recipes_of
+from pdsymbolic.aggregate.fixed_bins import FixedBins
 from pdsymbolic.aggregate.records import Content
-from pdsymbolic.aggregate.specs import NAMED, DerivedBins, OwnQuantiles, SharedBins, Spec
+from pdsymbolic.aggregate.specs import NAMED, OwnQuantiles, SharedBins, Spec
 from pdsymbolic.aggregate.states import Pooled, State
-from pdsymbolic.aggregate.states.bins import RangedBinCounts
 from pdsymbolic.aggregate.survey import MOST_POINTS, Buckets
 from pdsymbolic.arrays import HistogramArray, SymbolicArray
 from pdsymbolic.arrays.convert import infer_cells
+from pdsymbolic.arrays.recipes import CellRecipe, ColumnNote, notes_of
 from pdsymbolic.maths.outward import edges_above, edges_below
-from pdsymbolic.runtime.errors import about_column
+from pdsymbolic.runtime.errors import about_column, choose
 
 _MOST_SHARED_BINS = 2_000
 #: An empty bin is cut if it spans more further bins than this: a factor of about four.
@@ -27,19 +27,11 @@ _WIDEST_GAP = 10
 Sourced = Mapping[Hashable, tuple[Hashable, Spec | None]]
 
 
-class RangedBins(DerivedBins):
-    """Edges that began as automatic ones, on which each cell keeps its range."""
-
-    def new_state(self, content: Content) -> State:
-        return RangedBinCounts(self.edges, self.outside)
-
-
 @dataclass(frozen=True)
-class StoredBins(DerivedBins):
+class StoredBins(FixedBins):
     """A stored column's edges, with the share of its mass that lies in each bin."""
 
     shares: tuple[float, ...] = ()
-    keeps_range: bool = False
 
     def new_pooling_state(self, content: Content) -> State:
         return Pooled("histogram", content.element, self._of_cells)
@@ -53,17 +45,17 @@ class StoredBins(DerivedBins):
     @property
     def follows_values(self) -> bool:
         """Whether the stored values are kept exactly, so that their bins suit no others."""
-        return not np.array(self.shares)[np.diff(self.edges) > 0].any() and self.outside == "extend"
+        return self.outside == "extend" and not np.array(self.shares)[np.diff(self.edges) > 0].any()
 
     def edges_for(self, buckets: Buckets) -> np.ndarray:
         if not len(buckets.low) or self.outside != "extend":
             return super().edges_for(buckets)
         if self.follows_values:
-            own, points = automatic_edges(buckets), _points(self.edges)
-            joint = np.union1d(points, _points(own))
+            chosen = automatic_edges(buckets)
+            joint = np.union1d(_points(self.edges), _points(chosen))
             # Past so many points, the gaps between them serve as bins.
             if len(joint) <= MOST_BINS or len(buckets.low) > MOST_POINTS:
-                return np.sort(np.append(np.union1d(self.edges, own), joint))
+                return np.sort(np.append(np.union1d(self.edges, chosen), joint))
         edges = np.sort(np.append(super().edges_for(buckets), self._cuts_of_gaps(buckets)))
         # The first value on the last edge gets a point mass, or further bins would claim it later.
         reached = edges[-2] < edges[-1] == buckets.high[-1] != self.top
@@ -90,29 +82,76 @@ def _points(edges: np.ndarray) -> np.ndarray:
     return edges[1:][np.diff(edges) == 0]
 
 
-def specs_like(stored: pd.DataFrame, given: Sourced) -> Sourced:
-    """A source and a spec for each stored column that can be made again, and for `given` ones."""
-    recipes, specs = recipes_of(stored), {}
+def specs_like(stored: pd.DataFrame, given: Sourced, offered: Collection[Hashable] = ()) -> Sourced:
+    """A source and a spec for each stored column that can be made again, and for `given` ones.
+
+    `offered` are the columns of the batch.
+    """
+    notes = notes_of(stored)
+    specs = {}
     for name, column in stored.items():
-        cells, recipe = infer_cells(column), recipes.get(name)
-        if isinstance(cells, SymbolicArray) and (recipe is None or recipe.kind != cells.kind):
-            recipe = Recipe(cells.kind, recipe.source if recipe else name)
-        source, spec = given.get(name, (recipe.source if recipe else name, None))
-        if spec is None and recipe is not None and recipe.kind != "size":
-            levels = recipe.levels
-            spec = OwnQuantiles(recipe.kind, tuple(levels)) if levels else NAMED[recipe.kind]
-        if isinstance(spec, SharedBins) and isinstance(cells, HistogramArray):
+        cells = infer_cells(column)
+        note = notes.get(name)
+        if isinstance(cells, SymbolicArray):
+            recipe = cells.recipe or _recipe_from_note(note, cells)
             with about_column(name):
-                spec = _on_stored_bins(spec, cells, recipe)
-        if spec is not None:
-            specs[name] = source, spec
+                specs[name] = _like_cells(name, cells, recipe, given.get(name), offered)
+        elif note is not None and note.kind != "size":
+            source, spec = given.get(name, (note.source, None))
+            specs[name] = source, spec or NAMED[note.kind]
+        elif name in given:
+            specs[name] = given[name]
     if not specs:
         raise ValueError("like= has no symbolic column; give a table that to_symbolic made")
     return {**specs, **{name: given[name] for name in given if name not in specs}}
 
 
-def _on_stored_bins(spec: SharedBins, cells: HistogramArray, recipe: Recipe | None) -> SharedBins:
+def _recipe_from_note(note: ColumnNote | None, cells: SymbolicArray) -> CellRecipe:
+    """For cells from a file of format version 2."""
+    if note is None:
+        return CellRecipe()
+    levels = tuple(note.levels) if note.levels and note.kind == cells.kind else None
+    return CellRecipe(note.source, levels=levels, top=note.top)
+
+
+def _like_cells(
+    name: Hashable,
+    cells: SymbolicArray,
+    recipe: CellRecipe,
+    given: tuple[Hashable, Spec | None] | None,
+    offered: Collection[Hashable],
+) -> tuple[Hashable, Spec]:
+    if recipe.mixed and given is None:
+        raise ValueError(
+            "the rows of like= were made from different columns or with different options; say "
+            f"how to make the batch's, as in specs={{{name!r}: (source, {cells.kind!r})}}"
+        )
+    renamed = recipe.source not in offered and name in offered  # along with the records' column
+    source, spec = given or (name if recipe.source is None or renamed else recipe.source, None)
+    if spec is None and recipe.levels and _fits_kind(recipe.levels, cells.kind):
+        spec = OwnQuantiles(cells.kind, recipe.levels)
+    spec = spec or NAMED[choose("spec", recipe.spec or cells.kind, NAMED)]
+    if isinstance(spec, SharedBins) and isinstance(cells, HistogramArray):
+        spec = _on_stored_bins(spec, cells, recipe)
+    return source, spec
+
+
+def _fits_kind(levels: tuple[float, ...], kind: str) -> bool:
+    """Not so if the column has since been converted to another kind."""
+    is_histogram = levels[0] == 0 and levels[-1] == 1
+    return kind == ("histogram" if is_histogram else "interval")
+
+
+def _on_stored_bins(spec: SharedBins, cells: HistogramArray, recipe: CellRecipe) -> SharedBins:
+    outside = spec.outside
+    if outside == "raise":
+        outside = choose("outside", recipe.outside or "extend", ("extend", "clip", "drop"))
     if cells.isna().all():
+        if recipe.outside and spec.bins == "auto":
+            raise ValueError(
+                "like= has no cell to show its edges; give this column its spec again, with "
+                f"as_histogram(bins=..., outside={recipe.outside!r})"
+            )
         return spec
     if (grid := cells.small_common_grid(_MOST_SHARED_BINS)) is None:
         raise ValueError(
@@ -120,8 +159,9 @@ def _on_stored_bins(spec: SharedBins, cells: HistogramArray, recipe: Recipe | No
             "as_histogram(quantiles=10), or put it on shared bins with sym.to_histogram(bins)"
         )
     pooled = cells.with_tally(None).pool(np.zeros(len(cells), np.int64), 1).masses_on(grid)[0]
-    outside = "extend" if spec.outside == "raise" else spec.outside
-    top = recipe.closed_top if recipe else None
-    return StoredBins(
-        spec.kind, tuple(grid.tolist()), outside, top, tuple(pooled.tolist()), cells.has_ranges
-    )
+    edges = grid.tolist()
+    if recipe.outside and outside != "extend":  # an end that was open still is
+        edges = [-np.inf] * (recipe.bottom is None) + edges + [np.inf] * (recipe.top is None)
+    ends = recipe.bottom, recipe.top
+    shares = tuple(pooled.tolist())
+    return StoredBins(spec.kind, tuple(edges), outside, *ends, cells.has_ranges, shares)

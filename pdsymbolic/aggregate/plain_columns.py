@@ -3,66 +3,101 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.aggregate.recipes import recipes_of, size_column
 from pdsymbolic.aggregate.records import Content, numbers
 from pdsymbolic.aggregate.states.simple import mean_or_sum
 from pdsymbolic.arrays import SymbolicArray
 from pdsymbolic.arrays.elements import from_numbers
+from pdsymbolic.arrays.recipes import notes_of
 from pdsymbolic.runtime.errors import choose
 
 Rule = Literal["sum", "mean", "min", "max", "first", "last"]
 
 _RULES = ("sum", "mean", "min", "max", "first", "last")
-_OF_RECIPE = {"size": "sum", "count": "sum", "sum": "sum", "mean": "mean", "missing_share": "mean"}
+_OF_SPEC = {
+    "size": "sum",
+    "count": "sum",
+    "sum": "sum",
+    "mean": "mean",
+    "missing_share": "mean",
+    "min": "min",
+    "max": "max",
+}
 
 
-def rules_of(frame: pd.DataFrame, given: Mapping[Any, str] | None) -> dict[Hashable, str]:
-    """How plain columns are pooled: as given, or else as `to_symbolic` made them."""
-    made = {name: _OF_RECIPE.get(recipe.kind) for name, recipe in recipes_of(frame).items()}
-    chosen = {name: choose("rule in plain=", rule, _RULES) for name, rule in (given or {}).items()}
-    return {**{name: rule for name, rule in made.items() if rule}, **chosen}
+class PlainRules:
+    """How a frame's plain columns are pooled: as `given`, or else as `to_symbolic` made them."""
 
+    def __init__(self, frame: pd.DataFrame, given: Mapping[Any, str] | None = None) -> None:
+        self._frame = frame
+        self._notes = notes_of(frame)
+        self._given = {
+            name: choose("rule in plain=", rule, _RULES) for name, rule in (given or {}).items()
+        }
 
-def _group_weights(frame: pd.DataFrame) -> np.ndarray | None:
-    """The weight of all the records behind each row, if some column tells."""
-    for _, column in frame.items():
-        if tally := getattr(column.array, "tally", None):
-            weights = tally.weight + np.nan_to_num(tally.missing)
-            if not np.isnan(weights).any():
-                return weights
-    size = size_column(frame)
-    return None if size is None else numbers(frame[size])
+    def rule(self, name: Hashable) -> str | None:
+        note = self._notes.get(name)
+        return self._given.get(name) or (note and _OF_SPEC.get(note.kind))
 
+    @cached_property
+    def _row_weights(self) -> np.ndarray | None:
+        """The weight of all the records behind each row, if some column tells."""
+        for _, column in self._frame.items():
+            if tally := getattr(column.array, "tally", None):
+                weights = tally.weight + np.nan_to_num(tally.missing)
+                if not np.isnan(weights).any():
+                    return weights
+        sizes = [name for name, note in self._notes.items() if note.kind == "size"]
+        return numbers(self._frame[sizes[0]]) if sizes else None
 
-def mean_weights(
-    frame: pd.DataFrame, name: Hashable, weights: np.ndarray | None, insist: bool
-) -> np.ndarray:
-    """What each row's mean weighs. Unless `insist`, one whose records are unknown is refused."""
-    recipe, whole = recipes_of(frame).get(name), _group_weights(frame)
-    own = whole if recipe is None or recipe.complete else None
-    for other in recipe.weighed_by if recipe and own is None else ():
-        if other in frame.columns:
+    def _value_weights(self, name: Hashable) -> np.ndarray | None:
+        """The weight of the values behind each of a column's means, if some column tells."""
+        frame = self._frame
+        note = self._notes.get(name)
+        if note is None:
+            return None
+        if note.complete and self._row_weights is not None:
+            return self._row_weights
+        for other in filter(frame.columns.__contains__, note.weighed_by):
             if isinstance(cells := frame[other].array, SymbolicArray):
                 found = cells.known_tally().weight
             else:
                 found = numbers(frame[other])
             if not np.isnan(found[frame[name].notna()]).any():
-                own = np.nan_to_num(found)
-    if own is None and not insist and not (weights is not None and recipe and recipe.complete):
-        raise ValueError(
-            "no column tells how many records are behind these means; make the table with size= "
-            "and, if values are missing, a cell of the same column, such as its 'interval'; or "
-            f"pass plain={{{name!r}: 'mean'}} to weigh each row as a whole"
-        )
-    own = whole if own is None else own
-    if weights is None:
-        return np.ones(len(frame)) if own is None else own
-    return weights if own is None or whole is None else weights * own / np.where(whole, whole, 1)
+                return np.nan_to_num(found)
+        return None
+
+    def mean_weights(self, name: Hashable, weights: np.ndarray | None = None) -> np.ndarray:
+        """What each mean weighs, if rows weigh `weights`, or else what their records do."""
+        found = self._value_weights(name)
+        whole = self._row_weights
+        complete = name in self._notes and self._notes[name].complete
+        if found is None and name not in self._given and not (complete and weights is not None):
+            raise ValueError(
+                "no column tells how many records are behind these means; make the table with a "
+                "cell of the same column, such as its 'interval', and keep that; or pass "
+                f"plain={{{name!r}: 'mean'}} to weigh each row as a whole"
+            )
+        if weights is None:
+            found = whole if found is None else found
+            return np.ones(len(self._frame)) if found is None else found
+        if found is None or whole is None:
+            return weights
+        return weights * found / np.where(whole, whole, 1)
+
+
+def rules_of(frame: pd.DataFrame, given: None) -> dict[Hashable, str | None]:
+    rules = PlainRules(frame)
+    return {name: rules.rule(name) for name in frame.columns}
+
+
+def mean_weights(frame: pd.DataFrame, name: Hashable, weights: Any, insist: bool) -> np.ndarray:
+    return PlainRules(frame).mean_weights(name, weights)
 
 
 def pool_plain(

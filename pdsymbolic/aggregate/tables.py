@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -11,11 +10,11 @@ import pandas as pd
 
 from pdsymbolic.aggregate.drivers.grouped import pandas_groups
 from pdsymbolic.aggregate.labels import extend
-from pdsymbolic.aggregate.plain_columns import mean_weights, pool_plain, rules_of
-from pdsymbolic.aggregate.recipes import Recipe, recipes_of, with_recipes
+from pdsymbolic.aggregate.plain_columns import PlainRules, pool_plain
 from pdsymbolic.arrays import HistogramArray, SymbolicArray
 from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.dtypes import KINDS
+from pdsymbolic.arrays.recipes import Notes, joint_notes, notes_of, with_notes
 from pdsymbolic.runtime.errors import about_column, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
 from pdsymbolic.runtime.threads import run_tasks
@@ -36,39 +35,41 @@ def pool_rows(
     groups, index, keys = _groups(frame, by)
     if row_weights is not None:
         groups = np.where(row_weights > 0, groups, -1)
-    rules = rules_of(frame, {weights: "sum", **plain} if names_a_column(weights, frame) else plain)
+    rules = PlainRules(
+        frame, {weights: "sum", **plain} if names_a_column(weights, frame) else plain
+    )
+    columns = {name: column for name, column in frame.items() if name not in keys}
+    symbolic = {name for name, column in columns.items() if isinstance(column.array, SymbolicArray)}
+    names = [name for name in columns if name in symbolic or rules.rule(name)]
+    unknown = [
+        name
+        for name, column in columns.items()
+        if name not in symbolic and not rules.rule(name) and meaning_of(column) == "number"
+    ]
+    if not names:
+        raise ValueError(
+            "there is no symbolic column to pool; summarise records with to_symbolic, or say how "
+            "plain columns add up with plain="
+        )
+    if unknown:  # perhaps sums or means whose notes a merge, a new name or a CSV file has lost
+        raise ValueError(
+            f"it is not known how the values of {listed(unknown)} add up; say so, as in "
+            f"plain={{{unknown[0]!r}: 'sum'}}, or drop those columns first"
+        )
 
     def pool_column(name: Hashable) -> Any:
         column = one_column(frame, name)
-        if isinstance(column.array, SymbolicArray):
+        if name in symbolic:
             return column.array.pool(groups, len(index), row_weights)
-        rule = rules[name]
-        own = mean_weights(frame, name, row_weights, name in plain) if rule == "mean" else None
-        return pool_plain(column, rule, groups, len(index), own)
+        rule: Any = rules.rule(name)
+        shares = rules.mean_weights(name, row_weights) if rule == "mean" else None
+        return pool_plain(column, rule, groups, len(index), shares)
 
-    names = [
-        name
-        for name, column in frame.items()
-        if name not in keys and (name in rules or isinstance(column.array, SymbolicArray))
-    ]
-    if not names:
-        raise ValueError("there is no symbolic column to pool; summarise records with to_symbolic")
-    _warn_of_numbers(frame.loc[:, ~frame.columns.isin([*names, *keys])])
-    recipes = recipes_of(frame)
-    if row_weights is not None:  # plain sizes and counts no longer match the cells' weights
-        symbolic = [name for name in names if name not in rules]
-        recipes = {name: _weighed_by(recipe, symbolic) for name, recipe in recipes.items()}
-    return with_recipes(_built(pool_column, names, index, len(frame)), recipes)
-
-
-def _warn_of_numbers(left_out: pd.DataFrame) -> None:
-    """They may be sums or means whose recipes a merge, a new name or a CSV file has lost."""
-    if names := [name for name, column in left_out.items() if meaning_of(column) == "number"]:
-        warnings.warn(
-            f"left out {listed(names)}, as it is not known how the values add up; say so, as in "
-            f"plain={{{names[0]!r}: 'sum'}}, or select the columns to pool",
-            stacklevel=4,
-        )
+    notes = notes_of(frame)
+    if row_weights is not None:  # plain counts no longer match the cells' weights
+        for name, note in notes.items():
+            notes[name] = note._replace(weighed_by=[n for n in note.weighed_by if n in symbolic])
+    return with_notes(_built(pool_column, names, index, len(frame)), notes)
 
 
 def _groups(frame: pd.DataFrame, by: Any) -> tuple[np.ndarray, pd.Index, Any]:
@@ -82,10 +83,6 @@ def _groups(frame: pd.DataFrame, by: Any) -> tuple[np.ndarray, pd.Index, Any]:
     groups = np.empty(len(frame), np.int64)
     groups[grouped.obj[label].to_numpy()], index = pandas_groups(grouped)  # it may sort rows
     return groups, index, grouped.exclusions
-
-
-def _weighed_by(recipe: Recipe, names: Any) -> Recipe:
-    return recipe._replace(weighed_by=[name for name in recipe.weighed_by if name in names])
 
 
 def _built(make: Any, names: list[Hashable], index: pd.Index, rows: int) -> pd.DataFrame:
@@ -107,11 +104,12 @@ def pool_tables(
     names = list(dict.fromkeys([*stored.columns, *batch.columns]))
     require_columns(plain, names, "plain=")
     index, *places = _aligned(stored.index, batch.index)
-    recipes = _joint_recipes(recipes_of(stored), recipes_of(batch), plain)
-    for frame in frames:  # a table that has lost a recipe takes the other's
-        borrowed = {name: recipe._replace(complete=False) for name, recipe in recipes.items()}
-        with_recipes(frame, borrowed | recipes_of(frame))
-    rules = rules_of(frames[1], None) | rules_of(frames[0], plain)
+    notes = [notes_of(frame) for frame in frames]
+    _require_like_kinds(*notes, plain)
+    joint = joint_notes(notes)
+    for frame, kept in zip(frames, notes, strict=True):
+        with_notes(frame, joint | kept)
+    rules = [PlainRules(frame, plain) for frame in frames]
 
     def pool_column(name: Hashable) -> Any:
         holders = [k for k, frame in enumerate(frames) if name in frame.columns]
@@ -122,7 +120,7 @@ def pool_tables(
             return _stacked([column.array for column in columns]).pool(groups, len(index))
         if any(symbolic):
             raise TypeError("one table has plain values; summarise them with to_symbolic first")
-        rule = rules.get(name)
+        rule = rules[holders[0]].rule(name)
         if len(holders) == 1 and rule in ("sum", "mean"):
             raise ValueError(
                 "only one table has it, so it would leave out records; make both with it, "
@@ -130,14 +128,14 @@ def pool_tables(
             )
         values, weights = pd.concat(columns, ignore_index=True), None
         if rule == "mean":
-            weights = np.concatenate([mean_weights(f, name, None, name in plain) for f in frames])
+            weights = np.concatenate([side.mean_weights(name) for side in rules])
         return pool_plain(
             values, rule or _label_rule(values, groups, name), groups, len(index), weights
         )
 
     pooled = _built(pool_column, names, index, len(index))
     pooled.attrs = {**batch.attrs, **stored.attrs}
-    return with_recipes(pooled, _joint_recipes(recipes_of(frames[0]), recipes_of(frames[1]), plain))
+    return with_notes(pooled, joint)
 
 
 def _stacked(parts: list[Any]) -> SymbolicArray:
@@ -149,6 +147,7 @@ def _stacked(parts: list[Any]) -> SymbolicArray:
         raise TypeError(
             f"cannot pool {first.dtype} with {last.dtype} cells; convert one with astype"
         )
+    both = both.with_recipe(first.recipe or last.recipe)
     if (
         isinstance(both, HistogramArray)
         and len(both.grids()[0]) == 3
@@ -173,10 +172,7 @@ def _label_rule(values: pd.Series, groups: np.ndarray, name: Hashable) -> str:
     return "first"
 
 
-def _joint_recipes(
-    stored: dict[Any, Recipe], batch: dict[Any, Recipe], plain: Mapping[Any, str]
-) -> dict[Any, Recipe]:
-    joint = batch | stored
+def _require_like_kinds(stored: Notes, batch: Notes, plain: Mapping[Any, str]) -> None:
     for name in stored.keys() & batch.keys():
         kinds = {stored[name].kind, batch[name].kind}  # cells show their own kind
         if len(kinds) > 1 and not kinds <= set(KINDS) and name not in plain:
@@ -184,9 +180,6 @@ def _joint_recipes(
                 f"column {name!r} was made as {stored[name].kind!r} in the table but as "
                 f"{batch[name].kind!r} in the batch; make the batch with like=, or rename it"
             )
-        complete = stored[name].complete and batch[name].complete
-        joint[name] = _weighed_by(stored[name], batch[name].weighed_by)._replace(complete=complete)
-    return joint
 
 
 def _aligned(stored: pd.Index, batch: pd.Index) -> tuple[pd.Index, np.ndarray, np.ndarray]:

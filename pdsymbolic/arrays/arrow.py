@@ -20,6 +20,7 @@ from pdsymbolic.arrays.base import SymbolicArray
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, DEFAULT_ELEMENTS, SymbolicDtype
 from pdsymbolic.arrays.histogram import HistogramArray
 from pdsymbolic.arrays.interval import interval_array
+from pdsymbolic.arrays.recipes import CellRecipe, joint_recipe
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import reject_rows
@@ -37,6 +38,8 @@ FIELDS = {
 TALLY_FIELDS = ("count", "weight", "squared_weights", "missing_weight")
 #: From version 3 histograms also have these: the range to which their edges are clipped.
 RANGE_FIELDS = ("minimum", "maximum")
+#: From version 3 every row has its column's recipe, so that it too survives folders and filters.
+RECIPE_FIELD = "recipe"
 _FLOAT_LISTS = pa.large_list(pa.field("item", pa.float64(), nullable=False))  # quicker to decode
 _VALUE_TYPES = {
     "float64": pa.float64(),
@@ -132,7 +135,8 @@ def arrow_type(dtype: SymbolicDtype) -> SymbolicType:
     special = {"lower": values, "upper": values, "edges": _FLOAT_LISTS, "probs": _FLOAT_LISTS}
     fields = [(name, special.get(name, pa.large_list(values))) for name in FIELDS[kind]]
     numbers = TALLY_FIELDS + RANGE_FIELDS if kind == "histogram" else TALLY_FIELDS
-    storage = pa.struct(fields + [(name, pa.float64()) for name in numbers])
+    fields += [(name, pa.float64()) for name in numbers]
+    storage = pa.struct([*fields, (RECIPE_FIELD, pa.large_string())])
     return _TYPES[kind](storage, {"version": VERSION, "element": dtype.element})
 
 
@@ -166,6 +170,8 @@ def symbolic_dtype(type: pa.DataType) -> SymbolicDtype | None:
         elements = [_element_of(field.type) for field in type if field.name in optional]
         if len(elements) == len(optional) and set(elements) <= {"float64", "int64"}:
             names = [name for name in names if name not in optional]
+    if RECIPE_FIELD in names and _element_of(type.field(RECIPE_FIELD).type) == "str":
+        names.remove(RECIPE_FIELD)
     kind = next((kind for kind, fields in FIELDS.items() if sorted(fields) == names), None)
     if kind is None:
         return None
@@ -189,15 +195,16 @@ def to_arrow(array: Any, type: pa.DataType | None = None) -> pa.Array:
     """A symbolic array as an extension array, or as the struct `type`."""
     if isinstance(type, SymbolicType):
         array = array.astype(type.dtype(), copy=False)
-    own, missing = arrow_type(array.dtype), array.isna()
-    children = [_child(array, field, _mask(missing)) for field in own.storage_type]
-    if array.tally and (type is None or type == own):  # a missing cell keeps its counts
+    usual = arrow_type(array.dtype)
+    missing = array.isna()
+    children = [_child(array, field, _mask(missing)) for field in usual.storage_type]
+    if array.tally and (type is None or type == usual):  # a missing cell keeps its counts
         missing &= np.logical_and.reduce(np.isnan(array.tally))
     storage = pa.StructArray.from_arrays(
-        children, fields=list(own.storage_type), mask=_mask(missing)
+        children, fields=list(usual.storage_type), mask=_mask(missing)
     )
     if type is None or isinstance(type, SymbolicType):
-        type = type or own
+        type = type or usual
         return pa.ExtensionArray.from_storage(type, storage.cast(type.storage_type))
     return storage.cast(type)
 
@@ -212,6 +219,9 @@ def _child(array: Any, field: pa.Field, mask: pa.Array | None) -> pa.Array:
         if array.tally is None:
             return pa.nulls(len(array), field.type)
         return pa.array(array.tally[TALLY_FIELDS.index(field.name)], from_pandas=True)
+    if field.name == RECIPE_FIELD:
+        text = array.recipe and array.recipe.to_json()
+        return pa.repeat(pa.scalar(text, field.type), len(array))
     if field.name in RANGE_FIELDS:
         if not array.has_ranges:
             return pa.nulls(len(array), field.type)
@@ -248,6 +258,9 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, dtype: SymbolicDtype) -> Symbo
     cells: Any = _read(stored.cell_kind, *(children[name] for name in FIELDS[stored.cell_kind]))
     if RANGE_FIELDS[0] in children:
         cells = cells.with_checked_ranges(*(_floats(children[name]) for name in RANGE_FIELDS))
+    if RECIPE_FIELD in children:
+        texts = children[RECIPE_FIELD].unique().drop_null().to_pylist()
+        cells = cells.with_recipe(joint_recipe(map(CellRecipe.from_json, texts)))
     cells = cells.with_tally(_read_tally(children))
     cells = cells.with_element(stored.element).to_kind(dtype.cell_kind)
     return cells if dtype.has_default_element else cells.with_element(dtype.element)

@@ -1,6 +1,7 @@
 """What pandas asks of an ExtensionArray, written once for the four kinds.
 
-An array's `storage` and `tally` are immutable. Copies share them, and setting a cell swaps them.
+An array's `storage`, `tally` and `recipe` are immutable. Copies share them, and setting a cell
+swaps them.
 """
 
 from __future__ import annotations
@@ -15,11 +16,12 @@ from pandas.api.extensions import ExtensionArray
 from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer, is_list_like, is_scalar, pandas_dtype
 
-from pdsymbolic.arrays.cell_methods import NO_ORDER, Cell
+from pdsymbolic.arrays.cell_methods import NO_ORDER, Cell, MissingCell
 from pdsymbolic.arrays.dask_support import register_if_loaded
 from pdsymbolic.arrays.display import column_formatter
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.elements import is_temporal
+from pdsymbolic.arrays.recipes import CellRecipe, joint_recipe
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.runtime.threads import spans
 
@@ -42,14 +44,17 @@ class SymbolicArray(ExtensionArray):
         if "kind" in vars(cls):
             ARRAY_TYPES[cls.kind] = cls
 
-    def __init__(self, storage: Any, tally: Tally | None = None) -> None:
+    def __init__(
+        self, storage: Any, tally: Tally | None = None, recipe: CellRecipe | None = None
+    ) -> None:
         if not hasattr(storage, "_fields"):  # cells, as a user would give them
-            storage, tally = self._from_sequence(storage)._shared
-        self._shared = [storage, tally]  # views hold the same list, and so see cells that are set
+            storage, tally, recipe = self._from_sequence(storage)._shared
+        # Views hold the same list, and so see cells that are set.
+        self._shared = [storage, tally, recipe]
         register_if_loaded()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.storage, self.tally)
+        return type(self), tuple(self._shared)
 
     @property
     def storage(self) -> Any:
@@ -60,9 +65,21 @@ class SymbolicArray(ExtensionArray):
         """What the cells remember of their records, if anything."""
         return self._shared[1]
 
+    @property
+    def recipe(self) -> CellRecipe | None:
+        """How the column was made from records, if it was."""
+        return self._shared[2]
+
+    def with_recipe(self, recipe: CellRecipe | None) -> Self:
+        return type(self)(self.storage, self.tally, recipe)
+
+    def with_records_of(self, other: SymbolicArray) -> Self:
+        """These cells as another form of `other`: with its tally and its recipe."""
+        return type(self)(self.storage, other.tally, other.recipe)
+
     def with_tally(self, tally: Tally | None) -> Self:
         """The same cells with other counts, or with none."""
-        return type(self)(self.storage, tally)
+        return type(self)(self.storage, tally, self.recipe)
 
     def known_tally(self) -> Tally:
         """The tally, all NaN if there is none."""
@@ -133,10 +150,10 @@ class SymbolicArray(ExtensionArray):
         A cell weighs what its records weigh, or 1 if it has no tally. With `weights`, it weighs
         that times its share that is not missing. Tallies add up.
         """
-        if self.tally is None:
-            return self._mix(groups, count, weights)
-        weights, tally = self.tally.pool(self.isna(), groups, count, weights)
-        return self._mix(groups, count, weights).with_tally(tally)
+        tally = None
+        if self.tally is not None:
+            weights, tally = self.tally.pool(self.isna(), groups, count, weights)
+        return type(self)(self._mix(groups, count, weights).storage, tally, self.recipe)
 
     def barycenter(self, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> Any:
         """The average shape of each of `count` groups. Group -1 is left out."""
@@ -162,7 +179,9 @@ class SymbolicArray(ExtensionArray):
         if not any(entries):
             return cls._gather(cells)
         table = np.array([entry or (np.nan,) * 4 for entry in entries])
-        return cls._gather(cells).with_tally(Tally(*table.T.copy()))
+        origins = (cell._batch.column for cell in cells if isinstance(cell, Cell))
+        recipe = joint_recipe(getattr(column, "recipe", None) for column in origins)
+        return cls(cls._gather(cells).storage, Tally(*table.T.copy()), recipe)
 
     @classmethod
     def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> Any:
@@ -211,7 +230,8 @@ class SymbolicArray(ExtensionArray):
             names = sorted({array.dtype.name for array in typed})
             raise TypeError(f"cannot mix {' and '.join(names)} cells; convert one with astype")
         tally = Tally.concat([array.tally for array in to_concat], list(map(len, to_concat)))
-        return cls._join([a.with_element(dtype.element) for a in to_concat]).with_tally(tally)
+        cells = cls._join([array.with_element(dtype.element) for array in to_concat])
+        return cls(cells.storage, tally, joint_recipe(array.recipe for array in to_concat))
 
     def copy(self) -> Self:
         return self.with_tally(self.tally)
@@ -230,8 +250,8 @@ class SymbolicArray(ExtensionArray):
     # Reading and setting.
 
     def _select(self, rows: Any) -> Self:
-        cells = self._rows(rows)
-        return cells.with_tally(self.tally.select(rows)) if self.tally else cells
+        tally = self.tally and self.tally.select(rows)
+        return type(self)(self._rows(rows).storage, tally, self.recipe)
 
     def __getitem__(self, key: Any) -> Any:
         key = self._checked_key(key)
@@ -296,7 +316,7 @@ class SymbolicArray(ExtensionArray):
         if len(self) and is_missing(fill_value):
             return self._select(rows)
         extended = self._concat_same_type([self, self._coerce(fill_value)])
-        return extended._select(np.where(rows < 0, len(self), rows))
+        return extended._select(np.where(rows < 0, len(self), rows)).with_recipe(self.recipe)
 
     def _coerce(self, value: Any) -> Self:
         """One cell or several, as an array of this kind. Anything else is a TypeError."""
@@ -332,19 +352,24 @@ class SymbolicArray(ExtensionArray):
         if len(rows):
             source = np.arange(len(self))
             source[rows] = len(self) + np.arange(len(cells))
-            self._shared[:] = self._concat_same_type([self, cells])._select(source)._shared
+            self._shared[:2] = self._concat_same_type([self, cells])._select(source)._shared[:2]
 
     def fillna(self, value: Any = None, *args: Any, **options: Any) -> Self:
-        """A cell without counts is no record, so the gap that it fills keeps its own counts."""
-        tally, filled = self.tally, super().fillna(value, *args, **options)
-        if tally is not None:
-            own = filled.known_tally()
-            filled._shared[1] = tally.where(np.isnan(own.weight) & np.isnan(own.count), own)
-        return filled
+        before = self.copy()  # pandas may fill in place
+        return super().fillna(value, *args, **options)._as_filling_of(before)
 
     def _pad_or_backfill(self, *, limit_area: Any = None, **options: Any) -> Self:
-        # pandas 2 warns about an array that has its own `fillna` but not this.
-        return super()._pad_or_backfill(limit_area=limit_area, **options)
+        before = self.copy()
+        return super()._pad_or_backfill(limit_area=limit_area, **options)._as_filling_of(before)
+
+    def _as_filling_of(self, before: Self) -> Self:
+        """A filled cell is no record, so it keeps the counts of its gap, or else counts 0."""
+        tally = before.tally
+        if tally is not None:
+            uncounted = before.isna() & ~self.isna() & np.isnan(tally.weight)
+            tally = Tally(*[np.zeros(len(self))] * 4).where(uncounted, tally)
+        self._shared[1] = tally
+        return self
 
     def __iter__(self) -> Iterator[Any]:
         for start, stop in spans(len(self), _CELLS_PER_BATCH):
@@ -354,6 +379,10 @@ class SymbolicArray(ExtensionArray):
         if copy is False:
             raise ValueError("Unable to avoid copy while creating an array as requested.")
         cells = np.fromiter(self, object, len(self))
+        if self.tally is not None:
+            for row in np.flatnonzero(self.isna() & (self.tally.missing > 0)):
+                cells[row] = MissingCell("nan")
+                cells[row].counts = tuple(vector[row] for vector in self.tally)
         return cells if dtype is None else cells.astype(dtype, copy=False)
 
     def to_numpy(self, *args: Any, **options: Any) -> np.ndarray:
@@ -473,9 +502,11 @@ class SymbolicArray(ExtensionArray):
         if how not in ("first", "last"):
             raise self._unsupported(f"{how} operations")
         rows = np.flatnonzero((ids >= 0) & ~(self.isna() & skipna))
-        rows = rows[::-1] if how == "first" else rows
         chosen = np.full(ngroups, -1)
-        chosen[ids[rows]] = rows
+        # A group with no cell gets one of its missing ones, which has counts too.
+        for candidates in np.flatnonzero(ids >= 0), rows:
+            candidates = candidates[::-1] if how == "first" else candidates
+            chosen[ids[candidates]] = candidates
         chosen[np.bincount(ids[rows], minlength=ngroups) < min_count] = -1
         return self.take(chosen, allow_fill=True)
 

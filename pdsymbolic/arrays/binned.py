@@ -135,18 +135,18 @@ class BinnedArray(SharesArray):
         ranges[self.isna()] = np.nan
         if np.isnan(ranges).all():
             return self.without_ranges()
-        return type(self)(self.storage._replace(ranges=ranges), self.tally)
+        return type(self)(self.storage._replace(ranges=ranges), self.tally, self.recipe)
 
     def without_ranges(self) -> Self:
         """The cells spread over the whole of their grids' bins."""
-        return type(self)(self.storage._replace(ranges=NO_RANGES), self.tally)
+        return type(self)(self.storage._replace(ranges=NO_RANGES), self.tally, self.recipe)
 
     def with_own_edges(self) -> Self:
         """Equal cells that need no ranges, because each has its clipped edges written out."""
         if not self.has_ranges:
             return self
         cells = self.from_rows(self.offsets, self.row_edges()[1], self.shares())
-        return cells.with_tally(self.tally)
+        return cells.with_records_of(self)
 
     def row_edges(self) -> tuple[np.ndarray, ...]:
         """Offsets and values of every row's edges, clipped to its range."""

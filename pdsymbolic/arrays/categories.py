@@ -172,7 +172,7 @@ class CategoryArray(SharesArray):
         return self.storage.ordered
 
     def with_order(self, ordered: bool) -> Self:
-        return type(self)(self.storage._replace(ordered=ordered), self.tally)
+        return type(self)(self.storage._replace(ordered=ordered), self.tally, self.recipe)
 
     def with_levels(self, levels: Sequence[Any]) -> Self:
         """The cells with these ordered categories; unchanged if they have any other."""
@@ -181,7 +181,7 @@ class CategoryArray(SharesArray):
         if element != self.storage.element or (places < 0).any():
             return self
         entries = self.storage._replace(codes=places[self.codes], categories=categories)
-        return type(self)(_sorted(entries), self.tally).with_order(True)
+        return type(self)(_sorted(entries), self.tally, self.recipe).with_order(True)
 
     def _storage_bytes(self) -> int:
         entries = self.storage
@@ -204,16 +204,16 @@ class CategoryArray(SharesArray):
         merged, categories = cast_categories(entries.categories, element).factorize()
         codes = merged.astype(np.int32)[entries.codes]
         entries = entries._replace(codes=codes, categories=categories, element=element)
-        return type(self)(_sorted(entries), self.tally)
+        return type(self)(_sorted(entries), self.tally, self.recipe)
 
     def to_kind(self, kind: str) -> SymbolicArray:
         if kind == self.kind or kind not in ("modal", "set"):
             return super().to_kind(kind)
         if kind == "set":
-            return ARRAY_TYPES[kind](self.storage._replace(probs=None), self.tally)
+            return ARRAY_TYPES[kind](self.storage._replace(probs=None), self.tally, self.recipe)
         empty = np.diff(self.storage.offsets) == 0
         entries = self.storage._replace(probs=self.shares(), missing=empty)
-        return ARRAY_TYPES[kind](entries, self.tally)
+        return ARRAY_TYPES[kind](entries, self.tally, self.recipe)
 
     def compact(self) -> Self:
         """The same cells, without the categories that none of them has."""
@@ -224,7 +224,7 @@ class CategoryArray(SharesArray):
             return self
         codes = (np.cumsum(used, dtype=np.int32) - np.int32(1))[entries.codes]
         entries = entries._replace(codes=codes, categories=entries.categories[used])
-        return type(self)(entries, self.tally)
+        return type(self)(entries, self.tally, self.recipe)
 
     def masses(self) -> np.ndarray:
         """Each entry's share of a modal cell, or 1 for each member of a set."""

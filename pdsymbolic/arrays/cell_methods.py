@@ -43,6 +43,12 @@ class Batch:
         return tally and list(zip(*(vector.tolist() for vector in tally), strict=True))
 
 
+class MissingCell(float):
+    """NaN, with the counts of the records that had no value, which `stack` would otherwise lose."""
+
+    counts: tuple[float, ...]
+
+
 class Cell:
     """What the four kinds of cell share. A cell is checked and measured as a one-row column."""
 

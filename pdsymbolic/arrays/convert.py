@@ -12,9 +12,10 @@ from pandas.api.types import infer_dtype, is_list_like
 
 from pdsymbolic.arrays.arrow import SymbolicType, from_arrow
 from pdsymbolic.arrays.base import SymbolicArray, is_missing
-from pdsymbolic.arrays.cell_methods import Cell
+from pdsymbolic.arrays.cell_methods import Cell, MissingCell
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.interval import interval_array
+from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths.ragged import offsets_of
 from pdsymbolic.runtime.errors import choose
 
@@ -45,7 +46,7 @@ def to_interval(values: Any, quantiles: Any = None) -> SymbolicArray:
     if np.shape(quantiles) != (2,) or quantiles[0] > quantiles[1]:
         raise ValueError(f"quantiles must be a rising pair such as (0.25, 0.75); got {quantiles!r}")
     cells = values if getattr(values, "is_numeric", False) else to_interval(values)
-    return interval_array(*cells.cell_quantiles(quantiles)).with_tally(cells.tally)
+    return interval_array(*cells.cell_quantiles(quantiles)).with_records_of(cells)
 
 
 def to_categories(values: Any, kind: str) -> SymbolicArray:
@@ -76,7 +77,7 @@ def _read(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
     if not hasattr(values, "dtype"):
         values = np.fromiter(values, object)
     if values.dtype == object and (gathered := _regathered(np.asarray(values))) is not None:
-        return gathered
+        return _with_missing_counts(gathered, np.asarray(values))
     content = infer_dtype(np.asarray(values), skipna=True)
     if dtype.cell_kind == "histogram" and content in ("integer", "floating", "mixed-integer-float"):
         return interval_array(values, values)
@@ -86,7 +87,17 @@ def _read(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
         return parse_column(values, dtype)
     cells = [None if is_missing(value) else value for value in values]
     kind = next((cell.kind for cell in cells if isinstance(cell, Cell)), dtype.cell_kind)
-    return ARRAY_TYPES[kind].from_cells(cells)
+    return _with_missing_counts(ARRAY_TYPES[kind].from_cells(cells), np.asarray(values))
+
+
+def _with_missing_counts(cells: SymbolicArray, values: np.ndarray) -> SymbolicArray:
+    """The cells that were gathered from `values`, with the counts of the missing ones too."""
+    rows = [row for row in np.flatnonzero(cells.isna()) if isinstance(values[row], MissingCell)]
+    if not rows:
+        return cells
+    table = np.array(cells.known_tally())
+    table[:, rows] = np.transpose([values[row].counts for row in rows])
+    return cells.with_tally(Tally(*table))
 
 
 def _regathered(values: np.ndarray) -> SymbolicArray | None:

@@ -26,6 +26,6 @@ def _register() -> None:
 
     @normalize_token.register(tuple(ARRAY_TYPES.values()))
     def token(array: Any) -> Any:
-        categories = getattr(array.storage, "categories", None)  # their order shows in results
-        parts = array.fingerprints(), categories, *(array.tally or ())
+        # Not the fingerprints: equal cells may differ in grids or in the order of categories.
+        parts = *array.storage, *(array.tally or ()), array.recipe
         return array.dtype.name, *map(normalize_token, parts)

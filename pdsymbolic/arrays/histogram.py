@@ -91,13 +91,13 @@ class HistogramArray(NumericArray, BinnedArray):
         if kind != "interval":
             return super().to_kind(kind)
         intervals: Any = ARRAY_TYPES["interval"]
-        return intervals.from_numbers(*self.cell_bounds(), "float64").with_tally(self.tally)
+        return intervals.from_numbers(*self.cell_bounds(), "float64").with_records_of(self)
 
     def to_categories(self, kind: str) -> SymbolicArray:
         table, labels = self.proportions()
         array_type: Any = ARRAY_TYPES[kind]
         cells = array_type.from_matrix(np.nan_to_num(table, copy=False), labels, self.isna())
-        return cells.with_order(True).with_tally(self.tally)
+        return cells.with_order(True).with_records_of(self)
 
     def as_histograms(self) -> Self:
         return self
@@ -132,10 +132,13 @@ class HistogramArray(NumericArray, BinnedArray):
             grid = edges_over(bins, *self.span())
         elif np.isinf(grid := check_edges(bins, open_ends=True)).any() or outside == "extend":
             grid = edges_covering(grid, *self._filled_ranges(), outside)
+        recipe = self.recipe and self.recipe._replace(levels=None)
         lower, upper = self.cell_bounds()
         beyond = (lower < grid[0]) | (upper > grid[-1])
         if not beyond.any():
-            return self.on_grid(grid, self.masses_on(grid, copy=True)).with_tally(self.tally)
+            return type(self)(
+                self.on_grid(grid, self.masses_on(grid, True)).bins, self.tally, recipe
+            )
         if outside == "raise":
             reject_rows(
                 beyond,
@@ -153,7 +156,7 @@ class HistogramArray(NumericArray, BinnedArray):
         tally = self.tally
         if tally and outside == "drop":
             tally = tally.thinned(np.where(beyond, masses.sum(axis=1), 1.0))
-        return self.on_grid(grid, masses).with_tally(tally)
+        return type(self)(self.on_grid(grid, masses).bins, tally, recipe)
 
     def _filled_ranges(self) -> tuple[np.ndarray, np.ndarray]:
         """The sorted lowest values, and the sorted highest, of the bins that have mass."""
@@ -169,7 +172,9 @@ class HistogramArray(NumericArray, BinnedArray):
         """The column on the axis `(x - origin) / unit`."""
         edges = (self.storage.edges - origin) / unit
         ranges = (self.storage.ranges - origin) / unit
-        return type(self)(self.storage._replace(edges=edges, ranges=ranges), self.tally)
+        return type(self)(
+            self.storage._replace(edges=edges, ranges=ranges), self.tally, self.recipe
+        )
 
     def with_checked_ranges(self, least: np.ndarray, greatest: np.ndarray) -> Self:
         """`with_ranges` for ranges from outside, which are refused unless they are possible."""
@@ -266,7 +271,7 @@ class HistogramArray(NumericArray, BinnedArray):
         pieces = large * (reduced // 2)
         offsets, edges, masses = coarsen(self.offsets, *self.bin_bounds(), self.shares(), pieces)
         ragged.scale_to_one(offsets, masses)
-        return self.from_rows(offsets, edges, masses).with_tally(self.tally)
+        return self.from_rows(offsets, edges, masses).with_records_of(self)
 
     def _with_operand(self, operation: Operation, operand: pd.Index) -> Self:
         if operand.dtype.kind != "f":
@@ -284,7 +289,7 @@ class HistogramArray(NumericArray, BinnedArray):
             bins, failed = units.transformed(self._trimmed(together=False), function)
         units.reject_unmapped(failed)
         np.nan_to_num(bins.edges, copy=False)  # on grids that no row has
-        return type(self)(bins, self.tally)
+        return type(self)(bins, self.tally, self.recipe)
 
     def _trimmed(self, together: bool) -> Bins:
         """The bins, less the outer ones that are empty in their cell, or `together` in all."""

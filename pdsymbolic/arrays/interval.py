@@ -119,10 +119,12 @@ class IntervalArray(NumericArray):
         if element == self.dtype.element:
             return self
         if self.isna().all():
-            return self.from_numbers(*self.numbers(), element).with_tally(self.tally)
+            return self.from_numbers(*self.numbers(), element).with_records_of(self)
         if element[:4] != self.dtype.element[:4]:
             raise TypeError(f"cannot read {self.dtype.element} bounds as {element}")
-        return type(self)(Bounds(*(bounds.astype(element) for bounds in self.storage)), self.tally)
+        return type(self)(
+            Bounds(*(bounds.astype(element) for bounds in self.storage)), self.tally, self.recipe
+        )
 
     def to_kind(self, kind: str) -> SymbolicArray:
         if kind != "histogram":
@@ -144,7 +146,7 @@ class IntervalArray(NumericArray):
         present = ~self.isna()
         edges = np.column_stack(self.numbers())[present].ravel()
         offsets, probs = ragged.offsets_of(present), np.ones(len(edges) // 2)
-        return HistogramArray.from_rows(offsets, edges, probs).with_tally(self.tally)
+        return HistogramArray.from_rows(offsets, edges, probs).with_records_of(self)
 
     @classmethod
     def _join(cls, arrays: Sequence[Self]) -> Self:
@@ -221,7 +223,7 @@ class IntervalArray(NumericArray):
         first, second = as_bounds(first), as_bounds(second)
         if (falling := first > second).any():
             first, second = first.where(~falling, second), second.where(~falling, first)
-        return type(self)(Bounds(first, second), self.tally)
+        return type(self)(Bounds(first, second), self.tally, self.recipe)
 
     def transformed(self, function: Callable[[Any], Any]) -> Self:
         if self.dtype.element != "float64":
