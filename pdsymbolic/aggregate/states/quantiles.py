@@ -3,6 +3,9 @@
 Without weights they are pandas' own: linear between the sorted values.
 Only the ratios of weights count: a group's least weight is one record, and the others
 are that many repeats.
+
+Under the automatic levels, a quantile that falls on a repeated value is a point mass with that
+value's true share.
 """
 
 from __future__ import annotations
@@ -23,6 +26,9 @@ from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.threads import run_tasks, spans
 
 _SORTED_AT_ONCE = 1 << 16
+#: Deciles, and ever finer steps into the tails, where one wide bin would shift the mean.
+_TAIL = (0, 0.0001, 0.0003, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05)
+AUTOMATIC_LEVELS = (*_TAIL, *(np.arange(1, 10) / 10), *(1 - level for level in _TAIL[::-1]))
 
 
 class Quantiles(TableState):
@@ -31,7 +37,9 @@ class Quantiles(TableState):
 
     def __init__(self, kind: str, levels: np.ndarray, element: str) -> None:
         self._levels, self._kind, self._element = levels, kind, element
-        super().__init__(len(self._levels), np.nan)
+        self._finds_ties = np.array_equal(levels, AUTOMATIC_LEVELS)
+        # The quantiles; then, for those that are tied, the share below each and the share up to it.
+        super().__init__(len(levels) * (3 if self._finds_ties else 1), np.nan)
 
     def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
         values, table = numbers(column), self.rows(records.group_count)
@@ -59,6 +67,8 @@ class Quantiles(TableState):
                 weights = np.take_along_axis(weights, matrix.argsort(), axis=1)
             matrix.sort()
             _read_quantiles(matrix, weights, members, sizes, self._levels, table)
+            if self._finds_ties:
+                _read_ties(matrix, weights, members, sizes, table)
 
         classes = np.flatnonzero(np.diff(widths, prepend=0, append=0)).tolist()
         tasks = [
@@ -74,7 +84,46 @@ class Quantiles(TableState):
         return classes
 
     def finish(self, tally: Tally) -> Any:
-        return from_quantiles(self.rows(len(tally.count)), self._levels, self._kind, self._element)
+        table = self.rows(len(tally.count))
+        if self._finds_ties:
+            return _with_point_masses(*np.hsplit(table, 3), self._levels)
+        return from_quantiles(table, self._levels, self._kind, self._element)
+
+
+def quantiles_of_cells(cells: HistogramArray, levels: np.ndarray, kind: str) -> Any:
+    """What `Quantiles` makes of records, from their histograms."""
+    quantiles = cells.quantiles_at(levels)
+    if not np.array_equal(levels, AUTOMATIC_LEVELS):
+        return from_quantiles(quantiles, levels, kind, "float64")
+    below = cells.cdf_at(quantiles, inclusive=False)
+    upto = cells.cdf_at(quantiles)
+    untied = ~(upto > below)
+    below[untied] = upto[untied] = np.nan
+    return _with_point_masses(quantiles, below, upto, levels)
+
+
+def _with_point_masses(
+    quantiles: np.ndarray, below: np.ndarray, upto: np.ndarray, levels: np.ndarray
+) -> HistogramArray:
+    """Histograms through the quantiles. `below` and `upto` are NaN where those are not tied."""
+    tied = ~np.isnan(below)
+    if not tied.any():
+        return from_quantiles(quantiles, levels, "histogram", "float64")
+    # An untied quantile keeps its level, as far as the point masses on either side leave room.
+    floor = np.fmax.accumulate(upto, axis=1)
+    ceiling = np.fmin.accumulate(below[:, ::-1], axis=1)[:, ::-1]
+    reached = np.where(tied, below, np.fmin(np.fmax(levels, floor), ceiling))
+    first = ~np.isnan(quantiles)
+    first[:, 1:] &= ~(tied[:, 1:] & (quantiles[:, 1:] == quantiles[:, :-1]))
+    kept = np.stack([first, first & tied], axis=2)
+    edges = np.stack([quantiles, quantiles], axis=2)[kept]
+    cumulative = np.stack([reached, upto], axis=2)[kept]
+    edge_counts = kept.sum(axis=(1, 2))
+    row_ends = np.cumsum(edge_counts)[edge_counts > 0][:-1] - 1
+    masses = np.delete(np.diff(cumulative), row_ends).clip(0)
+    offsets = ragged.offsets_of(np.maximum(edge_counts - 1, 0))
+    ragged.scale_to_one(offsets, masses)
+    return HistogramArray.from_rows(offsets, edges, masses)
 
 
 def from_quantiles(table: np.ndarray, levels: np.ndarray, kind: str, element: str) -> Any:
@@ -164,3 +213,40 @@ def _read_quantiles(
                 value += (values[k + 1] - value) * beyond
                 value = value if value < values[k + 1] else values[k + 1]
             table[members[row], column] = value
+
+
+@kernel
+def _read_ties(
+    matrix: np.ndarray,
+    weights: np.ndarray,
+    members: np.ndarray,
+    sizes: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """For each quantile in `table` that several records equal, the shares below it and up to it."""
+    count = table.shape[1] // 3
+    weighted = weights.shape[1] > 0
+    for row in range(len(members)):
+        values = matrix[row, : sizes[members[row]]]
+        found = table[members[row]]
+        total = 0.0 if weighted else float(len(values))
+        for k in range(len(values) if weighted else 0):
+            total += weights[row, k]
+        k = 0
+        passed = 0.0
+        for column in range(count):
+            if column and found[column] == found[column - 1]:
+                found[count + column] = found[count + column - 1]
+                found[2 * count + column] = found[2 * count + column - 1]
+                continue
+            while k < len(values) and values[k] < found[column]:
+                passed += weights[row, k] if weighted else 1.0
+                k += 1
+            first = k
+            below = passed
+            while k < len(values) and values[k] == found[column]:
+                passed += weights[row, k] if weighted else 1.0
+                k += 1
+            if k - first > 1:
+                found[count + column] = below / total
+                found[2 * count + column] = passed / total
