@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 
 from pdsymbolic.aggregate.drivers.grouped import pandas_groups
 from pdsymbolic.aggregate.labels import extend
@@ -76,7 +77,11 @@ def _groups(frame: pd.DataFrame, by: Any) -> tuple[np.ndarray, pd.Index, Any]:
     """Each row's group or -1, the groups' labels, and the columns that are keys."""
     if by is None:
         return np.zeros(len(frame), np.int64), pd.Index(["all"]), ()
-    numbered, levels = frame.copy(deep=False), frame.columns.nlevels
+    # Only the columns that may be keys: adding one to a very wide frame makes pandas warn.
+    keys = by if isinstance(by, list) else [by]
+    labels = [getattr(key, "key", None) or getattr(key, "name", key) for key in keys]
+    numbered = frame.loc[:, frame.columns.isin(list(filter(is_hashable, labels)))].copy(deep=False)
+    levels = frame.columns.nlevels
     label = _POSITION if levels == 1 else (_POSITION,) * levels
     numbered[label] = np.arange(len(frame))
     grouped = numbered.groupby(by, observed=True)

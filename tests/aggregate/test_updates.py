@@ -175,9 +175,9 @@ def test_plain_columns_are_pooled_or_refused():
         pooled = a.sym.pool_with(b, plain={"score": rule})
         assert pooled["score"].tolist() == [expected, 5]
     assert pooled["name"].fillna("").tolist() == ["api", ""]
-    with pytest.warns(UserWarning, match="left out 'score'.*plain=") as caught:
-        assert list(pooled.sym.pool()) == ["x"]
-    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match=r"values of 'score' add up.*plain="):
+        pooled.sym.pool()
+    assert list(pooled.drop(columns="score").sym.pool()) == ["x"]
     means = to_symbolic(day_of([1, np.nan]), "mean", by="g", size="n")
     with pytest.raises(ValueError, match="how many records are behind these means"):
         means.sym.pool_with(means)

@@ -74,10 +74,11 @@ def test_a_cell_brings_its_counts_and_an_imputed_one_is_no_record(name):
     cell, gaps = s.dropna().iloc[0], s.isna()
     for method in ("count", "weight", "effective_count", "missing_share"):
         assert getattr(cell, method)() == getattr(s.dropna().sym, method)().iloc[0]
-    assert (s.fillna(cell).sym.count()[gaps] == cell.count()).all()
-    imputed = s.fillna(cell.with_counts())
-    assert imputed.notna().all()
-    assert_array_equal(counts_of(imputed), counts_of(s))
+    for imputed in s.fillna(cell), s.fillna(cell.with_counts()), s.ffill().bfill():
+        assert imputed.notna().all()
+        assert_array_equal(counts_of(imputed), counts_of(s))
+    padded = s[~gaps].reindex(s.index).bfill().ffill()
+    assert (padded.sym.count()[gaps] == 0).all()
     bare = s.sym.with_counts()
     bare.iloc[0] = cell
     assert_array_equal(bare.sym.count(), [cell.count()] + [np.nan] * 11)

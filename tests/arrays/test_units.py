@@ -140,7 +140,7 @@ def test_a_series_is_matched_by_row_label(name, method):
     places = (s.sym.mean() + places if method == "cdf" else places)[:0:-1]
     expected = [getattr(s.sym, method)(x)[label] for label, x in places.items()]
     assert_allclose(getattr(s.sym, method)(places), [np.nan, *expected[::-1]])
-    with pytest.raises(ValueError, match="tolist"):
+    with pytest.raises(ValueError, match="matched by row label"):
         getattr(s.sym, method)(pd.Series([0.1, 0.9]))
 
 
