@@ -80,7 +80,8 @@ def _groups(frame: pd.DataFrame, by: Any) -> tuple[np.ndarray, pd.Index, Any]:
     # Only the columns that may be keys: adding one to a very wide frame makes pandas warn.
     keys = by if isinstance(by, list) else [by]
     labels = [getattr(key, "key", None) or getattr(key, "name", key) for key in keys]
-    numbered = frame.loc[:, frame.columns.isin(list(filter(is_hashable, labels)))].copy(deep=False)
+    named = set(filter(is_hashable, labels))
+    numbered = frame.loc[:, [name in named for name in frame.columns]].copy(deep=False)
     levels = frame.columns.nlevels
     label = _POSITION if levels == 1 else (_POSITION,) * levels
     numbered[label] = np.arange(len(frame))
