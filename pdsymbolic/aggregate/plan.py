@@ -10,7 +10,7 @@ import pandas as pd
 
 from pdsymbolic.aggregate import states
 from pdsymbolic.aggregate.like import Sourced, specs_like
-from pdsymbolic.aggregate.recipes import Recipe, size_column
+from pdsymbolic.aggregate.recipes import size_column
 from pdsymbolic.aggregate.records import Content
 from pdsymbolic.aggregate.specs import NAMED, OwnQuantiles, SharedBins, Spec
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
@@ -46,15 +46,6 @@ class Output:
         return (
             spec if isinstance(spec, SharedBins) and spec.needs_survey and not self.pools else None
         )
-
-    def recipe(self) -> Recipe | None:
-        """How it was made, unless its name and dtype tell."""
-        levels = list(self.spec.levels) if isinstance(self.spec, OwnQuantiles) else None
-        top = self.spec.closed_top if isinstance(self.spec, SharedBins) else None
-        kind = self.spec.kind
-        if kind in ARRAY_TYPES and self.name == self.source and not levels and top is None:
-            return None
-        return Recipe(kind, self.source, levels, kind == "missing_share", top)
 
     def new_state(self) -> states.State:
         return (self.spec.new_pooling_state if self.pools else self.spec.new_state)(self.content)
@@ -125,7 +116,7 @@ class Request:
 
     def _sourced(self, offered: Sequence[Hashable]) -> Sourced:
         given = self._given(offered)
-        return given if self.like is None else specs_like(self.like, given)
+        return given if self.like is None else specs_like(self.like, given, offered)
 
     def uses(self, offered: Sequence[Hashable]) -> dict[Hashable, str | None]:
         """The columns to read, keys aside, and whether as "values", as "labels" or as they are."""

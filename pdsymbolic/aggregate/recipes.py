@@ -12,8 +12,6 @@ from pdsymbolic.aggregate.fixed_bins import given_ends
 from pdsymbolic.aggregate.specs import OwnQuantiles, SharedBins
 from pdsymbolic.arrays import SymbolicArray
 from pdsymbolic.arrays.recipes import CellRecipe, ColumnNote, notes_of, with_notes
-from pdsymbolic.arrays.recipes import ColumnNote as Recipe  # noqa: F401
-from pdsymbolic.arrays.recipes import with_notes as with_recipes  # noqa: F401
 from pdsymbolic.arrays.tally import Tally
 
 if TYPE_CHECKING:

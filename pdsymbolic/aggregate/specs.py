@@ -13,6 +13,7 @@ from pandas.api.types import is_integer
 from pdsymbolic.aggregate import states
 from pdsymbolic.aggregate.automatic import automatic_edges
 from pdsymbolic.aggregate.records import Content
+from pdsymbolic.aggregate.states.quantiles import AUTOMATIC_LEVELS, quantiles_of_cells
 from pdsymbolic.aggregate.survey import Buckets
 from pdsymbolic.arrays import HistogramArray, SymbolicArray
 from pdsymbolic.arrays.edges import check_edges, edges_covering, edges_over
@@ -55,11 +56,6 @@ class SharedBins(Spec):
         """Whether they depend on its distribution, and not only on its range."""
         return self.bins == "auto"
 
-    @property
-    def closed_top(self) -> float | None:
-        """The last edge that the user set. Values may lie on it, unlike on one that we choose."""
-        return self.bins[-1] if isinstance(self.bins, tuple) and self.bins[-1] < np.inf else None
-
     def edges_for(self, buckets: Buckets) -> np.ndarray:
         """The finite edges for a column with these values."""
         low, high = buckets.low, buckets.high
@@ -82,17 +78,6 @@ class SharedBins(Spec):
 
 
 @dataclass(frozen=True)
-class DerivedBins(SharedBins):
-    """Edges that came from other bins, whose `closed_top` they remember."""
-
-    top: float | None = None
-
-    @property
-    def closed_top(self) -> float | None:
-        return self.top
-
-
-@dataclass(frozen=True)
 class OwnQuantiles(Spec):
     levels: tuple[float, ...]
 
@@ -103,8 +88,7 @@ class OwnQuantiles(Spec):
         return states.Pooled("histogram", content.element, self._of_cells)
 
     def _of_cells(self, cells: HistogramArray) -> SymbolicArray:
-        levels = np.array(self.levels)
-        return states.from_quantiles(cells.quantiles_at(levels), levels, self.kind, "float64")
+        return quantiles_of_cells(cells, np.array(self.levels), self.kind)
 
 
 class Range(Spec):
@@ -137,9 +121,6 @@ NAMED = {spec.kind: spec for spec in (*_SYMBOLIC, *_PLAIN)}
 
 
 _OUTSIDE = ("raise", "clip", "drop", "extend")
-#: Deciles, and ever finer steps into the tails, where one wide bin would shift the mean.
-_TAIL = (0, 0.0001, 0.0003, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05)
-_AUTOMATIC_LEVELS = (*_TAIL, *(np.arange(1, 10) / 10), *(1 - level for level in _TAIL[::-1]))
 
 
 def as_histogram(
@@ -192,7 +173,7 @@ def _bins(bins: Any) -> str | int | tuple[float, ...]:
 
 def _levels(quantiles: Any) -> tuple[float, ...]:
     if isinstance(quantiles, str) and choose("quantiles", quantiles, ("auto",)):
-        quantiles = _AUTOMATIC_LEVELS
+        quantiles = AUTOMATIC_LEVELS
     elif is_integer(quantiles):
         quantiles = np.arange(_count("quantiles", quantiles) + 1) / quantiles
     levels = check_levels(quantiles)

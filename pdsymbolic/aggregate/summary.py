@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +10,12 @@ import pandas as pd
 
 from pdsymbolic.aggregate.design import UnitDesign, Units, WeightDesign, with_design_effect
 from pdsymbolic.aggregate.plan import Output, Plan
-from pdsymbolic.aggregate.recipes import Recipe, with_recipes
+from pdsymbolic.aggregate.recipes import records_behind, table_of
 from pdsymbolic.aggregate.records import Records
 from pdsymbolic.aggregate.specs import PLAIN_KINDS
 from pdsymbolic.aggregate.states import State
 from pdsymbolic.aggregate.states.tallies import RecordCounts, tally_of
 from pdsymbolic.arrays import SymbolicArray
-from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.runtime.errors import about_column
 from pdsymbolic.runtime.frames import one_column
@@ -124,28 +123,12 @@ class Summary:
         )
         columns = dict(zip((output.name for output in plan.outputs), built, strict=True))
         if plan.size is not None:
-            weight = totals[plan.weights is not None]
-            columns[plan.size] = weight.astype(np.int64 if plan.whole_sizes else np.float64)
-        frame = pd.DataFrame(columns, index=index, copy=False)
-        return with_recipes(frame, _recipes(plan, tallies))
-
-
-def _recipes(plan: Plan, tallies: dict[Hashable, Any]) -> dict[Hashable, Recipe]:
-    recipes = {output.name: recipe for output in plan.outputs if (recipe := output.recipe())}
-    # What each output tells of the weight of its values.
-    told = {
-        output.name: tally.count if output.spec.kind == "count" else tally.weight
-        for output in plan.outputs
-        if (tally := tallies[output.name]) and output.spec.kind in (*ARRAY_TYPES, "count")
-    }
-    for output in plan.outputs:
-        if output.spec.kind == "mean":
-            own = tallies[output.name]
-            recipes[output.name] = recipes[output.name]._replace(
-                complete=not output.pools and not own.missing.any(),
-                weighed_by=[name for name in told if np.array_equal(told[name], own.weight)],
-            )
-    return recipes if plan.size is None else {**recipes, plan.size: Recipe("size", plan.size)}
+            weight = records_behind(plan, tallies)
+            if weight is None:
+                weight = totals[plan.weights is not None]
+            whole = plan.whole_sizes and np.allclose(weight, weight.round(), rtol=1e-12, atol=0)
+            columns[plan.size] = weight.round().astype(np.int64) if whole else weight.copy()
+        return table_of(plan, columns, tallies, index)
 
 
 def _without_small(column: Any, tally: Tally | None, least: int) -> Any:

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from pdsymbolic.arrays import SymbolicDtype
 from pdsymbolic.arrays.arrow import (
+    RECIPE_FIELD,
     TALLY_FIELDS,
     SymbolicType,
     arrow_type,
@@ -23,6 +24,7 @@ from pdsymbolic.arrays.arrow import (
 )
 from pdsymbolic.arrays.categories import CategoryArray
 from pdsymbolic.arrays.convert import infer_frame
+from pdsymbolic.arrays.recipes import joint_attrs
 from pdsymbolic.io.atomic import replacing
 from pdsymbolic.io.formats.seal import check_rows, check_seal, naming_damage, seal
 from pdsymbolic.runtime.errors import about_column, require_columns
@@ -50,7 +52,7 @@ def _repetitive(field: pa.Field) -> list[str]:
     if not isinstance(field.type, SymbolicType):
         return [field.name]
     listed = f"{field.type.storage_type.field(0).name}.list.element"
-    return [f"{field.name}.{part}" for part in (listed, *TALLY_FIELDS)]
+    return [f"{field.name}.{part}" for part in (listed, *TALLY_FIELDS, RECIPE_FIELD)]
 
 
 def _levels(frame: pd.DataFrame, names: list[str]) -> dict[str, list[Any]]:
@@ -176,7 +178,9 @@ def read_parquet(
     files = [file for part in parts for file in part.get_fragments()]
     if (len(files) > 1 or condition is not None) and any(map(_has_named_range, files)):
         frame.index = _stored_labels(parts, condition)
-    frame.attrs = json.loads((dataset.schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
+    schemas = [file.physical_schema for file in files] if len(files) > 1 else [dataset.schema]
+    texts = dict.fromkeys((schema.metadata or {}).get(b"PANDAS_ATTRS", "{}") for schema in schemas)
+    frame.attrs = joint_attrs(list(map(json.loads, texts)))
     return frame
 
 
