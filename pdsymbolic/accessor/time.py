@@ -161,16 +161,16 @@ class Histories(Generic[Data]):
         season: Season = "auto",
         on: Hashable | None = None,
     ) -> pd.DataFrame:
-        """Find abrupt and lasting changes of level, spread, tails or shares.
+        """Find abrupt and lasting changes of level, spread, tails, shares or the share missing.
 
-        Sampling noise, seasons, single odd steps and autocorrelated variation are not changes.
+        Sampling noise, seasons, trends, single odd steps and autocorrelation are not changes.
 
         Parameters
         ----------
         columns : list of labels, optional
-            The columns to search; by default all, but for one that holds the groups' sizes.
+            The columns to search; by default all but ids, names and the records' own times.
         alpha : float, default 0.05
-            The highest p-value to report. It bounds the chance that a series with no change gets
+            The highest `p_value` to report. It bounds the chance that a series with no change gets
             one, in any column.
         min_size : int, default 5
             The fewest steps between changes, and before the first and after the last.
@@ -184,6 +184,8 @@ class Histories(Generic[Data]):
         DataFrame
             A row for each change, with the keys of its series: `at`, the first time of the new
             state; `column`; `p_value`; and a `summary` in words. `plot(marks=)` draws it.
+            `p_value` is one over a Bayes factor: an upper bound on the p-value, and mostly far
+            above it. `attrs["left_out"]` says why a column was not searched.
 
         Examples
         --------

@@ -1,49 +1,30 @@
-"""Change points: propose steps in stretches of every length, and keep those that stand a test.
-
-Each is tested on all the steps between its neighbours, which show what ordinary variation is.
-"""
+"""Change points of a frame: the search of each column's signals, and its findings in words."""
 
 from __future__ import annotations
 
 import math
-from bisect import bisect_left, insort
 from collections.abc import Hashable
-from dataclasses import replace
-from functools import cache
-from itertools import product
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column, check_count
+from pdsymbolic.runtime.threads import run_tasks
 from pdsymbolic.table import Column, Columns
-from pdsymbolic.table.identifiers import holds_sizes
+from pdsymbolic.table.roles import assign_roles, with_left_out
 from pdsymbolic.time.clock import Clock, Season
-from pdsymbolic.time.evidence import Signals
-from pdsymbolic.time.signals import signals_of
-from pdsymbolic.time.traits import moves, traits_of
+from pdsymbolic.time.seams import proven_log_p
+from pdsymbolic.time.search import Changes, SearchRules, StepSearch, rows_between
+from pdsymbolic.time.signals import Signals, clearest, missing_signal, readings_of, signals_of
+from pdsymbolic.time.tracks import Segments, tracks_of, without_seasons
 
-#: A step with a lower F against white noise has no chance against any noise.
-_LEAST_SCORE = 14.0
-_SHORTEST_STRETCH = 24
-#: Proposals need this much less log evidence than changes, as a stretch may hold few of the steps.
-_LENIENCE = 5.5
-_NEAR = 10  # steps
-_TRAITS_TRIED, _WORTH_TRYING = 3, 0.15
-#: The inverse of a Bayes factor overstates the p-value. In simulations, by more than this.
-_OVERSTATEMENT = 2.0
-_FEWEST_DAYS = 8
-
-
-class _Rules(NamedTuple):
-    """What the searches of all series and columns share. Lengths are in steps."""
-
-    shortest: int
-    needed: float  # the evidence for a change
-    columns: int
-    periods: list[int]
-    day: float
+_ROWS_PER_TASK = 16_384
+#: Further traits are named if they moved by this many standard errors, and this part of the most.
+_CLEAR = 3.5
+_COMPARABLE = 0.35
+_MOST_NAMED = 3
 
 
 def change_points(
@@ -56,170 +37,128 @@ def change_points(
 ) -> pd.DataFrame:
     if not isinstance(alpha, int | float | np.number) or not 0 < alpha < 1:
         raise ValueError(f"alpha must lie between 0 and 1; got {alpha!r}")
-    shortest, clock = check_count("min_size", min_size), Clock.read(frame, on)
-    table, slots = clock.table(frame, columns), clock.slots(clock.labels)
-    if columns is None:
-        kept = tuple(column for column in table.columns if not holds_sizes(column, table))
-        table = replace(table, columns=kept or table.columns)
-    rules = _Rules(
-        shortest, -math.log(alpha), len(table.columns), clock.periods(season), clock.steps_a_day
+    shortest = check_count("min_size", min_size)
+    clock = Clock.read(frame, on)
+    table = clock.table(frame, columns)
+    table, _, left_out = assign_roles(table, "use", () if columns is None else list(table.names))
+    searches = sum(1 + (column.cells.known_tally().missing > 0).any() for column in table.columns)
+    rules = SearchRules(
+        shortest, -math.log(alpha), searches, clock.periods(season), clock.steps_a_day
     )
+    slots = clock.slots(clock.labels)
     found = []
-    for (place, column), rows in product(enumerate(table.columns), clock.timeline.slices):
-        own = column.take(rows)
-        if len(present := np.flatnonzero(own.present) + rows.start) < max(2 * shortest, 4):
-            continue
+    for place, column in enumerate(table.columns):
         with about_column(column.name):
-            own = own if len(present) == len(own.cells) else column.take(present)
-            changes = _changes(own, slots[present], rules)
-        found += [(present[at], place, *rest) for at, *rest in changes]
+            search = partial(_changes_in, column, clock, slots, rules)
+            batches = run_tasks(search, clock.timeline.batches(_ROWS_PER_TASK))
+        found += [(row, place, *rest) for batch in batches for row, *rest in batch]
     lines = pd.DataFrame(sorted(found), columns=["row", "place", "p_value", "summary"])
     rows, places = (lines.pop(name).to_numpy(np.int64) for name in ("row", "place"))
     lines = lines.astype({"p_value": float, "summary": str})
     where = pd.DataFrame({"at": clock.labels[rows], "column": table.names.to_flat_index()[places]})
-    return pd.concat([clock.keys(clock.series[rows]), where, lines], axis=1)
+    result = pd.concat([clock.keys(clock.series[rows]), where, lines], axis=1)
+    return with_left_out(result, left_out)
 
 
-def _changes(column: Column, slots: np.ndarray, rules: _Rules) -> list[tuple[int, float, str]]:
-    """The place, p-value and summary of each change in one series with no missing cell."""
-    traits = traits_of(column)
-    sizes = np.maximum(abs(traits.values).max(axis=1), 1e-3)
-    if not (varying := np.ptp(traits.values, axis=1) > 1e-10 * sizes).any():  # beyond rounding
-        return []
-    signals = signals_of(
-        traits.values[varying], traits.counts, slots, rules.periods, rules.shortest
-    )
-    search = _Search(signals, traits.counts, rules)
-    (cuts, evidence), found, moved = search.confirmed(search.proposed()), [], np.zeros(len(sizes))
-    for start, at, stop, own in zip(cuts, cuts[1:], cuts[2:], evidence, strict=False):
-        sides = slice(start, at), slice(at, stop)
-        moved[varying] = moves(signals.values, *sides)
-        found.append((at, math.exp(-own), traits.describe(*sides, moved)))
+def _changes_in(
+    whole: Column, clock: Clock, all_slots: np.ndarray, rules: SearchRules, batch: slice
+) -> list[tuple[int, float, str]]:
+    """The row, p-value and summary of each change in some series: of values, and of their lack."""
+    span = clock.timeline.rows_of(batch)
+    whole = whole.take(span)
+    with_records = whole.cells.known_tally().missing_share() >= 0
+    found: list[tuple[int, float, str]] = []
+    for of_values, usable in (True, whole.present), (False, with_records):
+        if not usable.any():
+            continue
+        column = whole if usable.all() else whole.take(usable)
+        rows = span.start + np.flatnonzero(usable)
+        slots = all_slots[rows]
+        series = Segments(ragged.offsets_of(np.unique(clock.series[rows], return_counts=True)[1]))
+        if of_values:
+            signals: Signals | None = signals_of(column, series.owners, len(rows))
+        else:
+            signals = missing_signal(column, series.owners)
+        if signals is None:
+            continue
+        tracks = tracks_of(signals, series, slots, rules.periods, rules.shortest)
+        changes = StepSearch(tracks, series, rules).changes()
+        if of_values and column.kind == "histogram":
+            changes = _beyond_seams(changes, column, rules.needed)
+        if len(changes.at):
+            summaries = _in_words(changes, column, signals, series, slots, rules.periods)
+            found += zip(rows[changes.at], np.exp(-changes.evidence), summaries, strict=True)
     return found
 
 
-def _stretches(start: int, stop: int, shortest: int) -> np.ndarray:
-    """The whole, then overlapping halves, quarters and so on; the shortest come first."""
-    parts, count = [np.array([[start, stop]])], 2
-    while (stop - start) / count >= max(2 * shortest + 1, _SHORTEST_STRETCH):
-        ends = np.linspace(start, stop, 2 * count + 1).astype(np.int64)
-        parts.append(np.column_stack([ends[:-2], ends[2:]]))
-        count *= 2
-    return np.concatenate(parts[::-1])
+def _beyond_seams(changes: Changes, column: Column, needed: float) -> Changes:
+    seams = ragged.offsets_of(np.diff(column.cells.bins.grid, prepend=0) != 0)
+    for k in np.flatnonzero(seams[changes.stops] > seams[changes.starts + 1]):
+        rows = np.arange(changes.starts[k], changes.stops[k])
+        log_p = proven_log_p(column, rows[rows < changes.at[k]], rows[rows >= changes.at[k]])
+        changes.evidence[k] = min(changes.evidence[k], -log_p - math.log(len(rows)))
+    return changes.take(changes.evidence >= needed)
 
 
-class _Search:
-    """Evidence is a log Bayes factor, less the log of the places, traits and columns searched."""
+def _in_words(
+    changes: Changes,
+    column: Column,
+    signals: Signals,
+    series: Segments,
+    slots: np.ndarray,
+    periods: list[int],
+) -> list[str]:
+    rows, stretches = rows_between(changes.starts, changes.stops)
+    readings = readings_of(column, signals, rows)
+    values = without_seasons(readings.values, stretches, slots[rows], periods)
+    splits = stretches.starts + changes.at - changes.starts
+    times = slots[rows] - slots[changes.at][stretches.owners]
+    old, new, moves = _two_sides(values, times, Segments(np.union1d(stretches.offsets, splits)))
 
-    def __init__(self, signals: Signals, counts: np.ndarray | None, rules: _Rules) -> None:
-        self._counts = counts if counts is not None and np.ptp(counts) else None
-        self._signals, self._shortest, self._needed = signals, rules.shortest, rules.needed
-        self._steps, self._log_factor = len(signals.waits), cache(signals.log_factor)
-        places = self._steps - 2 * rules.shortest + 1
-        self._searched = math.log(rules.columns * len(signals.values) * places / _OVERSTATEMENT)
-        has_days = 2 <= rules.day <= signals.waits.sum() / _FEWEST_DAYS
-        self._day = rules.day if has_days else None
+    findings = np.arange(len(splits))
+    named = abs(moves) > np.maximum(_CLEAR, _COMPARABLE * abs(moves).max(axis=0))
+    first = clearest(moves, changes.signals)
+    if signals.labels is None:
+        # A change of level or spread moves the other traits too, which then go without saying.
+        named[2:] = False
+        named[:, first > 1] = False
+        named[changes.signals, findings] |= abs(moves[changes.signals, findings]) > _CLEAR
+        order = np.argsort(np.arange(len(moves))[:, None] != first, axis=0, kind="stable")
+    else:
+        old, new = old.clip(0, 1), new.clip(0, 1)
+        order = np.lexsort((-old, -abs(new - old).round(9)), axis=0)
+    named[first, findings] = True
 
-    def proposed(self) -> list[int]:
-        """The ends of the series, and between them the places where a step may be."""
-        cuts = [0, self._steps]
-        self._propose(cuts, _stretches(0, self._steps, self._shortest))
-        count = 2
-        while count < len(cuts):  # a change can hide another until the series is cut there
-            count, between = len(cuts), np.column_stack([cuts[:-1], cuts[1:]])
-            self._propose(cuts, between[np.diff(cuts) >= 2 * self._shortest])
-        return cuts
-
-    def _propose(self, cuts: list[int], stretches: np.ndarray) -> None:
-        places, scores = self._signals.scan(stretches, self._shortest)
-        for k in np.flatnonzero(scores.max(axis=1) > _LEAST_SCORE):
-            start, stop = stretches[k].tolist()
-            if cuts[bisect_left(cuts, start + 1)] < stop:
-                continue
-            for trait in np.argsort(-scores[k])[:_TRAITS_TRIED]:
-                if scores[k, trait] <= _LEAST_SCORE:
-                    break
-                factor = self._log_factor(trait, start, int(places[k, trait]), stop)
-                whole = stop - start == self._steps
-                if whole or factor - self._searched > self._needed - _LENIENCE:
-                    insort(cuts, int(places[k, trait]))
-                    break
-
-    def confirmed(self, cuts: list[int]) -> tuple[list[int], list[float]]:
-        """Move each cut to its best place, and drop the weak ones until all have the evidence."""
-        best = cache(self._best_step)
-        while True:
-            evidence = []
-            for k in range(1, len(cuts) - 1):
-                cuts[k], own = best(cuts[k - 1], cuts[k], cuts[k + 1])
-                evidence.append(own)
-            padded = np.array([np.inf, *evidence, np.inf])
-            # Dropping a cut changes the evidence for its neighbours, so they wait for a new test.
-            lowest = (padded[1:-1] <= padded[:-2]) & (padded[1:-1] < padded[2:])
-            weak = lowest & (padded[1:-1] < self._needed)
-            if not weak.any():
-                return cuts, evidence
-            cuts = np.delete(cuts, np.flatnonzero(weak) + 1).tolist()
-
-    def _best_step(self, start: int, near: int, stop: int) -> tuple[int, float]:
-        signals, first = self._signals, start + self._shortest
-        profiles = signals.profiles(start, stop, self._shortest)
-        peaks = profiles.max(axis=1)
-        tried = np.argsort(-peaks)[: _TRAITS_TRIED + 1]
-        tried = tried[peaks[tried] >= _WORTH_TRYING * peaks.max()]
-        options = {(trait, first + int(profiles[trait].argmax())) for trait in tried}
-        options.add((profiles[:, near - first].argmax(), near))
-        factors = {(t, at): self._log_factor(t, start, at, stop) for t, at in sorted(options)}
-        (trait, at), factor = max(factors.items(), key=lambda item: item[1])
-        # The factor is a mean over places and traits, so those that fit nearly as well add to it.
-        nearly = np.exp(np.minimum(profiles[trait] - profiles[trait, at - first], 0) / 2)
-        nearly[profiles[trait] > profiles[trait, at - first]] = 0
-        of_all_traits = np.logaddexp.reduce([f for (_, own), f in factors.items() if own == at])
-        evidence = of_all_traits + math.log(nearly.sum()) - self._searched
-        # A near neighbour was itself chosen among many places, to make this step look clear.
-        inner = [at - start] * (start > 0) + [stop - at] * (stop < self._steps)
-        nearest = min(inner, default=self._steps)
-        evidence -= math.log(self._steps / nearest) * min(1, _NEAR / nearest)
-        if evidence >= self._needed and self._counts is not None:
-            beyond = self._beyond_bias(trait, start, at, stop, self._counts)
-            evidence += min(beyond - factor, 0)
-        if evidence >= self._needed and self._day:
-            evidence = min(evidence, self._by_days(trait, start, at, stop, self._day))
-        if evidence >= self._needed:
-            by_ranks = _rank_evidence(signals.values[trait, start:stop], at - start)
-            evidence = min(evidence, by_ranks - math.log(self._steps) / 2)
-            alike = [t for (t, own), f in factors.items() if f > factor / 2 and abs(own - at) < 9]
-            low = max(at - first - 8, 0)
-            at = first + low + int(profiles[np.unique(alike), low : at - first + 9].sum(0).argmax())
-        return at, evidence
-
-    def _beyond_bias(self, trait: int, start: int, at: int, stop: int, counts: np.ndarray) -> float:
-        """The log factor of what is left of a step, once the numbers of records explain their part.
-
-        A trait with a noise of `s / √n` may have a bias of about `s / n`, as a median or a log has.
-        """
-        values, precisions = (part[trait, start:stop].copy() for part in self._signals[:2])
-        inverses, split = 1 / counts[start:stop], at - start
-        noises = np.diff(values) ** 2 / (inverses[1:] + inverses[:-1])
-        bias = math.sqrt(np.delete(noises, split - 1).mean() if len(noises) > 1 else 0)
-        bias *= abs(inverses[split:].mean() - inverses[:split].mean())
-        values[split:] -= np.clip(values[split:].mean() - values[:split].mean(), -bias, bias)
-        rest = Signals(values[None], precisions[None], self._signals.waits[start:stop])
-        return rest.log_factor(0, 0, split, stop - start)
-
-    def _by_days(self, trait: int, start: int, at: int, stop: int, day: float) -> float:
-        """The hours of a day share its luck, so a change must also show among whole days."""
-        days, first = self._signals.in_blocks(trait, start, at, stop, day)
-        places = self._signals.waits.sum() / day
-        return days.log_factor(0, 0, first, len(days.waits)) - math.log(places / _OVERSTATEMENT)
+    phrases = readings.names[:, series.owners[changes.at]]
+    for k, trait in enumerate(readings.traits):
+        before, after = old[k, named[k]], new[k, named[k]]
+        verbs = np.where(after > before, " rose from ", " fell from ").astype(object)
+        phrases[k, named[k]] += verbs + trait.against(before, after, " to ")
+    lead, joint = "", "; "
+    if signals.labels is not None and readings.names[0, 0] != "share missing":
+        lead, joint = "members: " if column.content == "set" else "shares: ", ", "
+    listed = (phrases[ranked[named[ranked, k]], k] for k, ranked in enumerate(order.T))
+    return [lead + joint.join(each[:_MOST_NAMED]) for each in listed]
 
 
-def _rank_evidence(values: np.ndarray, at: int) -> float:
-    """Minus the log p-value of a normal-scores test, which a few wild values cannot pass."""
-    from scipy.special import log_ndtr, ndtri
+def _two_sides(values: np.ndarray, times: np.ndarray, sides: Segments) -> tuple[np.ndarray, ...]:
+    """Traits by changes: the level just before, the one just after, and the gap in standard errors.
 
-    _, places, ties = np.unique(values.round(9), return_inverse=True, return_counts=True)
-    scores = ndtri((np.arange(len(values)) + 0.625) / (len(values) + 0.25))
-    shared = np.add.reduceat(scores, ties.cumsum() - ties) / ties
-    deviation = math.sqrt(at * (len(values) - at) / (len(values) - 1) * scores.var())
-    return -log_ndtr(-abs(shared[places[:at]].sum()) / deviation) - math.log(2)
+    `sides` alternate. A slope that they have in common is allowed for, if it is clear.
+    """
+
+    def both(terms: np.ndarray) -> np.ndarray:
+        sums = sides.sums(terms)
+        return (sums[..., ::2] + sums[..., 1::2]).repeat(2, axis=-1)
+
+    lengths = np.diff(sides.offsets)
+    rests = sides.centred(values)
+    lags = sides.centred(times)
+    slopes = both(rests * lags) / both(lags**2).clip(1)
+    explained = slopes**2 * both(lags**2)
+    slopes *= explained * both(np.ones(len(lags))) > _CLEAR**2 * (both(rests**2) - explained)
+    levels = sides.means(values) - slopes * sides.means(times)
+    noise = sides.means((rests - slopes[:, sides.owners] * lags) ** 2) / lengths
+    old, new = levels[:, ::2], levels[:, 1::2]
+    errors = np.sqrt(noise[:, ::2] + noise[:, 1::2]) + 1e-12 * abs(new) + 1e-300
+    return old, new, (new - old) / errors

@@ -197,7 +197,7 @@ class Clock:
     def periods(self, season: Season) -> list[int]:
         """The lengths in steps of the seasons to try: a day, a week and a year, where they fit."""
         if season != "auto":
-            return [] if season is None else [check_count("season", season)]
+            return [] if season is None or check_count("season", season) == 1 else [season]
         if self.is_numbered or not self.step > 0:
             return []
         year = {_DAY: 365 * _DAY, 7 * _DAY: 364 * _DAY}.get(self.step, 12 * _MONTH)

@@ -1,111 +1,172 @@
-"""The evidence for a lasting step in a series of numbers, against noise that may be autocorrelated.
+"""The evidence for a lasting step in a series of numbers.
 
-The noise is white, plus a first-order autoregression. Its persistence and size are unknown, so the
-likelihoods with and without the step are both averaged over a grid of them. Their ratio is a Bayes
-factor. Its mean is 1 if nothing changed, so its inverse bounds the p-value.
+This is intervention analysis in a structural model (Box and Tiao 1975; Harvey and Durbin 1986). A
+series is a level, perhaps a trend, white noise and a first-order autoregression. Its likelihoods
+with and without a step are averaged over all that is unknown, and their ratio is a Bayes factor.
 """
 
 from __future__ import annotations
 
 import math
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from pdsymbolic.runtime.kernels import inlined, kernel
 
-#: The prior chance that the noise is white.
+# The priors, as {value: probability}. Variances are relative to that of the noise.
 _WHITE = 0.7
+_PERSISTENCES = {0.4: 0.3, 0.7: 0.3, 0.88: 0.25, 0.96: 0.1, 0.995: 0.05}
+_AUTOREGRESSION_VARIANCES = {0.15: 0.25, 0.7: 0.3, 4.0: 0.25, 50.0: 0.2}
+_RISE_VARIANCES = {1e-9: 0.96, 100.0: 0.02, 1e5: 0.02}
+_STEP_VARIANCES = {1.0: 0.2, 8.0: 0.7, 500.0: 0.1}
 
-
-def _noises() -> np.ndarray:
-    """Rows of persistence, of variance over that of the white part, and of prior weight."""
-    persistences = {0.4: 0.3, 0.7: 0.3, 0.88: 0.25, 0.96: 0.1, 0.995: 0.05}
-    sizes = {0.15: 0.25, 0.7: 0.3, 4.0: 0.25, 50.0: 0.2}
-    grid = [(a, b, (1 - _WHITE) * u * v) for a, u in persistences.items() for b, v in sizes.items()]
-    return np.array([(0.0, 0.0, _WHITE), *grid]).T.copy()
-
-
-_NOISES = _noises()
-#: The prior variances of a step, over that of the noise. They are equally likely.
-_STEP_SIZES = np.array([0.5, 8.0, 500.0])
+#: Three rows: the persistence, the variance and the probability of each kind of noise.
+_NOISES = np.column_stack(
+    [(0.0, 0.0, _WHITE)]
+    + [
+        (persistence, variance, (1 - _WHITE) * p * q)
+        for persistence, p in _PERSISTENCES.items()
+        for variance, q in _AUTOREGRESSION_VARIANCES.items()
+    ]
+)
 #: Values have a variance near 1, so that squares below this are rounding.
 _ROUNDING = 1e-12
 #: Two sides are equally noisy unless their variances differ by more than this factor.
-_ALIKE = 1.3
+_ALIKE = 1.6
+#: A side with no noise at all must not make the other vanish in rounding.
+_LEAST_TRUST = 1e-4
+#: What a trend costs in a scan, in twice the log likelihood; about what the prior makes it cost.
+_TREND_COST = 12.0
 
 
-class Signals(NamedTuple):
-    """Traits by steps: their values, and their white noise's precision. And each step's wait."""
+class Tracks(NamedTuple):
+    """Signals by rows: their values, and the precision of their white noise, 0 for no value.
+
+    `biases` has, for each row, how far a statistic of so few records may be off.
+    """
 
     values: np.ndarray
     precisions: np.ndarray
-    waits: np.ndarray
+    slots: np.ndarray
+    biases: np.ndarray
 
-    def log_factor(self, trait: int, start: int, at: int, stop: int) -> float:
-        """The log Bayes factor for a step at `at`, from the steps `start:stop`."""
-        rows, state = slice(start, stop), np.zeros((13, _NOISES.shape[1]))
-        series = self.values[trait, rows], self.precisions[trait, rows], self.waits[rows]
-        return _log_factor(*series, at - start, _NOISES, _STEP_SIZES, state)
 
-    def in_blocks(
-        self, trait: int, start: int, at: int, stop: int, size: float
-    ) -> tuple[Signals, int]:
-        """One trait's means over runs of `size` waits, and which of them starts at `at`."""
-        times = self.waits[start:stop].cumsum()
-        used, blocks = np.unique((times - times[at - start]) // size, return_inverse=True)
-        weights = self.precisions[trait, start:stop]
-        means = np.bincount(blocks, weights * self.values[trait, start:stop]) / np.bincount(
-            blocks, weights
-        )
-        waits = np.diff(used, prepend=used[0] - 1)
-        return Signals(means[None], np.ones((1, len(used))), waits), int(blocks[at - start])
+class Scan(NamedTuple):
+    """Stretches by signals: the likeliest place of a step in white noise, and its F ratio.
 
-    def scan(self, stretches: np.ndarray, shortest: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each stretch and trait: the best place for a step, and its F against white noise."""
-        shape = len(stretches), len(self.values)
-        places, scores = np.zeros(shape, np.int64), np.zeros(shape)
-        _scan(self.values, self.precisions, stretches, shortest, places, scores)
-        return places, scores
+    `widths` adds up the likelihoods of all places, relative to that one.
+    """
 
-    def profiles(self, start: int, stop: int, shortest: int) -> np.ndarray:
-        """Traits by places from `start + shortest`: twice the log likelihood of a step there."""
-        values, weights = self.values[:, start:stop], self.precisions[:, start:stop]
-        before, places = weights.cumsum(axis=1), slice(shortest - 1, stop - start - shortest)
-        total = before[:, -1:]
-        values = values - (weights * values).sum(axis=1, keepdims=True) / total
-        sums, before = (weights * values).cumsum(axis=1)[:, places], before[:, places]
-        gains = sums**2 * total / (before * (total - before))
-        squares = (weights * values**2).sum(axis=1, keepdims=True)
-        noise = (squares - gains.max(axis=1, keepdims=True)) / (stop - start)
-        return gains / np.maximum(noise, _ROUNDING)
+    places: np.ndarray
+    scores: np.ndarray
+    widths: np.ndarray
+
+
+def scan(tracks: Tracks, starts: np.ndarray, stops: np.ndarray, shortest: int) -> Scan:
+    shape = len(starts), len(tracks.values)
+    found = Scan(np.zeros(shape, np.int64), np.zeros(shape), np.ones(shape))
+    _scan(tracks, starts, stops, shortest, np.empty((2, (stops - starts).max(initial=0))), found)
+    return found
 
 
 @kernel
 def _scan(
-    values: np.ndarray,
-    precisions: np.ndarray,
-    stretches: np.ndarray,
+    tracks: Tracks,
+    starts: np.ndarray,
+    stops: np.ndarray,
     shortest: int,
-    places: np.ndarray,
-    scores: np.ndarray,
+    gains: np.ndarray,
+    found: Scan,
 ) -> None:
-    for k in range(len(stretches)):
-        start, stop = stretches[k, 0], stretches[k, 1]
-        for trait in range(len(values)):
-            y, w = values[trait, start:stop], precisions[trait, start:stop]
-            total = mean = squares = 0.0
+    """Weighted least squares of a step at each place, beside a level alone and beside a line."""
+    for k in range(len(starts)):
+        for signal in range(len(tracks.values)):
+            y = tracks.values[signal, starts[k] : stops[k]]
+            w = tracks.precisions[signal, starts[k] : stops[k]]
+            times = tracks.slots[starts[k] : stops[k]]
+            count = total = mean = centre = 0.0
             for t in range(len(y)):
-                total, mean = total + w[t], mean + w[t] * y[t]
-                squares += w[t] * y[t] * y[t]
+                count += w[t] > 0
+                total += w[t]
+                mean += w[t] * y[t]
+                centre += w[t] * times[t]
+            if count < 4:
+                continue
             mean /= total
-            before, deviation, best, place = 0.0, 0.0, 0.0, shortest
-            for t in range(len(y) - shortest):
-                before, deviation = before + w[t], deviation + w[t] * (y[t] - mean)
-                if t + 1 >= shortest and deviation**2 > best * before * (total - before):
-                    best, place = deviation**2 / (before * (total - before)), t + 1
-            noise = (squares - total * (mean * mean + best)) / len(y)
-            places[k, trait], scores[k, trait] = start + place, best * total / max(noise, _ROUNDING)
+            centre /= total
+            yy = ty = tt = 0.0
+            for t in range(len(y)):
+                yy += w[t] * (y[t] - mean) ** 2
+                ty += w[t] * (y[t] - mean) * (times[t] - centre)
+                tt += w[t] * (times[t] - centre) ** 2
+            seen = weight = y_sum = t_sum = best_flat = best_sloped = 0.0
+            for t in range(len(y)):  # the sums are of the rows before t
+                gains[0, t] = gains[1, t] = 0.0
+                if w[t] > 0 and shortest <= seen <= count - shortest:
+                    length = weight * (total - weight) / total
+                    gains[0, t] = y_sum**2 / length
+                    gains[1, t] = (y_sum - t_sum * ty / tt) ** 2 / (length - t_sum**2 / tt)
+                    best_flat = max(best_flat, gains[0, t])
+                    best_sloped = max(best_sloped, gains[1, t])
+                seen += w[t] > 0
+                weight += w[t]
+                y_sum += w[t] * (y[t] - mean)
+                t_sum += w[t] * (times[t] - centre)
+            flat = max((yy - best_flat) / count, _ROUNDING)
+            sloped = max((yy - ty**2 / tt - best_sloped) / count, _ROUNDING)
+            has_trend = count * math.log(flat / sloped) > _TREND_COST
+            best = best_sloped if has_trend else best_flat
+            noise = sloped if has_trend else flat
+            found.scores[k, signal] = best / noise
+            width = 0.0
+            for t in range(len(y) if best > noise else 0):
+                loss = (best - gains[int(has_trend), t]) / noise / 2
+                if loss == 0:
+                    found.places[k, signal] = starts[k] + t
+                if loss < 5:
+                    width += math.exp(-loss)
+            found.widths[k, signal] = max(width, 1.0)
+
+
+def log_factors(tracks: Tracks, steps: np.ndarray) -> np.ndarray:
+    """The log Bayes factor of each step: a line of a signal, a start, the step's row and a stop."""
+    from scipy.special import logsumexp
+
+    if not len(steps):
+        return np.empty(0)
+    kinds = _NOISES.shape[1]
+    products = np.zeros((len(steps), 5, 5, kinds))
+    log_volumes = np.zeros((len(steps), kinds))
+    counts, trusts = np.zeros((2, len(steps), 1))
+    _whiten(tracks, steps, _NOISES, np.ones((14, kinds)), products, log_volumes, counts, trusts)
+    noise = 1 + _NOISES[1]
+    level = _integrated(products, log_volumes + np.log(_NOISES[2]), None)
+    biased = _integrated(*level, 1.0)
+
+    def log_likelihoods(products: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+        """With the noise's scale integrated out too, under Jeffreys' prior."""
+        squares = np.maximum(products[:, -1, -1], 0) + _ROUNDING * counts / noise
+        return log_weights - (counts - 1) / 2 * np.log(squares)
+
+    trends = [(_integrated(*biased, size * noise), p) for size, p in _RISE_VARIANCES.items()]
+    without = [log_likelihoods(*trend) + math.log(p) for trend, p in trends]
+    within = [
+        log_likelihoods(*_integrated(*trend, size * noise / trusts)) + math.log(p * q)
+        for (trend, p), (size, q) in product(trends, _STEP_VARIANCES.items())
+    ]
+    return logsumexp(np.hstack(within), axis=1) - logsumexp(np.hstack(without), axis=1)
+
+
+def _integrated(
+    products: np.ndarray, log_weights: np.ndarray, variance: np.ndarray | float | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sweep out the first regressor, under a normal prior or, with None, a flat one."""
+    pivot = products[:, 0, 0] + (0 if variance is None else 1 / variance)
+    along = products[:, 0, 1:]
+    rest = products[:, 1:, 1:] - along[:, :, None] * (along / pivot[:, None])[:, None]
+    return rest, log_weights - np.log(pivot * (1 if variance is None else variance)) / 2
 
 
 @inlined
@@ -116,63 +177,75 @@ def _trust_in_shorter(values: np.ndarray, precisions: np.ndarray, at: int) -> fl
         move = (values[t] - values[t - 1]) ** 2 / (1 / precisions[t] + 1 / precisions[t - 1])
         before += move / (at - 1) if t < at else 0.0
         after += move / (len(values) - at - 1) if t > at else 0.0
-    return min(1.0, _ALIKE * (after / before if 2 * at < len(values) else before / after))
+    ratio = after / before if 2 * at < len(values) else before / after
+    return min(max(_ALIKE * ratio, _LEAST_TRUST), 1.0)
+
+
+@inlined
+def _add_logs(volumes: np.ndarray, log_volumes: np.ndarray) -> None:
+    for m in range(len(volumes)):
+        log_volumes[m] += math.log(volumes[m]) / 2
+        volumes[m] = 1.0
 
 
 @kernel
-def _log_factor(
-    values: np.ndarray,
-    precisions: np.ndarray,
-    waits: np.ndarray,
-    at: int,
+def _whiten(
+    tracks: Tracks,
+    steps: np.ndarray,
     noises: np.ndarray,
-    step_sizes: np.ndarray,
     state: np.ndarray,
-) -> float:
-    """A Kalman filter for each noise whitens a constant `c`, the step `s` and the values `y`.
-
-    The level and the noise's scale have flat priors, and are integrated out in closed form.
+    products: np.ndarray,
+    log_volumes: np.ndarray,
+    counts: np.ndarray,
+    trusts: np.ndarray,
+) -> None:
+    """For each kind of noise, a Kalman filter gives the generalised least squares products of a
+    constant, the bias, a trend, the step and the values. Only the upper triangle is filled.
     """
-    variance, c_seen, s_seen, y_seen = state[0], state[1], state[2], state[3]
-    cc, cs, cy, ss, sy, yy = state[4], state[5], state[6], state[7], state[8], state[9]
-    product, log_product, kept, count = state[10], state[11], state[12], noises.shape[1]
-    for m in range(count):
-        variance[m], product[m] = noises[1, m], 1.0
-    short_first, trust = 2 * at < len(values), _trust_in_shorter(values, precisions, at)
-    for t in range(len(values)):
-        white, step, value = 1 / precisions[t], 1.0 if t >= at else 0.0, values[t] - values[0]
-        scale = trust if t == at or (t < at) == short_first else 1.0
-        if t == 0 or waits[t] != waits[t - 1]:
-            for m in range(count):
-                kept[m] = noises[0, m] ** waits[t]
-        for m in range(count):
-            keep = kept[m]
-            prior = noises[1, m] + keep * keep * (variance[m] - noises[1, m])
-            c, s, y = 1 - keep * c_seen[m], step - keep * s_seen[m], value - keep * y_seen[m]
-            weight = 1 / (prior + white)
-            left = white * weight
-            c_seen[m], s_seen[m], y_seen[m] = 1 - left * c, step - left * s, value - left * y
-            variance[m] = prior * left
-            product[m], weight = product[m] * weight, weight * scale
-            cc[m] += weight * c * c
-            cs[m] += weight * c * s
-            cy[m] += weight * c * y
-            ss[m] += weight * s * s
-            sy[m] += weight * s * y
-            yy[m] += weight * y * y
-        if t % 32 == 31 or t == len(values) - 1:
-            for m in range(count):
-                log_product[m], product[m] = log_product[m] + math.log(product[m]), 1.0
-    without = within = -np.inf
-    power, floor = (len(values) - 1) / 2, _ROUNDING * len(values)
-    for m in range(count):
-        common = math.log(noises[2, m]) + (log_product[m] - math.log(cc[m])) / 2
-        squares = max(yy[m] - cy[m] ** 2 / cc[m], 0.0) + floor / (1 + noises[1, m])
-        along, length = sy[m] - cs[m] * cy[m] / cc[m], ss[m] - cs[m] ** 2 / cc[m]
-        without = np.logaddexp(without, common - power * math.log(squares))
-        for size in step_sizes:
-            spread = size * (1 + noises[1, m]) / trust
-            rest = squares - along**2 / (length + 1 / spread)
-            own = common - math.log1p(spread * length) / 2 - power * math.log(rest)
-            within = np.logaddexp(within, own - math.log(len(step_sizes)))
-    return within - without
+    kinds = noises.shape[1]
+    filtered = state[:5]
+    innovations = state[5:10]
+    variance, kept, weights, volumes = state[10], state[11], state[12], state[13]
+    for k in range(len(steps)):
+        signal, start, at, stop = steps[k, 0], steps[k, 1], steps[k, 2], steps[k, 3]
+        y = tracks.values[signal]
+        precisions = tracks.precisions[signal]
+        trust = _trust_in_shorter(y[start:stop], precisions[start:stop], at - start)
+        trusts[k, 0] = trust
+        span = max(tracks.slots[stop - 1] - tracks.slots[start], 1)
+        previous = -1
+        for t in range(start, stop):
+            if precisions[t] == 0:
+                continue
+            counts[k, 0] += 1
+            wait = max(tracks.slots[t] - tracks.slots[previous], 1)
+            for m in range(kinds):
+                kept[m] = noises[0, m] if wait == 1 else noises[0, m] ** wait
+            if previous < 0:
+                for m in range(kinds):
+                    kept[m] = 0.0
+                    variance[m] = 0.0
+                    for i in range(5):
+                        filtered[i, m] = 0.0
+            previous = t
+            white = 1 / precisions[t]
+            for m in range(kinds):
+                prior = noises[1, m] + kept[m] ** 2 * (variance[m] - noises[1, m])
+                weights[m] = 1 / (prior + white)
+                variance[m] = prior * white * weights[m]
+                volumes[m] *= weights[m]
+            if counts[k, 0] % 16 == 0:  # before the product underflows
+                _add_logs(volumes, log_volumes[k])
+            time = (tracks.slots[t] - tracks.slots[start]) / span
+            row = 1.0, tracks.biases[t], time, 1.0 * (t >= at), y[t] - y[at]
+            scale = trust if t == at or (t < at) == (2 * at < start + stop) else 1.0
+            for i in range(5):
+                for m in range(kinds):
+                    innovations[i, m] = row[i] - kept[m] * filtered[i, m]
+                    filtered[i, m] = row[i] - white * weights[m] * innovations[i, m]
+                for j in range(i + 1):
+                    for m in range(kinds):
+                        products[k, j, i, m] += (
+                            scale * weights[m] * innovations[i, m] * innovations[j, m]
+                        )
+        _add_logs(volumes, log_volumes[k])

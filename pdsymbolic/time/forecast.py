@@ -39,7 +39,7 @@ class Forecaster:
         self.clock = Clock.read(frame, on)
         self.steps = check_count("steps", steps)
         self.slots = self.clock.slots(self.clock.labels)
-        self.candidates = candidates_for([p for p in self.clock.periods(season) if p > 1])
+        self.candidates = candidates_for(self.clock.periods(season))
         self._table = self.clock.table(frame, columns)
 
     def backtest(self) -> pd.DataFrame:

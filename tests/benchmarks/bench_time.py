@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 import pdsymbolic as pds
+from pdsymbolic.stats.smooth import smooth_basis
 from pdsymbolic.table import Table
-from pdsymbolic.table.smooth import smooth_basis
-from pdsymbolic.time.traits import traits_of
+from pdsymbolic.time.signals import signals_of
 from pdsymbolic.time.vectors import LEVELS
 from tests.benchmarks.harness import limit, peak_bytes, seconds, show, versus
 from tests.time.series import daily
@@ -63,7 +63,7 @@ def bench_changes():
     assert len(table.sym.change_points()) == 4
     for name, points, target in [
         ("smooth Hellinger coordinates", smooth_basis(column).matrix(column), 5),
-        ("the same traits", traits_of(column).values.T.copy(), 5),
+        ("the same traits", signals_of(column, np.zeros(STEPS, int), STEPS).values.T.copy(), 5),
     ]:
         points /= np.diff(points, axis=0).std(axis=0) / np.sqrt(2)
         penalty = 3 * points.shape[1] * np.log(STEPS)

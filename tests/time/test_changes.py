@@ -125,28 +125,88 @@ def test_columns_without_noise():
 
 
 def test_the_bayes_factor_equals_one_from_dense_covariances():
-    rng, steps, at = np.random.default_rng(0), 40, 25
-    step, waits = 1.0 * (np.arange(steps) >= at), rng.integers(1, 3, steps).astype(float)
-    values, precisions = (
-        rng.normal(size=steps) * (1 - 0.5 * step) + step,
-        rng.uniform(0.5, 2, steps),
-    )
-    lags, ones = abs(np.subtract.outer(*[waits.cumsum()] * 2)), np.ones(steps)
+    rng = np.random.default_rng(0)
+    slots = rng.integers(1, 3, 40).cumsum()
+    step = 1.0 * (np.arange(40) >= 25)
+    values = rng.normal(size=40) * (1 - 0.5 * step) + step
+    precisions = rng.uniform(0.5, 2, 40)
+    biases = rng.uniform(0, 0.3, 40)
+    times = (slots - slots[0]) / np.ptp(slots)
+    lags = abs(np.subtract.outer(slots, slots))
 
-    def likelihood(step_size):
+    def likelihood(step_variance):
         terms = []
         for persistence, size, prior in evidence._NOISES.T:
-            noise = np.diag(1 / precisions) + size * persistence**lags
-            inverse = np.linalg.inv(noise + step_size * (1 + size) * np.outer(step, step))
-            total = ones @ inverse @ ones
-            squares = values @ inverse @ values - (ones @ inverse @ values) ** 2 / total
-            volume = np.linalg.slogdet(inverse)[1] - np.log(total)
-            terms.append(np.log(prior) + (volume - (steps - 1) * np.log(squares)) / 2)
+            for rise, chance in evidence._RISE_VARIANCES.items():
+                effects = rise * np.outer(times, times) + step_variance * np.outer(step, step)
+                noise = np.diag(1 / precisions) + size * persistence**lags
+                inverse = np.linalg.inv(noise + np.outer(biases, biases) + (1 + size) * effects)
+                total = inverse.sum()
+                squares = values @ inverse @ values - (inverse @ values).sum() ** 2 / total
+                volume = np.linalg.slogdet(inverse)[1] - np.log(total)
+                terms.append(np.log(prior * chance) + (volume - 39 * np.log(squares)) / 2)
         return logsumexp(terms)
 
-    wanted = logsumexp(list(map(likelihood, evidence._STEP_SIZES)), b=1 / 3) - likelihood(0)
-    signals = evidence.Signals(values[None], precisions[None], waits)
-    assert signals.log_factor(0, 0, at, steps) == pytest.approx(wanted)
+    sizes, chances = zip(*evidence._STEP_VARIANCES.items(), strict=True)
+    wanted = logsumexp(list(map(likelihood, sizes)), b=chances) - likelihood(0)
+    tracks = evidence.Tracks(values[None], precisions[None], slots, biases)
+    assert evidence.log_factors(tracks, np.array([[0, 0, 25, 40]]))[0] == pytest.approx(wanted)
+
+
+def test_a_step_against_a_trend_is_found_and_sized():
+    table = daily(np.random.default_rng(0), ZEROS[:20] + 0.02 * np.arange(DAYS) - 0.7 * LATER)
+    found = table.sym.change_points()
+    assert len(found) == 20 and ((found["at"] - START).dt.days - 55).abs().max() <= 1
+    sides = found["summary"].str.extract(r"level: median fell from (\S+) to (\S+)").astype(float)
+    assert sides.mean().tolist() == pytest.approx([1.1, 0.4], abs=0.05)
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 0.8), (0.02, 0.7), (0, 1)])
+def test_a_lasting_change_of_the_share_missing(before, after):
+    rng = np.random.default_rng(0)
+    steps = np.arange(60).repeat(50)
+    lost = rng.random(len(steps)) < np.where(steps < 30, before, after)
+    records = pd.DataFrame({"step": steps, "x": np.where(lost, np.nan, rng.normal(size=len(lost)))})
+    found = pds.to_symbolic(records, by="step").sym.change_points()
+    assert found["at"].tolist() == [30] and found["summary"][0].startswith("share missing rose")
+
+
+def test_a_small_change_of_many_shares():
+    edges = np.linspace(-2, 2, 40)
+    table = daily(
+        np.random.default_rng(0), ZEROS[:10] + 0.6 * LATER, spec="modal", form=edges.searchsorted
+    )
+    assert ((table.sym.change_points()["at"] - START).dt.days - 55).abs().le(2).sum() == 10
+
+
+@pytest.mark.parametrize("moved", [0, 20])
+def test_other_bins_alone_are_no_change(moved):
+    rng = np.random.default_rng(0)
+    records = pd.DataFrame({"step": np.arange(60).repeat(200), "x": rng.choice([12, 31], 12_000)})
+    later = records["step"] >= 30
+    records["x"] += moved * later
+    parts = [
+        pds.to_symbolic(part, {"x": pds.Histogram(bins=edges)}, by="step")
+        for part, edges in [(records[~later], [0, 15, 30, 60]), (records[later], [5, 25, 35, 55])]
+    ]
+    assert pd.concat(parts).sym.change_points()["at"].tolist() == [30] * bool(moved)
+
+
+def test_ids_are_left_out_unless_named():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=DAYS), "row_id": np.arange(DAYS) + 5000 * LATER})
+    found = frame.sym.change_points()
+    assert found.empty and list(found.attrs["left_out"]) == ["row_id"] and "row_id" in repr(found)
+    assert frame.sym.change_points(["row_id"])["at"].tolist() == [55]
+
+
+def test_a_series_is_searched_alike_alone_and_among_others():
+    rng = np.random.default_rng(0)
+    table = daily(rng, np.outer([0, 0.6, 9, 0.8], LATER) + WEEKEND).sample(frac=0.8, random_state=0)
+    together = table.sym.change_points()
+    alone = pd.concat([table.loc[[k]].sym.change_points() for k in together["series"].unique()])
+    assert len(together) == 3
+    pd.testing.assert_frame_equal(together, alone.reset_index(drop=True))
 
 
 @pytest.mark.parametrize("options", [{"alpha": 5}, {"min_size": 0}, {"season": "week"}])
