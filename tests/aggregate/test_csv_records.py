@@ -18,8 +18,8 @@ TEXT = PLAIN.drop(columns="moved").assign(income=lambda f: f["income"] / 4)
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK", 5000)
-    monkeypatch.setattr(delimited, "_FIRST_BLOCK", 500)
+    monkeypatch.setattr(delimited, "BLOCK", 5000)
+    monkeypatch.setattr(delimited, "FIRST_BLOCK", 500)
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_quotes_inside_text_are_text(summarise):
         ("26", "0x1A"),
         ("12345678901234567890", "12345678901234567891"),
         ("7", "K1A"),
-        ("2", "2.0"),
+        ("2", "2.00"),
         ("1", "+1"),
         ("1", "true"),
         ("1000", "1e3"),
@@ -139,7 +139,8 @@ def test_labels_stay_text_like_the_stored_table(summarise):
         (column("1,571", "950"), {"decimal": ","}, 951.571),
         (column("1.250", "950", sep=";"), {"thousands": "."}, 2200),
         (column("1.250", "950", sep=";"), {"decimal": "."}, 951.25),
-        (column("1.125", "950"), {}, 951.125),
+        (column("1.125", "950.000"), {}, 951.125),
+        ("g,x,y\na,1.200,2.5\na,3,1\n", {}, 4.2),
         (column("1,571", "1,000,000", repeat=2000), {}, 4_142_000),
         (column("1", "1,234.5", repeat=2000), {}, 3234.5),
         (column("1", "2,5", sep=";", repeat=2000), {}, 2002.5),
@@ -201,7 +202,9 @@ def test_dates(summarise, values, options, bounds):
         (column("1,571", "950"), "column 'x'.*give decimal=',' or thousands=','"),
         (column("1.250", "950", sep=";"), "column 'x'.*give decimal='.' or thousands='.'"),
         (column("4.000", "12.000", "900"), "column 'x'.*thousands='.'"),
-        ("g,x,y\na,1.200,2.5\na,3,1\n", "column 'x'.*thousands='.'"),
+        (column("1.250", "950"), "column 'x'.*thousands='.'"),
+        (column("1.251", "950"), "column 'x'.*thousands='.'"),
+        (column("1.251", "2.125", sep=";"), "column 'x'.*thousands='.'"),
         (column("１２", "３.５"), "'１２' is not a number"),
         (column("1.5", "2", "about 3"), "'about 3' is not a number"),
         (column("1,5"), "column 'x'.*give decimal=','"),
@@ -224,7 +227,102 @@ def test_what_is_unclear_is_refused(summarise, content, message):
         summarise(content)
 
 
-@pytest.mark.parametrize("values", [("1.2.3",), ("01234", "1234"), ("1", "2", "3+"), ("-", "none")])
+def test_hexadecimal_is_no_number_however_late(summarise):
+    for repeat in 3, 3000:
+        with pytest.raises(ValueError, match="'0x10' is not a number"):
+            summarise(column("1", "0x10", repeat=repeat), "mean")
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (("Na", "Cl", "Null"), None),
+        (("$1.50", "$2.00"), [1.5, 2]),
+        (("20%", "5%"), [0.2, 0.05]),
+        (("2020-01-02", "2020-03-04"), pd.to_datetime(["2020-01-02", "2020-03-04"]).tolist()),
+        (("1/2/2020", "13/2/2020"), pd.to_datetime(["2020-02-01", "2020-02-13"]).tolist()),
+        (("true", "FALSE"), [True, False]),
+        (("true", "maybe"), None),
+        ((*"1234", "5+"), None),
+        ((*"12345", "6+"), None),
+        (("1234", "01234"), None),
+        (("113803", "373450", "A/5 21171"), None),
+        (("0", "a", "b", "c"), None),
+        (("192.168.100.200", "10.100.100.100"), None),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("repeat", [1, 400])
+def test_both_routes_read_a_column_alike(summarise, tmp_path, values, expected, repeat):
+    ours = summarise(column(*values, repeat=repeat))
+    frame = pds.read_csv(tmp_path / "x.csv")
+    assert frame["x"].tolist()[repeat - 1 :] == (expected or list(values))
+    assert_same(ours, to_symbolic(frame, by="g"))
+
+
+@pytest.mark.parametrize("repeat", [1, 400])
+def test_the_key_na_is_a_group(summarise, repeat):
+    records = "g,x\n" + "NA,1\n" * repeat
+    assert summarise(records, "sum")["x"].to_dict() == {"NA": repeat}
+    assert summarise(records + "ZA,2\n,4\n", "sum")["x"].to_dict() == {"NA": repeat, "ZA": 2}
+    assert summarise(records + "ZA,2\n", "sum", na_values="NA")["x"].to_dict() == {"ZA": 2}
+    assert summarise(records + "7,2\n", "sum")["x"].to_dict() == {7: 2}
+
+
+@pytest.mark.parametrize("specs", [None, "set"])
+def test_the_label_na_is_missing_only_with_a_warning(summarise, specs):
+    def labels(**options):
+        return set(
+            summarise(column("NA", "EU", repeat=400), specs, **options)["x"].iloc[0].categories
+        )
+
+    with pytest.warns(UserWarning, match=r"'NA' in column 'x'.*na_values=\[\]"):
+        assert labels() == {"EU"}
+    assert labels(na_values="NA") == {"EU"}
+    assert labels(na_values=[]) == {"EU", "NA"}
+
+
+def folder_of(tmp_path, texts):
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number:03}.csv").write_text(text, "utf-8")
+    return tmp_path
+
+
+@pytest.mark.parametrize("second", ["g,x\n1.0,1\n2.0,1\n,1\n", "x;g\n1;1.0\n1;2.0\n"])
+def test_a_key_is_one_number_in_every_file(tmp_path, second):
+    folder = folder_of(tmp_path, ["g,x\n1,1\n2,1", second])
+    assert to_symbolic(folder, "sum", by="g")["x"].to_dict() == {1: 2, 2: 2}
+
+
+@pytest.mark.parametrize("values", [("20%", "20"), ("20", "20%"), ("$20", "€20")], ids=str)
+@pytest.mark.parametrize("sep", ",;")
+def test_files_cannot_mix_units(tmp_path, values, sep):
+    folder = folder_of(tmp_path, [column(values[0]), column(values[1], sep=sep)])
+    with pytest.raises(ValueError, match=r"00[01]\.csv.*column 'x'.*is not a number"):
+        to_symbolic(folder, "mean", by="g")
+
+
+def test_many_small_files_are_their_concatenation(tmp_path):
+    parts = [TEXT[start : start + 10] for start in range(0, len(TEXT), 10)]
+    texts = [f"Day {k // 20}\n{part.to_csv(index=False)}".rstrip() for k, part in enumerate(parts)]
+    ours = to_symbolic(folder_of(tmp_path, texts), by="town", **OPTIONS)
+    assert_same(ours, to_symbolic(TEXT, by="town", **OPTIONS))
+    (tmp_path / "041.csv").write_text(texts[41] + "\n1,2\n")
+    with pytest.raises(ValueError, match=r"'041\.csv': on line 13, '1,2' has 2 fields"):
+        to_symbolic(tmp_path, by="town")
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_small_files_keep_the_columns_of_their_folders(tmp_path, gap):
+    for day in range(4):
+        (tmp_path / f"day={day}").mkdir()
+        folder_of(tmp_path / f"day={day}", ["g,x\n" + f"a,1\n{gap}" * (day + 1)])
+    expected = {0: 1, 1: 2, 2: 3, 3: 4}
+    assert to_symbolic(tmp_path, {"x": "sum"}, by="day")["x"].to_dict() == expected
+    assert to_symbolic(tmp_path, {"n": ("day", "count")}, by="day")["n"].to_dict() == expected
+
+
+@pytest.mark.parametrize("values", [("1.2.3",), ("-", "none")])
 def test_what_only_resembles_numbers_or_dates_is_labels(summarise, values):
     assert set(summarise(column(*values)).loc["a", "x"].categories) == set(values)
 
@@ -272,9 +370,9 @@ def test_files_that_were_joined(summarise, name, value):
 @pytest.mark.parametrize("rows", [2, 4000])
 def test_a_closing_row_of_sums_is_refused(summarise, rows):
     records = "g,x\n" + "a,1.5\n" * rows
-    with pytest.raises(ValueError, match="'Grand Total', adds up the others"):
+    with pytest.raises(ValueError, match="'Grand Total', may add up the others"):
         summarise(f"{records}Grand Total,{1.5 * rows}")
-    assert summarise(f"{records}Total,1.25\n").index.tolist() == ["Total", "a"]
+    assert summarise(f"{records}Total,1\na,2\n").index.tolist() == ["Total", "a"]
 
 
 def test_two_stray_quotes_swallow_no_record(summarise):

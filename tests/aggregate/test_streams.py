@@ -36,8 +36,8 @@ PLAIN = FRAME.astype({"band": object})
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
     monkeypatch.setattr(streamed, "_MOST_ROWS", 400)
-    monkeypatch.setattr(delimited, "_BLOCK", 5000)
-    monkeypatch.setattr(delimited, "_FIRST_BLOCK", 500)
+    monkeypatch.setattr(delimited, "BLOCK", 5000)
+    monkeypatch.setattr(delimited, "FIRST_BLOCK", 500)
 
 
 @pytest.mark.parametrize("by", ["town", "region", "band", ["band", "region", "owner"]], ids=str)
@@ -155,7 +155,7 @@ def _copies(frame, folder):
         "plain.csv": {},
         "german.csv": {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y %H:%M:%S"},
         "windows.tsv.gz": {"sep": "\t", "lineterminator": "\r\n", "encoding": "utf-8-sig"},
-        "quoted.csv": {"quoting": 1, "na_rep": "NA", "sep": "|"},
+        "quoted.csv": {"quoting": 1, "na_rep": "NULL", "sep": "|"},
     }.items():
         frame.to_csv(folder / name, index=False, **options)
     native.write_csv(folder / "polars.csv")
@@ -394,6 +394,13 @@ def test_no_file_counts_twice(tmp_path):
     frame.to_csv(tmp_path / "a.csv.gz", index=False)
     with pytest.raises(ValueError, match="may be a copy of"):
         to_symbolic(tmp_path, by="g")
+
+
+def test_duckdbs_folder_for_a_missing_key(tmp_path):
+    for key in "1", "2", "10", "NULL":
+        (tmp_path / f"k={key}").mkdir()
+        SMALL.to_parquet(tmp_path / f"k={key}" / "0.parquet")
+    assert list(sums(tmp_path, "k")) == [1, 2, 10]
 
 
 def test_folders_give_floats_where_that_is_exact(tmp_path):

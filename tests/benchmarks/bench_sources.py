@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
@@ -14,7 +15,7 @@ import pyarrow.parquet as pq
 import pdsymbolic as pds
 from tests.benchmarks.bench_aggregate import SPECS
 from tests.benchmarks.data import records
-from tests.benchmarks.harness import limit, seconds, show
+from tests.benchmarks.harness import limit, seconds, show, versus
 
 MILLION = 1_000_000
 
@@ -82,3 +83,21 @@ def bench_csv():
             bare = seconds(lambda: pyarrow.csv.read_csv(path))
             detail = f"{show(own)}; Arrow's parser alone {show(bare)}"
             yield limit(f"3M records of CSV, {name}", own / bare, "x time", target, detail)
+
+
+def bench_small_files(files=1_000, rows=100):
+    frame = records(files * rows, 300)
+    numbers = list(frame.select_dtypes("number").columns.drop("county"))
+    specs = dict.fromkeys(numbers, "mean")
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{number:04}.csv") for number in range(files)]
+        for number, path in enumerate(paths):
+            frame[number * rows :][:rows].to_csv(path, index=False)
+
+        def with_pandas():
+            return pd.concat(map(pd.read_csv, paths)).groupby("county")[numbers].mean()
+
+        def ours():
+            return pds.to_symbolic(folder, specs, by="county", progress=False)
+
+        yield versus(f"{files:,} CSV files of {rows} records", ours, {"pandas": with_pandas})

@@ -36,6 +36,13 @@ def test_decimal_commas_beside_pairs():
     ]
 
 
+def test_thousands_points_are_no_pairs():
+    text = "a;n\n1.5,2.5;1.234,5\n3,4;2,5\n"
+    with pytest.raises(ValueError, match="'n' may mark decimals"):
+        pds.from_igap(io.StringIO(text))
+    assert pds.from_igap(io.StringIO(text), ["a"], thousands=".")["n"].tolist() == [1234.5, 2.5]
+
+
 def test_a_table_without_pairs_is_refused():
     with pytest.raises(ValueError, match="no column"):
         pds.from_igap(pd.DataFrame({"a": ["[1, 2]"], "b": [1]}))

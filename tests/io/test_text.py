@@ -216,12 +216,30 @@ def test_a_record_of_text_is_never_the_header(text, names):
 
 def test_display_formats_and_the_options_for_them():
     assert read("a;b\n1.250;2,5\n950;1 000\n").to_numpy().tolist() == [[1250, 2.5], [950, 1000]]
-    text = 'a,b,c\n"$1,250.00",..,1/2/2024\n$3.50,4,\n'
+    text = 'a,b,c,d\n"$1,250.00",..,1/2/2024,{u}\n$3.50,4,,{v}\n'
     with pytest.warns(UserWarning, match="left as text") as caught:
-        assert read(text).iloc[0].tolist() == ["$1,250.00", "..", "1/2/2024"]
-    assert ["thousands=" in str(warning.message) for warning in caught] == [True, False]
+        assert read(text).iloc[0, :3].tolist() == ["$1,250.00", "..", "1/2/2024"]
+    assert [str(warning.message)[:10] for warning in caught] == ["column 'a'", "column 'b'"]
     frame = read(text, thousands=",", na_values="..", dayfirst=True)
-    assert frame.ffill().bfill().iloc[0].tolist() == [1250, 4, pd.Timestamp("2024-02-01")]
+    assert frame.ffill().bfill().iloc[0, :3].tolist() == [1250, 4, pd.Timestamp("2024-02-01")]
+    with pytest.raises(ValueError, match=r"column 'b'.*'\.\.' in row 0.*na_values=.*'text'"):
+        read("a,b\nu,..\nv,4\n")
+    assert read("a,b\nu,..\nv,4\n", kinds={"b": "text"})["b"].tolist() == ["..", "4"]
+
+
+def test_na_among_labels():
+    text = "country,next\nNA,ZA\nZA,NA\n"
+    assert read(text, na_values=[]).to_numpy().tolist() == [["NA", "ZA"], ["ZA", "NA"]]
+    with pytest.warns(UserWarning, match="'NA' in column 'next' is taken as missing"):
+        frame = read(text, index_col="country")
+    assert frame["next"].isna().to_dict() == {"NA": False, "ZA": True}
+    assert read(text.replace("country", "country <index>")).index.hasnans
+
+
+def test_a_file_of_the_second_release():
+    frame = pds.read_csv(Path(__file__).parent / "data/version_2.csv")
+    assert_same(frame, second_release_table())
+    assert frame["income"].array.tally.count.tolist() == [3, 5]
 
 
 def test_row_labels_are_numbers_only_if_that_is_exact():
@@ -280,6 +298,14 @@ def test_a_file_of_the_first_release():
     assert_same(pds.read_csv(Path(__file__).parent / "data/version_1.csv"), first_release_table())
 
 
+def second_release_table():
+    """What `data/version_2.csv` holds."""
+    table = first_release_table().drop(columns="income <count>")
+    counted = table["income"].array.with_tally(Tally.given(*[np.array([3.0, 5.0])] * 2))
+    texts = {"iso": ["2020-01-01", "2020-01-02"], "country": ["NA", np.nan], "zip": ["01", "2"]}
+    return table.assign(income=counted, **texts)
+
+
 def test_text_that_looks_like_numbers_is_noted(tmp_path):
     frame = pd.DataFrame({"price": ["$1.50", "$2"], "n": ["..", "4"], "x <INDEX>": 1})
     frame.sym.to_csv(tmp_path / "t.csv")
@@ -298,3 +324,9 @@ def test_a_spreadsheets_row_of_sums():
     text = 'g,x,n\na,"[1, 2]",3\nb,"[1, 4]",5\n'
     pd.testing.assert_frame_equal(read(text + "Total,,8\n"), read(text))
     assert len(read(text + "Total,NA,8\n")) == len(read(text + 'Total,"[1, 4]",8\n')) == 3
+    with pytest.warns(UserWarning, match="'Total', may add up the others"):
+        assert len(read("g,n\na,3\nb,5\nTotal,8\n")) == 3
+
+
+def test_counts_find_their_cells_in_any_order():
+    assert read('x <count>,x\n3,"[1, 2]"\n')["x"].array.tally.count.tolist() == [3]

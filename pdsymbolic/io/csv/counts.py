@@ -47,13 +47,15 @@ def find_counts(headings: Sequence[Heading], types: Sequence[str]) -> dict[int, 
     A column of the table that is itself named `x <count>` is written with a further note.
     """
     found: dict[int, dict[str, int]] = {}
-    owners: dict[str, int] = {}
-    for place, ((name, labels, noted), type) in enumerate(zip(headings, types, strict=True)):
+    cells = [k for k, type in enumerate(types) if type.startswith("symbolic[")]
+    # Of columns with one name, the nearest before the counts has them, or else the first.
+    owners = {headings[k].name or "": k for k in reversed(cells) if not headings[k].labels}
+    for place, (name, labels, noted) in enumerate(headings):
         owner, _, note = (name or "").rpartition(" <")
         note = note.lower()
         if note[:-1] in Tally._fields and note[-1] == ">" and owner in owners and not noted:
             found.setdefault(owners[owner], {})[note[:-1]] = place
-        elif not labels and type.startswith("symbolic["):
+        elif not labels and place in cells:
             owners[name or ""] = place
     return found
 

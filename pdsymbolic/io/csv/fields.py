@@ -6,10 +6,9 @@ Where the fields alone would read back as another type, the heading says which: 
 from __future__ import annotations
 
 import contextlib
-import functools
 import json
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,44 +24,28 @@ from pdsymbolic.arrays.notation import format_column, guess_kind, parse_column
 from pdsymbolic.arrays.notation.bad_rows import build_or_name_row
 from pdsymbolic.arrays.notation.formatting import format_categories
 from pdsymbolic.arrays.notation.scalars import (
-    MISSING,
     NUMBER,
     as_texts,
     cleaned,
     joined,
     mask_of,
     matches,
-    mostly,
     read_bounds,
     read_categories,
     write_bounds,
 )
 from pdsymbolic.arrays.notation.spans import Spans
 from pdsymbolic.io.binned.brackets import closed_bounds
-from pdsymbolic.io.csv.spelling import (
-    DATE_LIKE,
-    PLACEHOLDER,
-    Spelling,
-    exact_floats,
-    looks_like_number,
-    read_dates,
-    read_styled_numbers,
-)
-from pdsymbolic.io.notices import warn_caller
+from pdsymbolic.io.csv.columns import DIGITS, FLAG, TEXT, ColumnReader, Reading
+from pdsymbolic.io.csv.options import CsvOptions
+from pdsymbolic.io.csv.spelling import Spelling, escaped, unescaped
 from pdsymbolic.runtime.errors import choose, require_columns
 
-# Text that a spreadsheet would run, or a reader trim or take for missing, follows an apostrophe.
-_SPACE = r"\pZ\x09-\x0d\x1c-\x1f\x85"
-_FRAGILE = rf"'*(?:[=+\-@{_SPACE}].*|.*[{_SPACE}]|(?i:{'|'.join(MISSING)}))"
 _NOTE = re.compile(r"(?s)(?:(.*) )?<(?:((?i:index))(?:, |(?=>)))?([^<]*)>")
 _LEVELS = re.compile(r"(?s)(category|ordered) (\{.*\})")
-_DRESSED = (
-    r"[-+]?[0-9]+(?:[\pZ,.'][0-9]{3})+(?:[.,][0-9]+)?"  # 1 234,5
-    rf"|\({NUMBER}\)|{NUMBER}-|[-.．０-９]*[０-９]|#[A-Z/0]+[!?]"  # (5), 5-, wide digits, #DIV/0!
-)
+_EVIDENT = ("str", "int64", "float64", "bool", "boolean")
 _INTEGER = r"[-+]?[0-9]+"
-#: Digits that a number would not keep.
-CODE = r"0[0-9]+|[-+]?[0-9]{19,}"
+_GROUPED = r"[-+]?[0-9]+(?:[\pZ,.'][0-9]{3})+(?:[.,][0-9]+)?"  # 1 234,5
 
 
 class Heading(NamedTuple):
@@ -99,23 +82,17 @@ def _is_type(text: str) -> bool:
     return False
 
 
-def escaped(texts: pa.Array) -> pa.Array:
-    return pc.if_else(matches(texts, _FRAGILE), joined("'", texts), texts)
-
-
-def unescaped(texts: pa.Array) -> pa.Array:
-    """The inverse of `escaped`. Other texts are trimmed, and null if they spell missing."""
-    plain = cleaned(texts)
-    if not pc.any(pc.starts_with(texts, "'")).as_py():
-        return plain
-    return pc.if_else(matches(texts, "'" + _FRAGILE), pc.utf8_slice_codeunits(texts, 1), plain)
+def has_notes(header: Sequence[str | None]) -> bool:
+    """Whether a header has notes, as only our writers make them."""
+    return any(
+        heading.labels or heading.type for heading in map(Heading.read, filter(None, header))
+    )
 
 
 def read_names(fields: Sequence[str]) -> list[Any]:
     """Names from a header, where NA is a name like any other, and only a blank is None."""
     names = unescaped(as_texts(fields)).to_pylist()
-    pairs = zip(names, fields, strict=True)
-    return [field.strip() or None if name is None else name for name, field in pairs]
+    return [name if field.strip() else None for name, field in zip(names, fields, strict=True)]
 
 
 def chosen_types(kinds: Mapping[Any, Any] | None, names: Sequence[Hashable]) -> dict[Any, str]:
@@ -145,95 +122,54 @@ def has_labels(frame: pd.DataFrame) -> bool:
     return not counts or index.name is not None or not frame.shape[1]
 
 
-def read_fields(fields: pa.Array, type: str, spelling: Spelling, rows: Any = None) -> Any:
-    """An array of the given type. Errors call rows by their names in `rows`."""
-    if type.startswith("symbolic["):
+def read_fields(fields: pa.Array, type: str | None, reader: ColumnReader, rows: Any = None) -> Any:
+    """An array of the given type, or else the one that the fields show.
+
+    Errors call rows by their names in `rows`.
+    """
+    spelling = reader.spelling
+    if type and type.startswith("symbolic["):
         decimal = "," if spelling.decimal == "," else spelling.options.decimal
-        return parse_column(
-            fields, pandas_dtype(type), decimal=decimal, rows=rows, read_labels=closed_bounds
-        )
-    texts = unescaped(fields)
-    read: Callable[[pa.Array], Any] = functools.partial(_read_plain, type=type)
-    if type == "date":
-        format = spelling.date_format(texts)
-        read = lambda part: read_dates(part, format).to_pandas().array  # noqa: E731
-    elif type.lower().startswith(("float", "double")):
-        style = spelling.number_style(texts)
-        read = lambda part: pd.Series(read_styled_numbers(part, style)).astype(type).array  # noqa: E731
-    return build_or_name_row(
-        lambda part: read(texts[part]), len(texts), lambda row: fields[row].as_py() or "", rows
-    )
+        dtype = pandas_dtype(type)
+        return parse_column(fields, dtype, decimal=decimal, rows=rows, read_labels=closed_bounds)
+    is_float = (type or "").lower().startswith(("float", "double"))
+    if is_float:
+        reading = reader.classify(fields, Reading("numbers", pa.float64()))
+    else:
+        reading = TEXT if type else reader.classify(fields, Reading())
+
+    def build(part: slice) -> Any:
+        if type and type != "str" and not is_float:
+            is_missing = cleaned(fields[part]).is_null()
+            return _read_plain(pc.if_else(is_missing, None, unescaped(fields[part])), type)
+        values = _as_pandas(reader.convert(fields[part], reading))
+        return pd.Series(values).astype(type).array if is_float else values
+
+    return build_or_name_row(build, len(fields), lambda row: fields[row].as_py() or "", rows)
 
 
-def unnoted_type(fields: pa.Array, spelling: Spelling, labels: bool) -> str:
-    """The type of a column whose heading gives none. Labels are numbers only if that is exact."""
-    type, options = evident_type(fields), spelling.options
-    if labels and type in ("int64", "Int64", "float64"):
-        for ending in "", ".0":
-            with contextlib.suppress(ValueError):
-                exact_floats(cleaned(fields), spelling.decimal, ending)
-                return type
-        integers = matches(cleaned(fields).drop_null(), "0|-?[1-9][0-9]*").all()
-        return type if integers else "str"
-    if type == "str" and (options.thousands or options.dayfirst is not None):
-        known = cleaned(fields).drop_null()
-        if options.dayfirst is not None and mostly(known, DATE_LIKE):
-            return "date"
-        numbers = looks_like_number(known).all() and not matches(known, CODE).any()
-        if options.thousands and numbers and not labels:
-            return "float64"
-    return type
+def is_stored_text(fields: pa.Array) -> bool:
+    """Whether format versions 1 and 2 wrote such text without a note. This must not change."""
+    known = cleaned(fields).drop_null()
+    plain = matches(known, rf"{NUMBER}|(?i:[-+]?inf)")
+    if plain.all():
+        return bool(matches(known, DIGITS).any())
+    is_grouped = plain.any() and matches(known.filter(~plain), _GROUPED).all()
+    return not (is_grouped or matches(known, FLAG).all())
 
 
-def _odd_number(fields: pa.Array) -> str | None:
-    """Among texts that are all numbers but for signs and placeholders, one that is not plain."""
-    for known in (cleaned(some).drop_null() for some in (fields[:50], fields)):
-        numbers = looks_like_number(known)
-        if not (numbers | matches(known, PLACEHOLDER)).all() or matches(known, CODE).any():
-            return None
-    odd = known.filter(~matches(known, NUMBER))
-    return odd[0].as_py() if numbers.any() and len(odd) else None
-
-
-def warn_of_numbers(name: str | None, fields: pa.Array) -> None:
-    """For a column that stays text, as it must in case `to_csv` wrote it so without a note."""
-    if odd := _odd_number(fields):
-        remedy = (
-            "give thousands=" if looks_like_number(as_texts([odd]))[0] else "list it in na_values="
-        )
-        warn_caller(
-            f"column {name!r} is left as text because of {odd!r}; to read numbers, {remedy}, "
-            f"or to keep the text, give kinds={{{name!r}: 'text'}}"
-        )
-
-
-def evident_type(fields: pa.Array) -> str:
-    """The type that needs no note. Stored files rely on these rules, so they must not change."""
-    if kind := guess_kind(fields):
-        return SymbolicDtype(kind).name
-    texts = cleaned(fields)
-    known = texts.drop_null()
-
-    def every(pattern: str) -> bool:
-        return bool(matches(known[:20], pattern).all() and matches(known, pattern).all())
-
-    if not len(known):
-        return "float64"
-    if every("(?i:true|false)"):
-        return "boolean" if texts.null_count else "bool"
-    if not every(rf"{NUMBER}|(?i:[-+]?inf)"):
-        # As text, numbers in a spreadsheet's display format would pass for labels unnoticed.
-        dressed = every(rf"{NUMBER}|{_DRESSED}") and matches(known, NUMBER).any()
-        return "float64" if dressed else "str"
-    if matches(known, "0[0-9]+").any():
-        return "str"  # codes such as 01001 keep their zeros
-    if not every(_INTEGER):
-        return "float64"
-    if matches(known, r"[-+]?[0-9]{19,}").any():
-        return "str"
-    if not texts.null_count:
-        return "int64"
-    return "Int64" if matches(known, r"[-+]?[0-9]{16,}").any() else "float64"
+def _as_pandas(values: pa.Array) -> Any:
+    """Gaps make floats of integers, as in pandas, unless that could lose a digit."""
+    type = values.type
+    if type == pa.null():
+        return np.full(len(values), np.nan)
+    if values.null_count and type == pa.bool_():
+        return pd.BooleanDtype().__from_arrow__(values)
+    if values.null_count and type == pa.int64() and matches(as_texts(values), "-?[0-9]{16,}").any():
+        return pd.Int64Dtype().__from_arrow__(values)
+    series = values.to_pandas(date_as_object=False)
+    # Before pandas 3, text comes as objects, with None for missing.
+    return series.to_numpy(na_value=np.nan) if series.dtype == "object" else series.array.copy()
 
 
 def _read_plain(texts: pa.Array, type: str) -> Any:
@@ -247,9 +183,7 @@ def _read_plain(texts: pa.Array, type: str) -> Any:
         encoded = texts.dictionary_encode()
         values = np.append(read_categories(encoded.dictionary.to_pylist()), np.nan)
         return values[encoded.indices.fill_null(-1).to_numpy()]
-    if type == "str" and pandas_dtype(type).kind == "O":  # pandas 3
-        return pd.array(texts, dtype=type)
-    dtype = pandas_dtype("object" if type == "str" else type)
+    dtype = pandas_dtype(type)
     try:
         if dtype.kind in "iub":
             target = pa.from_numpy_dtype(getattr(dtype, "numpy_dtype", dtype))
@@ -277,7 +211,7 @@ def _level_fields(categories: pd.Index) -> pa.Array:
 
 
 def write_fields(
-    values: pd.Series | pd.Index, labels: bool = False, assumed: str | None = None
+    values: pd.Series | pd.Index, labels: bool = False, assumed: str | None = None, sep: str = ","
 ) -> tuple[Heading, pa.Array]:
     """A column's heading and fields, with null for missing.
 
@@ -286,16 +220,26 @@ def write_fields(
     name = None if values.name is None else str(values.name)
     type, fields = _write(pd.Series(values, copy=False, dtype=values.dtype))
     heading = Heading(name, labels, type)
-    evident = type == assumed if assumed else _reads_back(fields, type)
+    evident = type == assumed if assumed else _reads_back(fields, heading, sep)
     return heading.brief() if evident else heading, fields
 
 
-def _reads_back(fields: pa.Array, type: str) -> bool:
-    """Whether the fields get this type with no note in their heading."""
-    evident = evident_type(fields)
-    if evident != type and evident.startswith("symbolic[") and type.startswith(evident[:-1]):
-        return parse_column(fields, pandas_dtype(evident)).dtype.name == type
-    return evident == type and not (type == "str" and _odd_number(fields))
+def _reads_back(fields: pa.Array, heading: Heading, sep: str) -> bool:
+    """Whether the fields get the heading's type without a note, whatever the other columns are."""
+    type = heading.type or ""
+    if kind := guess_kind(fields):
+        usual = SymbolicDtype(kind)
+        is_alike = type.startswith(usual.name[:-1])
+        return type == usual.name or (is_alike and parse_column(fields, usual).dtype.name == type)
+    if type.lower() not in _EVIDENT or (type != "str" and is_stored_text(fields)):
+        return False
+    spelling = Spelling(CsvOptions(), sep, noted=True)
+    reader = ColumnReader(heading.name, spelling, "labels" if heading.labels else None)
+    try:
+        values = reader.convert(fields, reader.classify(fields, Reading()))
+    except ValueError:
+        return False
+    return type == ("str" if values.type == pa.string() else _as_pandas(values).dtype.name)
 
 
 def _write(values: pd.Series) -> tuple[str, pa.Array]:

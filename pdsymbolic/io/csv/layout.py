@@ -9,6 +9,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from pdsymbolic.arrays.notation.scalars import MISSING, NUMBER
+from pdsymbolic.io.csv.options import CsvOptions
 
 SEPARATORS = ",;\t|"
 #: The layout is settled on this many lines that are not blank.
@@ -18,7 +19,20 @@ _LINE = re.compile(r'(?:(?<![^\s,;|"])"[^"]*"|[^\r\n"]+|")*+(?:\r\n?|\n|\Z)')
 
 
 class Layout(NamedTuple):
-    """How a separator splits the first lines. Of two layouts, the lesser is likelier."""
+    """How a file is laid out."""
+
+    sep: str
+    #: The text over each column. R has none over the row labels; a spreadsheet pads the rows.
+    header: tuple[str | None, ...]
+    #: All that comes before the first record.
+    opening: bytes
+    #: The header's line, which joined files repeat, unless a record could be the same.
+    repeated: bytes = b""
+    has_records: bool = False
+
+
+class _Split(NamedTuple):
+    """How a separator splits the first lines. Of two splits, the lesser is likelier."""
 
     lacks_names: bool
     cuts_cells: bool
@@ -32,32 +46,42 @@ class Layout(NamedTuple):
     #: The characters before the first record.
     start: int
 
-    @property
-    def heads_values(self) -> bool:
-        """Whether no record could be the same as the header."""
-        return _is_header([self.rows[0], *(row for row in self.rows if row != self.rows[0])])
 
-    @property
-    def width(self) -> int:
-        return -self.narrowness
-
-
-def find_layout(head: str, sep: str | None, names: Collection[object]) -> Layout:
+def find_layout(head: str, options: CsvOptions, names: Collection[object]) -> Layout:
     """The layout of a file that starts with `head`, and has the columns `names` among others."""
-    lines, filled = [], 0
+    passed = re.match(rf"\ufeff?(?:[^\r\n]*+(?:\r\n?+|\n|\Z)){{,{options.skiprows}}}", head)
+    skipped = passed.end() if passed else 0
+    if not head[skipped:].strip(_BLANK):
+        return Layout(",", (), head.encode())
+    split = _best_split(head[skipped:], options.sep, names)
+    width = -split.narrowness
+    top, *records = split.rows
+    header: list[str | None] = [*top[:width]]
+    if len(header) < width:
+        has_labels = any(row[-1].strip() for row in records)
+        header = [None, *header] if has_labels else [*header, ""]
+    opening = head[: skipped + split.start]
+    line = re.split("[\r\n]", opening.rstrip("\r\n"))[-1].lstrip("\ufeff")
+    is_whole = line.count(split.sep) >= len(top[:width]) - 1 > 0
+    is_no_record = bool(names) or _is_header([top, *(row for row in records if row != top)])
+    repeated = line.encode() if is_whole and is_no_record else b""
+    return Layout(split.sep, tuple(header), opening.encode(), repeated, bool(records))
+
+
+def _best_split(head: str, sep: str | None, names: Collection[object]) -> _Split:
+    lines = []
+    filled = 0
     for line in _LINE.finditer(head):
         lines.append(line[0])
         if (filled := filled + bool(line[0].strip(_BLANK))) == SAMPLED_LINES:
             break
     bare = re.sub(r'"[^"]*"', '""', "".join(lines)).strip()
-    if not filled:
-        return Layout(False, False, False, 0, 0, 0, sep or ",", [[]], len(head))
     choices = [sep] if sep else [choice for choice in SEPARATORS if choice in bare]
-    layouts = [_layout(lines, bare, choice, names) for choice in choices]
-    best = min((each for each in layouts if sep or each.width > 1), default=None)
+    splits = [_split(lines, bare, choice, names) for choice in choices]
+    best = min((each for each in splits if sep or each.narrowness < -1), default=None)
     one_name = not any(choice in bare.splitlines()[0] for choice in choices)
     if best is None or (best.cuts_cells and one_name):
-        return _layout(lines, bare, sep or "\x1f", names)  # one column
+        return _split(lines, bare, sep or "\x1f", names)  # one column
     if best.cuts_cells:
         raise ValueError(
             f"the cells contain the separator {best.sep!r} but are not in quotes; "
@@ -66,7 +90,7 @@ def find_layout(head: str, sep: str | None, names: Collection[object]) -> Layout
     return best
 
 
-def _layout(lines: list[str], bare: str, sep: str, names: Collection[object]) -> Layout:
+def _split(lines: list[str], bare: str, sep: str, names: Collection[object]) -> _Split:
     mark = re.escape(sep)
     cut = rf"(?m)(?:^|{mark}) *(?:\{{[^}}\n{mark}]*{mark}.*\}}|\[[^\])\n{mark}]*{mark}.*[\])])"
     # The fields' starts are enough here, and the csv module refuses very long ones.
@@ -88,7 +112,7 @@ def _layout(lines: list[str], bare: str, sep: str, names: Collection[object]) ->
     misfits = sum(len(row) != width for row in rows)
     start = sum(map(len, lines[: places[titles] + 1]))
     cuts_cells = bool(re.search(cut, bare))
-    return Layout(not naming, cuts_cells, unlikely, titles, misfits, -width, sep, rows, start)
+    return _Split(not naming, cuts_cells, unlikely, titles, misfits, -width, sep, rows, start)
 
 
 def _count_titles(rows: list[list[str]], places: list[int], reach: int) -> int:

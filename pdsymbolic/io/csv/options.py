@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 
 @dataclass(frozen=True)
 class CsvOptions:
@@ -44,3 +47,10 @@ class CsvOptions:
         given = [] if self.na_values is None else self.na_values
         texts = [given] if isinstance(given, str | int | float) else given
         return [str(text).strip() for text in texts]
+
+    def blanked(self, texts: pa.Array) -> pa.Array:
+        """Any texts, with a blank for each of the caller's `na_values`."""
+        if not (missing := self.missing):
+            return texts
+        listed = pa.array([*missing, *(f"{text}{mark}0" for text in missing for mark in ".,")])
+        return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(texts), listed), "", texts)

@@ -1,13 +1,12 @@
-"""Numbers and dates as a file spells them: read where one reading fits, and else refused."""
+"""Numbers, dates and text as a file spells them: read where one reading fits, else refused."""
 
 from __future__ import annotations
 
 import contextlib
 import datetime
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,8 @@ import pyarrow.compute as pc
 
 from pdsymbolic.arrays.notation.scalars import (
     DATE,
-    as_texts,
+    MISSING,
+    NUMBER,
     cleaned,
     joined,
     mask_of,
@@ -33,7 +33,10 @@ _NUMBER = {
     for mark, other in [(".", ","), (",", r"\.")]
 }
 _INFINITY = "(?i:[-+]?inf(?:inity)?)"
+_ANY_NUMBER = "|".join(_NUMBER.values())
 _UNIT = r"\pZ*(?P<unit>[\p{Sc}%])\pZ*"
+#: What looks like a number in some display format, such as `($1,250.00)`, readable or not.
+NUMBER_LIKE = rf"[-+−(\p{{Sc}}\pZ]*(?:{_ANY_NUMBER}|{_INFINITY}|[．０-９]+)[-)%\p{{Sc}}\pZ]*"
 _YEAR = "(?:[0-9]{2}){1,2}"
 _DAY, _MONTH = "[0-9]{1,2}", r"[^\x00-@]{3,9}"  # letters, but far quicker to compile
 #: What looks like a date, with or without a time.
@@ -41,8 +44,6 @@ DATE_LIKE = (
     rf"(?:[0-9]{{4}}[-./]{_DAY}[-./]{_DAY}|{_DAY}(?:[-./]{_DAY}[-./]|[- ]{_MONTH}[- ]){_YEAR}"
     rf"|{_MONTH} {_DAY}, [0-9]{{4}})(?:[ T][0-9]{{1,2}}:[-+0-9:. APMZapm]*)?"
 )
-#: What tables have in place of a number. Only the caller knows whether it means missing or zero.
-PLACEHOLDER = r"[[:punct:] …–—−·•]+|(?i:n\.?[ad]\.?|none|nil|missing|unknown|\(?x\)?)|#.+|\\N"
 _DAYS = [
     *(gap.join(order) for gap in "/.-" for order in ("dmY", "mdY", "dmy", "mdy", "Ymd")),
     *("d b Y", "d B Y", "d-b-Y", "d-b-y", "b d, Y", "B d, Y"),
@@ -52,71 +53,70 @@ _DATE_FORMATS = [
     for day in _DAYS
     for time in ("", " H:M", " H:M:S", " I:M p", " I:M:S p")
 ]
-
-
-class NumberStyle(NamedTuple):
-    """A column's decimal mark, and the currency or percent sign on its numbers."""
-
-    decimal: str
-    unit: str = ""
+#: From the narrowest to the widest.
+TIME_TYPES = tuple(pa.timestamp(unit, zone) for zone in (None, "UTC") for unit in ("s", "us", "ns"))
+# Text that a spreadsheet would run, or a reader trim or take for missing, follows an apostrophe.
+_SPACE = r"\pZ\x09-\x0d\x1c-\x1f\x85"
+_FRAGILE = rf"'*(?:[=+\-@{_SPACE}].*|.*[{_SPACE}]|(?i:{'|'.join(MISSING)}))"
 
 
 @dataclass(frozen=True)
 class Spelling:
     """What is known of a file, to settle what a column leaves open.
 
-    Methods take trimmed texts, with null for missing. `sep` is None where the format says which
-    fields are numbers. `sample` gives the start of each column.
+    Methods take trimmed texts, with null for missing.
     """
 
     options: CsvOptions
+    #: None where the format says which fields are numbers.
     sep: str | None = None
-    sample: Callable[[], Sequence[pa.Array]] = list
+    #: The start of each column that has no note.
+    sample: Callable[[], Iterable[pa.Array]] = list
+    #: Whether `to_csv` or `to_rsda` may have written it, and whether its notes show that they did.
+    stored: bool = False
+    noted: bool = False
 
     @functools.cached_property
     def decimal(self) -> str | None:
-        """The mark that the caller gave, or else the only one that any column of numbers shows."""
+        """The mark that the caller gave, or else the only one that the columns of numbers show."""
         if given := self.options.decimal_mark:
             return given
-        columns = (_split_unit(cleaned(self.blanked(t)).drop_null())[0] for t in self.sample())
-        numbers = [texts for texts in columns if matches(texts, "|".join(_NUMBER.values())).all()]
-        shown = {*_marks_shown(pa.concat_arrays([as_texts([]), *numbers]))}
-        return shown.pop() if len(shown) == 1 and shown != {self.sep} else None
+        shown: dict[str, str] = {}
+        for fields in self.sample():
+            texts = cleaned(pc.unique(fields)).drop_null()
+            plain = matches(texts, NUMBER)
+            if plain.any() and matches(texts, _ANY_NUMBER).all():
+                shown |= _marks_shown(texts)
+        return next(iter(shown)) if len(shown) == 1 and self.sep not in shown else None
 
-    def blanked(self, texts: pa.Array) -> pa.Array:
-        """Any texts, with a blank for each of the caller's `na_values`."""
-        if not (missing := self.options.missing):
-            return texts
-        listed = as_texts([*missing, *(f"{text}{mark}0" for text in missing for mark in ".,")])
-        return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(texts), listed), "", texts)
-
-    def number_style(self, texts: pa.Array) -> NumberStyle | None:
-        """How a column's numbers are written; None if they have no marks to show it."""
-        texts, unit = _split_unit(texts.drop_null())
+    def decimal_of(self, texts: pa.Array) -> str | None:
+        """A column's decimal mark; None if it has no marks."""
         marked = texts.filter(pc.or_(*(pc.match_substring(texts, mark) for mark in ".,")))
+        if unit_of(marked):
+            marked = pc.replace_substring_regex(marked, _UNIT, "")
         shown = _marks_shown(marked[:200]) or _marks_shown(marked)
         given = self.options.decimal_mark
         if "." in shown and not (given == "," and "," in shown):
-            return NumberStyle(".", unit)
+            return "."
         if shown and self.sep == "," and not given:
             raise ValueError(
                 f"the comma in {shown[',']!r} may mark decimals or two bounds; give decimal=',', "
-                "read the column as labels or text, or use from_igap"
+                "or use from_igap"
             )
         if shown:
-            return NumberStyle(given or ",", unit)
-        unclear = marked.filter(matches(marked, _NUMBER["."]))  # such as 1,250 or 1.250
-        if not len(unclear):
-            return NumberStyle(given or ".", unit) if unit else None
-        example = unclear[mask_of(pc.match_substring(unclear, ",")).argmax()].as_py()
+            return given or ","
+        doubtful = marked.filter(matches(marked, _NUMBER["."]))  # such as 1,250 or 1.250
+        if not len(doubtful):
+            return None
+        if self.decimal:
+            return self.decimal
+        example = doubtful[mask_of(pc.match_substring(doubtful, ",")).argmax()].as_py()
         mark = "," if "," in example else "."
-        # Programs write 1.25 beside 950, or 1.250 beside 950.000, but not 1.250 beside 950.
-        oddities = (len(marked) < len(texts)) + pc.any(pc.ends_with(unclear, "0")).as_py()
-        if given or (self.decimal and (self.decimal == "," or mark == "," or oddities < 2)):
-            return NumberStyle(given or self.decimal or ".", unit)
-        # Where fields are not separated by commas, one oddity is doubt enough.
-        if mark == "." and oddities < (2 if self.sep in (",", None) else 1):
-            return NumberStyle(".", unit)
+        # Programs write 1.250 beside 950.000, and our writers end no decimals with a zero.
+        is_padded = self.sep in (",", None) and len(marked) + texts.null_count == len(texts)
+        is_ours = self.stored and not pc.any(pc.ends_with(doubtful, "0")).as_py()
+        if mark == "." and (is_padded or is_ours):
+            return "."
         raise ValueError(
             f"the {mark!r} in {example!r} may mark decimals or thousands; "
             f"give decimal={mark!r} or thousands={mark!r}"
@@ -128,7 +128,8 @@ class Spelling:
         dates = dates.filter(matches(dates, DATE_LIKE))
         if not len(dates) or matches(dates[:1], f"{DATE}(?:.[0-9]{{2}}:[^MmpP]*)?").all():
             return None
-        example, dayfirst = dates[0].as_py(), self.options.dayfirst
+        example = dates[0].as_py()
+        dayfirst = self.options.dayfirst
         barred = {None: (), True: ("%m",), False: ("%d/", "%d.", "%d-%m")}[dayfirst]
         formats = [f for f in _DATE_FORMATS if not f.startswith(barred) and _fits(example, f)]
         readings = {format: _parse_dates(dates, format) for format in formats}
@@ -154,24 +155,14 @@ def _marks_shown(texts: pa.Array) -> dict[str, str]:
     return {mark: texts[rows.argmax()].as_py() for mark, rows in needing.items() if rows.any()}
 
 
-def _split_unit(texts: pa.Array) -> tuple[pa.Array, str]:
-    """The texts without currency and percent signs, and the first such sign."""
-    units = pc.extract_regex(texts[:: max(len(texts) // 1000, 1)], _UNIT).drop_null()
-    if not len(units):
-        return texts, ""
-    return pc.replace_substring_regex(texts, _UNIT, ""), units[0]["unit"].as_py()
+def unit_of(texts: pa.Array) -> str:
+    """The first currency or percent sign in a sample of the texts."""
+    units = pc.extract_regex(texts[:: len(texts) // 1000 + 1], _UNIT).drop_null()
+    return units[0]["unit"].as_py() if len(units) else ""
 
 
-def looks_like_number(texts: pa.Array) -> np.ndarray:
-    """Which texts are numbers in any display format, read by `read_styled_numbers` or not."""
-    bare = pc.utf8_trim(_split_unit(texts)[0], "()")
-    wide = r"－?\p{Nd}+(?:[.．]\p{Nd}+)?"
-    return matches(bare, rf"(?:{'|'.join(_NUMBER.values())})-?|{_INFINITY}|{wide}")
-
-
-def read_styled_numbers(texts: pa.Array, style: NumberStyle | None) -> np.ndarray:
+def read_styled_numbers(texts: pa.Array, decimal: str, unit: str) -> np.ndarray:
     """Floats, with NaN for null. A currency sign is dropped, and 20% is 0.2."""
-    decimal, unit = style or NumberStyle(".")
     if not unit and (decimal == "." or not pc.any(pc.match_substring(texts, ".")).as_py()):
         with contextlib.suppress(pa.ArrowInvalid):
             plain = texts if decimal == "." else pc.replace_substring(texts, ",", ".")
@@ -205,19 +196,18 @@ def _parse_dates(texts: pa.Array, format: str) -> pa.Array:
     return pa.array(times.as_unit("s"))
 
 
-def read_dates(texts: pa.Array, format: str | None) -> pa.Array:
-    """Times in the coarsest unit that holds them; in UTC if they have a zone."""
-    if format is not None:
+def read_dates(texts: pa.Array, format: str | None, types: Sequence[pa.DataType]) -> pa.Array:
+    """Times in the first of the types that holds them."""
+    if format is not None and types[0].tz is None:
         times = _parse_dates(texts, format)
         wrong = texts.filter(mask_of(times.is_null())).drop_null()
         if not len(wrong):
-            return times
+            return times.cast(types[0])
     else:
-        for zone in None, "UTC":
-            for unit in "s", "us", "ns":
-                with contextlib.suppress(pa.ArrowInvalid):
-                    texts.drop_null()[:20].cast(pa.timestamp(unit, zone))  # failing is slow
-                    return texts.cast(pa.timestamp(unit, zone))
+        for type in types:
+            with contextlib.suppress(pa.ArrowInvalid):
+                texts.drop_null()[:20].cast(type)  # a cast is slow to fail
+                return texts.cast(type)
         wrong = texts.filter(~matches(texts, f"{DATE}(?:[ T][-+0-9:.Z]+)?")).drop_null()
     shown = f"{wrong[0].as_py()!r} is not a date like the others" if len(wrong) else None
     raise ValueError(
@@ -226,24 +216,13 @@ def read_dates(texts: pa.Array, format: str | None) -> pa.Array:
     )
 
 
-def exact_integers(texts: pa.Array) -> pa.Array:
-    """Integers, or a ValueError if one would be written otherwise, as `007` and `0x1A` would."""
-    numbers = texts.cast(pa.int64())
-    if texts.null_count == len(texts):
-        return numbers
-    _, offsets, data = texts.buffers()
-    starts = np.frombuffer(offsets, "i4" if texts.type == pa.string() else "i8")
-    first = np.frombuffer(data, np.uint8).take(starts[texts.offset :][: len(texts)], mode="clip")
-    unusual = np.flatnonzero(first < ord("1"))  # they start with a zero or a sign
-    if numbers.take(unusual).cast(texts.type) != texts.take(unusual):
-        raise ValueError("as numbers, the labels would lose characters")
-    return numbers
+def escaped(texts: pa.Array) -> pa.Array:
+    return pc.if_else(matches(texts, _FRAGILE), joined("'", texts), texts)
 
 
-def exact_floats(texts: pa.Array, decimal: str | None, whole_ending: str) -> pa.Array:
-    """Floats, likewise. Whole ones must all end as given, so that `2` and `2.0` stay apart."""
-    numbers = pc.replace_substring(texts, decimal or ".", ".").cast(pa.float64())
-    written = pc.replace_substring_regex(as_texts(numbers), r"^-?[0-9]+$", rf"\0{whole_ending}")
-    if pc.replace_substring(written, ".", decimal or ".") != as_texts(texts):
-        raise ValueError("as numbers, the labels would lose characters")
-    return numbers
+def unescaped(texts: pa.Array) -> pa.Array:
+    """The inverse of `escaped`. Other texts are trimmed."""
+    trimmed = pc.utf8_trim_whitespace(texts)
+    if not pc.any(pc.starts_with(texts, "'")).as_py():
+        return trimmed
+    return pc.if_else(matches(texts, "'" + _FRAGILE), pc.utf8_slice_codeunits(texts, 1), trimmed)

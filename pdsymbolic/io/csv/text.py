@@ -4,30 +4,36 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
+from pdsymbolic.arrays import SymbolicDtype
 from pdsymbolic.arrays.convert import infer_frame
 from pdsymbolic.arrays.notation import guess_kind
-from pdsymbolic.arrays.notation.scalars import as_texts, matches
+from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, cleaned, matches
 from pdsymbolic.io.binned.vocabulary import TOTAL
+from pdsymbolic.io.csv.columns import ColumnReader, Reading
 from pdsymbolic.io.csv.counts import count_columns, find_counts, with_counts
-from pdsymbolic.io.csv.delimited import Sheet, Source, read_sheet, write_sheet
+from pdsymbolic.io.csv.delimited import DelimitedFile, Sheet, Source, read_sheet, write_sheet
 from pdsymbolic.io.csv.fields import (
     Heading,
     chosen_types,
     frame_of,
     has_labels,
+    has_notes,
+    is_stored_text,
     read_fields,
-    unnoted_type,
-    warn_of_numbers,
     write_fields,
 )
 from pdsymbolic.io.csv.options import CsvOptions
+from pdsymbolic.io.notices import warn_caller
 from pdsymbolic.runtime.errors import about_column, require_columns
 
 IndexColumns = int | str | Sequence[int | str] | None
+_TEXT_DTYPES = ("str", "object")
 
 
 def read_csv(
@@ -45,7 +51,8 @@ def read_csv(
 ) -> pd.DataFrame:
     """Read a delimited file whose cells are in the textbook notation.
 
-    Titles above the header and blank rows are passed over.
+    Titles above the header and blank rows are passed over. Plain columns are read as by
+    `to_symbolic`.
 
     Parameters
     ----------
@@ -62,14 +69,15 @@ def read_csv(
     decimal : {".", ","}, optional
         Needed only where the numbers leave it open, as `1,250` does.
     thousands : {",", ".", " ", "'"}, optional
-        Likewise. With it, a column such as `$1,250.00` is read as numbers too.
+        Likewise. With it, `$1,250.00` is a number also in a table of cells.
     encoding : str, default "utf-8"
     skiprows : int, default 0
         Lines to pass over, for a title that looks like a header.
     na_values : str or list of str, optional
-        Further texts that stand for a missing value, such as `".."`.
+        Further texts that stand for a missing value, such as `".."`. If it is given, the text
+        `NA` is a label unless it is listed.
     dayfirst : bool, optional
-        Whether `01/02/2024` is in February. With it, columns of dates are read as times.
+        Whether `01/02/2024` is in February. With it, dates are times also in a table of cells.
 
     Returns
     -------
@@ -83,27 +91,32 @@ def read_csv(
     north  [23.7, 44.8]  {gas, oil}
     """
     options = CsvOptions(sep, decimal, thousands, encoding, skiprows, na_values, dayfirst)
-    sheet = _without_sums(read_sheet(source, options))
+    sheet = without_sums(read_sheet(DelimitedFile(source, options)))
     headings = headings_of(sheet, index_col)
     chosen = chosen_types(kinds, [heading.name for heading in headings])
-    return read_table(sheet, [h._replace(type=chosen.get(h.name, h.type)) for h in headings])
+    headings = [h._replace(type=chosen.get(h.name, h.type)) for h in headings]
+    keys = [heading.name for heading in headings if heading.labels and index_col is not None]
+    return read_table(sheet, headings, keys)
 
 
-def _without_sums(sheet: Sheet) -> Sheet:
+def without_sums(sheet: Sheet) -> Sheet:
     """A spreadsheet's closing row of sums is blank under cells, where `to_csv` would write NA."""
     last = [column[-1].as_py().strip() for column in sheet.columns if len(column)]
-    if not TOTAL.fullmatch(next(filter(None, last), "").lower().rstrip(":")):
+    label = next(filter(None, last), "")
+    if not TOTAL.fullmatch(label.lower().rstrip(":")):
         return sheet
     under_cells = [text for text, c in zip(last, sheet.columns, strict=True) if guess_kind(c)]
-    if not under_cells or any(under_cells):
-        return sheet
-    return sheet._replace(columns=[column[:-1] for column in sheet.columns])
+    if under_cells and not any(under_cells):
+        return sheet._replace(columns=[column[:-1] for column in sheet.columns])
+    if not under_cells and not has_notes(sheet.header):
+        warn_caller(f"the last row, {label!r}, may add up the others; if so, drop it with [:-1]")
+    return sheet
 
 
 def headings_of(sheet: Sheet, index_col: IndexColumns) -> list[Heading]:
     """A heading for every column, with those of the row labels marked."""
     header = [""] * (len(sheet.columns) - len(sheet.header)) + sheet.header
-    lone = (len(sheet.header), len(header), sheet.sep, index_col) == (1, 2, ",", None)
+    lone = (len(sheet.header), len(header), sheet.spelling.sep, index_col) == (1, 2, ",", None)
     if lone and all(matches(column, "-?[0-9]+").all() for column in sheet.columns):
         raise ValueError(
             "the commas may mark decimals or set off row labels; give sep=';' or index_col=0"
@@ -129,25 +142,36 @@ def headings_of(sheet: Sheet, index_col: IndexColumns) -> list[Heading]:
     ]
 
 
-def read_table(sheet: Sheet, headings: list[Heading], labels: Collection[str] = ()) -> pd.DataFrame:
-    """A frame from the columns of a sheet, whose columns of counts go into the cells.
-
-    `labels` are further columns to read as row labels are.
-    """
-    types = [
-        heading.type
-        or unnoted_type(fields, sheet.spelling, heading.labels or heading.name in labels)
-        for heading, fields in zip(headings, sheet.columns, strict=True)
-    ]
-    is_ours = any(Heading.read(text)[1:] != (False, None) for text in sheet.header)  # by its notes
-    for heading, fields, type in zip(headings, sheet.columns, types, strict=True):
-        if type == "str" and not (is_ours or heading.type or heading.labels):
-            warn_of_numbers(heading.name, fields)
+def read_table(
+    sheet: Sheet,
+    headings: list[Heading],
+    keys: Collection[object] = (),
+    uses: Mapping[Any, str | None] | None = None,
+    has_cells: bool = False,
+) -> pd.DataFrame:
+    """A frame from the columns of a sheet, whose columns of counts go into the cells."""
+    types = []
+    for heading, fields in zip(headings, sheet.columns, strict=True):
+        kind = None if heading.type else guess_kind(fields)
+        types.append(SymbolicDtype(kind).name if kind else heading.type or "")
+    noted = has_notes(sheet.header)
+    stored = noted or has_cells or any(type.startswith("symbolic[") for type in types)
+    spelling = replace(sheet.spelling, stored=stored, noted=noted)
     counts = find_counts(headings, types)
+    is_asked = spelling.options.thousands or spelling.options.dayfirst is not None
+    # Only version 1, which had no counts, noted some types but not text that looks like numbers.
+    is_version_1 = not counts and any(Heading.read(text).type for text in sheet.header)
 
     def read(k: int, rows: pd.Index | None) -> Any:
-        with about_column(headings[k].name):
-            values = read_fields(sheet.columns[k], types[k], sheet.spelling, rows)
+        name = headings[k].name
+        use = "labels" if headings[k].labels else (uses or {}).get(name)
+        reader = ColumnReader(name, spelling, use, name in keys)
+        fields = sheet.columns[k]
+        stays_text = stored and not (types[k] or is_asked) and is_stored_text(fields)
+        if stays_text and not is_version_1:
+            _warn_of_numbers(fields, reader)
+        with about_column(name):
+            values = read_fields(fields, "str" if stays_text else types[k] or None, reader, rows)
             if k not in counts:
                 return values
             return with_counts(values, {part: read(at, rows) for part, at in counts[k].items()})
@@ -167,6 +191,18 @@ def read_table(sheet: Sheet, headings: list[Heading], labels: Collection[str] = 
     return frame_of(names, [read(k, index) for k in places], index)
 
 
+def _warn_of_numbers(fields: pa.Array, reader: ColumnReader) -> None:
+    """For a column that stays text, as it must in case `to_csv` wrote it so without a note."""
+    known = cleaned(fields).drop_null()
+    odd = known.filter(~matches(known, NUMBER))
+    if len(odd) and reader.classify(fields, Reading()).kind == "numbers":
+        warn_caller(
+            f"column {reader.name!r} is left as text because of {odd[0].as_py()!r}; to read "
+            "numbers, give thousands= or na_values=, or to keep the text, give "
+            f"kinds={{{reader.name!r}: 'text'}}"
+        )
+
+
 def write_csv(
     frame: pd.DataFrame, path: str | os.PathLike[str], sep: str, index: bool | None, counts: bool
 ) -> None:
@@ -176,10 +212,17 @@ def write_csv(
     frame = infer_frame(frame)
     labelled = has_labels(frame) if index is None else index or not frame.shape[1]
     levels = [frame.index.get_level_values(k) for k in range(frame.index.nlevels * labelled)]
-    header, columns = [], []
+    header = []
+    columns = []
     for k, values in enumerate([*levels, *(column for _, column in frame.items())]):
         with about_column(values.name):
-            heading, fields = write_fields(values, labels=k < len(levels))
+            heading, fields = write_fields(values, labels=k < len(levels), sep=sep)
+        if fields.null_count and heading.type is None and str(values.dtype) in _TEXT_DTYPES:
+            # Without a note, NA might be a label. A blank cannot, but a blank row is passed over.
+            if all(str(dtype) in _TEXT_DTYPES for dtype in frame.dtypes):
+                heading = heading._replace(type="str")
+            else:
+                fields = fields.fill_null("")
         evident = heading == Heading(None, True) and len(levels) == 1 and not frame.empty
         header.append("" if evident else str(heading))
         columns.append(fields)

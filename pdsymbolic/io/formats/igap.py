@@ -12,10 +12,11 @@ from pandas.api.types import infer_dtype
 from pdsymbolic.arrays.notation.bad_rows import build_without_misprints
 from pdsymbolic.arrays.notation.parsing import parse_cells
 from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, cleaned, joined, matches, mostly
-from pdsymbolic.io.csv.delimited import Sheet, Source, read_sheet
+from pdsymbolic.io.csv.delimited import DelimitedFile, Sheet, Source, read_sheet
 from pdsymbolic.io.csv.fields import Heading
 from pdsymbolic.io.csv.options import CsvOptions
-from pdsymbolic.io.csv.text import IndexColumns, headings_of, read_table
+from pdsymbolic.io.csv.spelling import NUMBER_LIKE
+from pdsymbolic.io.csv.text import IndexColumns, headings_of, read_table, without_sums
 from pdsymbolic.runtime.errors import about_column, listed, require_columns
 
 _BOUND = NUMBER.replace(",", "")
@@ -28,8 +29,11 @@ def from_igap(
     *,
     index_col: IndexColumns = None,
     sep: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
     encoding: str = "utf-8",
     skiprows: int = 0,
+    na_values: str | Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Turn cells such as `155.0,157.5` into intervals.
 
@@ -39,7 +43,7 @@ def from_igap(
         A frame with text columns, or a delimited file.
     columns : list, optional
         The columns to convert. By default, those in which most cells are two numbers.
-    index_col, sep, encoding, skiprows
+    index_col, sep, decimal, thousands, encoding, skiprows, na_values
         For a file, as in `read_csv`.
 
     Returns
@@ -55,8 +59,10 @@ def from_igap(
     """
     columns = [columns] if isinstance(columns, str) else columns
     if not isinstance(data, pd.DataFrame):
-        sheet = read_sheet(data, CsvOptions(sep=sep, encoding=encoding, skiprows=skiprows))
-        data = read_table(sheet, _pairs_as_text(sheet, headings_of(sheet, index_col), columns))
+        options = CsvOptions(sep, decimal, thousands, encoding, skiprows, na_values)
+        sheet = without_sums(read_sheet(DelimitedFile(data, options)))
+        headings = _pairs_as_text(sheet, headings_of(sheet, index_col), columns)
+        data = read_table(sheet, headings, has_cells=True)
     require_columns(() if columns is None else columns, data.columns, "columns")
     result, found = data.copy(), False
     for place, (name, values) in enumerate(data.items()):
@@ -77,8 +83,8 @@ def _pairs_as_text(
     fields = {h.name: cleaned(c).drop_null() for h, c in zip(headings, sheet.columns, strict=True)}
     if wanted is None:
         wanted = [name for name, texts in fields.items() if has_pairs(texts)]
-        unsure = [name for name in wanted if matches(fields[name], NUMBER).all()]
-        if sheet.sep != "," and 0 < len(unsure) < len(wanted):
+        unsure = [name for name in wanted if matches(fields[name], NUMBER_LIKE).all()]
+        if sheet.spelling.sep != "," and 0 < len(unsure) < len(wanted):
             raise ValueError(
                 f"the commas in {listed(unsure)} may mark decimals; "
                 "name the columns of pairs with columns="

@@ -39,18 +39,19 @@ from pdsymbolic.arrays.notation.scalars import (
     write_bound,
     write_bounds,
 )
-from pdsymbolic.io.csv.delimited import Source, read_sheet, write_sheet
+from pdsymbolic.io.csv.columns import ColumnReader
+from pdsymbolic.io.csv.delimited import DelimitedFile, Source, read_sheet, write_sheet
 from pdsymbolic.io.csv.fields import (
     Heading,
-    escaped,
     frame_of,
     has_labels,
+    has_notes,
     read_fields,
     read_names,
     write_fields,
 )
 from pdsymbolic.io.csv.options import CsvOptions
-from pdsymbolic.io.csv.spelling import Spelling, read_styled_numbers
+from pdsymbolic.io.csv.spelling import Spelling, escaped, read_styled_numbers, unit_of
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column
 
@@ -91,8 +92,8 @@ def read_rsda(
     AA  [-24, 14.5]  {JFK}
     """
     options = CsvOptions(sep, decimal, thousands, encoding, skiprows, na_values)
-    header, columns, _, spelling = read_sheet(source, options)
-    spelling = replace(spelling, sep=None)
+    header, columns, spelling = read_sheet(DelimitedFile(source, options))
+    spelling = replace(spelling, sep=None, stored=True, noted=has_notes(header))
     marked = [place for place, text in enumerate(header) if re.fullmatch(_MARKER, text)]
     if not marked or marked[0] > 1:
         raise ValueError(
@@ -104,7 +105,10 @@ def read_rsda(
     index = pd.RangeIndex(len(columns[0]))
     if marked[0] or len(header) < len(columns):
         heading = Heading.read(header[0]) if marked[0] else Heading(None)
-        labels = read_fields(columns[0], heading.type or "str", Spelling(CsvOptions()))
+        reader = ColumnReader(
+            heading.name, replace(spelling, options=CsvOptions(na_values=na_values), sample=list)
+        )
+        labels = read_fields(columns[0], heading.type or "str", reader)
         index = pd.Index(labels, dtype=labels.dtype, name=heading.name)
         header, columns = header[marked[0] :], columns[1:]
     if len(header) != len(columns):
@@ -176,7 +180,8 @@ def _read_block(
     rows: pd.Index,
 ) -> Any:
     if marker == "$C":
-        return read_fields(fields[0], heading.type or "float64", spelling, rows)
+        reader = ColumnReader(heading.name, spelling, "values")
+        return read_fields(fields[0], heading.type or "float64", reader, rows)
     names = [name or "" for name in read_names(labels)]
     dtype = pandas_dtype(heading.type or "object")
     typed = isinstance(dtype, SymbolicDtype) and not dtype.has_default_element
@@ -192,10 +197,11 @@ def _read_block(
     ):
         return _listed_sets(texts, len(rows), width)
 
-    style = spelling.number_style(texts)
+    decimal = spelling.decimal_of(texts) or "."
+    unit = unit_of(texts)
 
     def build(part: slice) -> Any:
-        numbers = read_styled_numbers(texts[part.start * width : part.stop * width], style)
+        numbers = read_styled_numbers(texts[part.start * width : part.stop * width], decimal, unit)
         return _cells(marker, names, numbers.reshape(part.stop - part.start, width))
 
     array = build_or_name_row(
@@ -248,7 +254,7 @@ def write_rsda(frame: pd.DataFrame, path: str | os.PathLike[str], sep: str, deci
             header.append(str(heading))
         elif heading.name is not None or not len(frame):
             header.append(str(heading._replace(labels=heading.name is None)))
-        columns.append(labels)
+        columns.append(labels.fill_null(""))  # NA might be a label
     for name, values in infer_frame(frame).items():
         with about_column(name):
             names, constants, numbers = _write_block(values)

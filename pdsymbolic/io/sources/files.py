@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import glob
 import os
 import re
@@ -13,14 +12,16 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, matches
-from pdsymbolic.io.csv.spelling import exact_floats, exact_integers
+from pdsymbolic.arrays.notation.scalars import as_texts
+from pdsymbolic.io.csv.columns import typed_labels
+from pdsymbolic.io.csv.options import CsvOptions
+from pdsymbolic.io.csv.spelling import Spelling
 
 _PACKED = r"(?:\.(?:gz|gzip|bz2|zst|zstd|lz4|snappy|brotli|xz|zip))?"
 _PARQUET = re.compile(rf"(?i).*\.(?:parquet|parq|pq){_PACKED}")
 _CSV = re.compile(rf"(?i).*\.[ct]sv{_PACKED}")
 _LEFTOVER = re.compile(r"(?i).*(?:\.(?:parquet|parq|pq)\W.*|\.(?:bak|old|orig|tmp|temp)|~)")
-_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+_NULL_FOLDERS = ("", "__HIVE_DEFAULT_PARTITION__", "NULL")  # the last is DuckDB's
 
 
 class File(NamedTuple):
@@ -52,7 +53,7 @@ def find_files(given: Sequence[str | os.PathLike[str]]) -> list[File]:
         for parts in (path.parts[depth:-1] for path in paths)
     ]
     columns = {
-        name: _typed([None if (v := f.get(name)) in (_NULL_FOLDER, "") else v for f in folders])
+        name: _typed([folder.get(name) for folder in folders])
         for name in dict.fromkeys(name for folder in folders for name in folder)
     }
     return [
@@ -72,18 +73,9 @@ def _refuse_packed_copies(found: Sequence[Path]) -> None:
 
 
 def _typed(values: list[str | None]) -> pa.Array:
-    """As keys in a CSV file: text, unless another type would be written back the same."""
-    texts = as_texts(values)
-    with contextlib.suppress(ValueError):
-        return exact_integers(texts)
-    for ending in "", ".0":
-        with contextlib.suppress(ValueError):
-            if matches(texts.drop_null(), NUMBER).all():
-                return exact_floats(texts, ".", ending)
-    with contextlib.suppress(ValueError):
-        if set(values) <= {"true", "false", None} or set(values) <= {"True", "False", None}:
-            return texts.cast(pa.bool_())
-    return texts.cast(pa.string())
+    """As keys in a CSV file: text, unless flags or numbers would lose no character."""
+    texts = as_texts([None if value in _NULL_FOLDERS else value for value in values])
+    return typed_labels(texts, (pa.int64(), pa.float64(), pa.bool_()), Spelling(CsvOptions()))
 
 
 def _local_path(entry: str | os.PathLike[str]) -> Path:
