@@ -10,20 +10,12 @@ import pandas as pd
 from pandas.api.indexers import BaseIndexer
 
 from pdsymbolic.accessor.base import FrameMethods, SeriesMethods
-from pdsymbolic.aggregate.plain_columns import mean_weights, rules_of
+from pdsymbolic.aggregate.plain_columns import PlainRules
 from pdsymbolic.table import Columns
 from pdsymbolic.time.changes import change_points
 from pdsymbolic.time.clock import Season
 from pdsymbolic.time.forecast import Forecaster
 from pdsymbolic.time.windows import Data, Duration, Ewm, Rolling, as_frame, shaped_like
-
-
-def _plain_rule(
-    frame: pd.DataFrame, name: Hashable, weights: np.ndarray | None
-) -> tuple[str | None, np.ndarray | None]:
-    """Windows pool a plain column as `sym.pool` does."""
-    rule = rules_of(frame, None).get(name)
-    return rule, mean_weights(frame, name, weights, insist=False) if rule == "mean" else None
 
 
 class Histories(Generic[Data]):
@@ -85,7 +77,7 @@ class Histories(Generic[Data]):
             closed,
             step,
             columns,
-            plain_rule=_plain_rule,
+            plain_rules=PlainRules,
         )
 
     def expanding(
@@ -109,7 +101,7 @@ class Histories(Generic[Data]):
         IntervalValue(3.0, 12.0)
         """
         return Rolling(
-            self._history, None, min_periods or 0, on=on, columns=columns, plain_rule=_plain_rule
+            self._history, None, min_periods or 0, on=on, columns=columns, plain_rules=PlainRules
         )
 
     def ewm(

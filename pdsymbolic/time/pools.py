@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pdsymbolic.arrays import HistogramArray, IntervalArray, interval_array
-from pdsymbolic.arrays.tally import Tally
+from pdsymbolic.arrays.tally import Tally, combined
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.time.sums import Bounds
@@ -19,27 +19,26 @@ _MOST_PADDING = 16
 
 def pool_windows(cells: Any, bounds: Bounds, least: int, weights: np.ndarray | None) -> Any:
     """Windows with fewer than `least` cells give a missing one."""
-    present, tally = ~cells.isna(), None
+    present = ~cells.isna()
+    tally = None
     if cells.tally is not None:
-        weights, own = cells.tally.pool(~present, np.arange(len(cells)), len(cells), weights)
-        tally = _added(own, present, bounds, least)
+        weights, by_row = cells.tally.pool(~present, np.arange(len(cells)), len(cells), weights)
+        tally = _added(by_row, present, bounds, least)
     weights = np.where(present, 1.0 if weights is None else weights, 0.0)
     kept = (bounds.flagged(present) >= least) & (bounds.flagged(weights > 0) > 0)
-    return mix_windows(cells, bounds, weights, kept).with_tally(tally)
+    return mix_windows(cells, bounds, weights, kept).with_tally(tally).with_recipe(cells.recipe)
 
 
-def _added(own: Tally, present: np.ndarray, bounds: Bounds, least: int) -> Tally:
-    if (unknown := present & np.isnan(own.weight)).any():
-        mixed = (bounds.flagged(unknown) > 0) & (bounds.flagged(present & (own.weight > 0)) > 0)
+def _added(tally: Tally, present: np.ndarray, bounds: Bounds, least: int) -> Tally:
+    if (unknown := present & np.isnan(tally.weight)).any():
+        mixed = (bounds.flagged(unknown) > 0) & (bounds.flagged(present & (tally.weight > 0)) > 0)
         if mixed.any():
             raise ValueError(
                 "a window holds cells with counts and cells that have none; give those their "
                 "counts with sym.with_counts(), or pass weights="
             )
     short = bounds.stops - bounds.starts < least
-    distinct = {id(vector): vector for vector in own}
-    sums = {key: np.where(short, np.nan, bounds.sums(vector)) for key, vector in distinct.items()}
-    return Tally(*(sums[id(vector)] for vector in own))
+    return combined(lambda vector: np.where(short, np.nan, bounds.sums(vector)), tally)
 
 
 def mix_windows(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
@@ -70,9 +69,16 @@ def _histograms(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarra
     if grid is None:
         return _mixed_in_blocks(cells, bounds, weights, kept)
     masses = Bounds(*(side[kept] for side in bounds)).sums(cells.masses_on(grid), weights)
-    bins, grids = HistogramArray.on_grid(grid, masses).bins, np.full(len(kept), -1, np.int32)
+    bins = HistogramArray.on_grid(grid, masses).bins
+    grids = np.full(len(kept), -1, np.int32)
     grids[kept] = bins.grid  # `take` would make room for the missing cells by copying every mass
-    return HistogramArray(bins._replace(offsets=bins.offsets[ragged.offsets_of(kept)], grid=grids))
+    pools = HistogramArray(bins._replace(offsets=bins.offsets[ragged.offsets_of(kept)], grid=grids))
+    if not cells.has_ranges:
+        return pools
+    # A window has a range only if all its cells have one.
+    reaches = np.nan_to_num(cells.ranges().T * [-1, 1], nan=np.inf)
+    reaches = bounds.maxima(np.where(weights[:, None] > 0, reaches, -np.inf))
+    return pools.with_ranges(*np.where(np.isfinite(reaches), reaches * [-1, 1], np.nan).T)
 
 
 def _mixed_in_blocks(blocks: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
@@ -121,6 +127,6 @@ def _sparse_sums(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarr
     require_memory(64 * offsets[-1], what, "shorten the window, or merge rare categories")
     owners = ragged.row_of(offsets)
     windows, keys = np.arange(offsets[-1]) + (first - offsets[:-1])[owners], codes * len(cells)
-    own = Bounds(*(np.searchsorted(keys + rows, keys[owners] + side[windows]) for side in bounds))
-    sums = own.sums(entries.data, weights[rows]) * kept[windows]
+    spans = Bounds(*(np.searchsorted(keys + rows, keys[owners] + side[windows]) for side in bounds))
+    sums = spans.sums(entries.data, weights[rows]) * kept[windows]
     return csr_array((sums, (windows, codes[owners])), (len(kept), len(cells.categories)))

@@ -71,15 +71,16 @@ def _slide(
                 parts[0, k] = parts[after, k] = -np.inf if highest else 0.0
         for step in range(stop - start if afresh else stop - reached):
             row = split - 1 - step if afresh else reached + step
-            own, weight = values[row], weights[row]
+            new = values[row]
+            weight = weights[row]
             if afresh:
                 known, target = parts[step], parts[step + 1]
                 for k in range(width):
-                    target[k] = max(known[k], own[k]) if highest else known[k] + weight * own[k]
+                    target[k] = max(known[k], new[k]) if highest else known[k] + weight * new[k]
             else:
                 target = parts[after]
                 for k in range(width):
-                    target[k] = max(target[k], own[k]) if highest else target[k] + weight * own[k]
+                    target[k] = max(target[k], new[k]) if highest else target[k] + weight * new[k]
         reached, left, right, result = stop, parts[split - start], parts[after], out[window]
         for k in range(width):
             result[k] = max(left[k], right[k]) if highest else left[k] + right[k]
@@ -115,7 +116,8 @@ def _decay(decay: Decay, offsets: np.ndarray, weights: np.ndarray, values: np.nd
                 share = new * weights[row] / total
                 old, total = (old, total) if decay.adjust else (1.0, total / (old + new))
             if begun:
-                own, before = values[row], values[row - 1]
-                for k in range(len(own)):
-                    own[k] = before[k] + share * (own[k] - before[k])
+                mean = values[row]
+                before = values[row - 1]
+                for k in range(len(mean)):
+                    mean[k] = before[k] + share * (mean[k] - before[k])
             begun |= present

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from datetime import timedelta
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -24,10 +24,6 @@ from pdsymbolic.time.vectors import category_cells, holds_categories, vectors_of
 
 Data = TypeVar("Data", pd.DataFrame, pd.Series)
 Duration: TypeAlias = "str | timedelta | np.timedelta64 | pd.offsets.BaseOffset"
-
-#: From a frame, a plain column's name and the rows' weights: "sum", "mean" or None, and for a mean
-#: what each row weighs.
-PlainRule: TypeAlias = Callable[[pd.DataFrame, Hashable, Any], tuple[str | None, Any]]
 
 _ROWS_PER_TASK = 2_048
 
@@ -153,9 +149,10 @@ class Rolling(_Windows[Data]):
         step: int | None = None,
         columns: Columns = None,
         *,
-        plain_rule: PlainRule,
+        plain_rules: Callable[..., Any],
     ) -> None:
-        clock, self._plain_rule = Clock.read(as_frame(data), on), plain_rule
+        clock = Clock.read(as_frame(data), on)
+        self._plain_rules = plain_rules  # `aggregate.plain_columns.PlainRules`
         size: Any = max(len(data), min_periods or 0) if window is None else window
         by_rows = is_number(size) or isinstance(size, BaseIndexer)
         if not by_rows:
@@ -173,18 +170,26 @@ class Rolling(_Windows[Data]):
             self._rows = np.flatnonzero(places % max(step, 1) == 0)
             self._bounds = Bounds(*(side[self._rows] for side in self._bounds))
 
-    def pool(self, weights: Weights = None, *, n_jobs: int | None = None) -> Data:
+    def pool(
+        self,
+        weights: Weights = None,
+        *,
+        plain: Mapping[Any, str] | None = None,
+        n_jobs: int | None = None,
+    ) -> Data:
         """The cells of each window together, as if its records had been aggregated.
 
         Histograms and modal cells mix, intervals give their hull, sets their union, and counts
-        add up. So do the plain sizes, counts, sums and means that `to_symbolic` made. Other plain
-        numbers give their range, and labels their shares.
+        add up. The plain columns that `to_symbolic` made give the same statistic of the window.
+        Other plain numbers give their range, and labels their shares.
 
         Parameters
         ----------
         weights : label, array-like or Series, optional
             The weight of each row's whole group, or the column that holds it. By default a cell
             weighs what its records weigh, or 1 if no cell has counts.
+        plain : dict, optional
+            Rules for plain columns, as in `sym.pool`.
         n_jobs : int, optional
             Threads to use; by default, all cores.
 
@@ -200,28 +205,42 @@ class Rolling(_Windows[Data]):
         [nan, IntervalValue(0.0, 10.0)]
         """
 
+        rules = self._plain_rules(as_frame(self._data), plain)
+
         def work(column: Column, given: np.ndarray | None) -> Any:
-            if column.plain:
-                return self._pool_plain(column, given)
-            return pool_windows(column.cells, self._bounds, self._least, given)
+            if column.plain and rules.rule(column.name):
+                return self._pool_plain(column, given, rules)
+            cells = (
+                category_cells(column)
+                if column.plain and holds_categories(column)
+                else column.cells
+            )
+            return pool_windows(cells, self._bounds, self._least, given)
 
         return self._each_column(work, weights, n_jobs)
 
-    def _pool_plain(self, column: Column, given: np.ndarray | None) -> Any:
-        bounds, order = self._bounds, self._clock.timeline.order
-        if holds_categories(column):
-            return pool_windows(category_cells(column), bounds, self._least, given)
-        unsorted = None if given is None else given[np.argsort(order)]
-        rule, weights = self._plain_rule(as_frame(self._data), column.name, unsorted)
+    def _pool_plain(self, column: Column, given: np.ndarray | None, rules: Any) -> Any:
+        bounds = self._bounds
+        order = self._clock.timeline.order
+        rule = rules.rule(column.name)
+        if rule in ("sum", "mean") and holds_categories(column):
+            raise TypeError(f"its values have no {rule}; use 'first' or 'last'")
         if rule == "mean":
+            weights = rules.mean_weights(
+                column.name, None if given is None else given[order.argsort()]
+            )
             return self._barycenters(column, np.nan_to_num(weights[order]))
-        if rule != "sum":
-            return pool_windows(column.cells, bounds, self._least, given)
-        sums = bounds.sums(
-            np.nan_to_num(column.cells.numbers()[0]), None if given is None else given > 0
-        )
-        sums[bounds.flagged(column.present) < self._least] = np.nan
-        return from_numbers(sums, column.cells.dtype.element).array
+        counted = column.present if given is None else column.present & (given > 0)
+        enough = bounds.flagged(column.present) >= self._least
+        if rule == "sum":
+            sums = bounds.sums(np.nan_to_num(column.cells.numbers()[0]), counted)
+            return from_numbers(np.where(enough, sums, np.nan), column.cells.dtype.element).array
+        # The other rules pick one row: the one that comes last when sorted.
+        values = as_frame(self._data)[column.name].array.take(order)
+        rows = values.argsort() if rule in ("min", "max") else np.arange(len(order))
+        rows = rows[::-1] if rule in ("min", "first") else rows
+        places = bounds.maxima(np.where(counted, rows.argsort(), -1)).clip(-1).astype(np.int64)
+        return values.take(np.where(enough & (places >= 0), rows[places], -1), allow_fill=True)
 
     def _barycenters(self, column: Column, given: np.ndarray | None) -> Any:
         bounds, weights = self._bounds, column.present * (1.0 if given is None else given)
@@ -261,14 +280,15 @@ def _bounds(clock: Clock, window: Any, by_rows: bool, options: dict[str, Any]) -
             raise ValueError("the indexer's windows move backwards; give bounds that never fall")
         return bounds
     if by_rows:
-        own = _pandas_bounds(pd.RangeIndex(lengths.max()), window, options)
+        found = _pandas_bounds(pd.RangeIndex(lengths.max()), window, options)
         places, ends = np.arange(len(firsts)) - firsts, lengths[clock.series]
-        return Bounds(*(firsts + np.minimum(side[places], ends) for side in own))
+        return Bounds(*(firsts + np.minimum(side[places], ends) for side in found))
     places, times = timeline.times.factorize(sort=True)
-    keys, own = clock.series * len(times), _pandas_bounds(times, window, options)
+    keys = clock.series * len(times)
+    found = _pandas_bounds(times, window, options)
     if len(times) * len(timeline) == len(places):  # every series has every time
-        return Bounds(*(firsts + side[places] for side in own))
-    return Bounds(*(np.searchsorted(keys + places, keys + side[places]) for side in own))
+        return Bounds(*(firsts + side[places] for side in found))
+    return Bounds(*(np.searchsorted(keys + places, keys + side[places]) for side in found))
 
 
 class Ewm(_Windows[Data]):
@@ -323,9 +343,9 @@ class Ewm(_Windows[Data]):
         kept = (so_far.flagged(column.present) >= self._least) & (so_far.flagged(weights > 0) > 0)
 
         def average(vectors: np.ndarray, rows: slice) -> np.ndarray:
-            own = offsets[(offsets >= rows.start) & (offsets <= rows.stop)] - rows.start
+            inside = offsets[(offsets >= rows.start) & (offsets <= rows.stop)] - rows.start
             decay = self._decay._replace(factors=self._decay.factors[rows])
-            return decay.means(own, vectors, weights[rows])
+            return decay.means(inside, vectors, weights[rows])
 
         return self._averaged(column, kept, average)
 

@@ -186,7 +186,7 @@ def test_other_bins_alone_are_no_change(moved):
     later = records["step"] >= 30
     records["x"] += moved * later
     parts = [
-        pds.to_symbolic(part, {"x": pds.Histogram(bins=edges)}, by="step")
+        pds.to_symbolic(part, {"x": pds.as_histogram(bins=edges)}, by="step")
         for part, edges in [(records[~later], [0, 15, 30, 60]), (records[later], [5, 25, 35, 55])]
     ]
     assert pd.concat(parts).sym.change_points()["at"].tolist() == [30] * bool(moved)

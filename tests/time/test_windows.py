@@ -254,3 +254,35 @@ def test_a_decay_beside_a_timed_halflife_is_as_in_pandas():
     assert_allclose(values.sym.ewm(**options).mean(), values.ewm(**options).mean())
     with pytest.raises(ValueError, match="leave them out"):
         values.sym.ewm(**options, adjust=False)
+
+
+def test_a_window_keeps_the_range_of_its_records():
+    rng = np.random.default_rng(0)
+    days = np.arange(12).repeat(40)
+    records = pd.DataFrame({"day": days, "x": np.where(days < 4, 866, rng.lognormal(6, 1, 480))})
+    pools = pds.to_symbolic(records, by="day")["x"].sym.rolling(3).pool()
+    by_day = records.groupby("day")["x"]
+    assert_allclose(pools.sym.lower, by_day.min().rolling(3).min())
+    assert_allclose(pools.sym.upper, by_day.max().rolling(3).max())
+    assert pools.sym.median()[3] == 866
+
+
+@pytest.mark.parametrize("rule", ["sum", "mean", "min", "max", "first", "last"])
+def test_plain_columns_pool_by_a_given_rule(rule):
+    values = pd.Series([3.0, np.nan, 1, 7, np.nan, np.nan, np.nan, 2], name="x")
+    found = values.iloc[::-1].sym.rolling(3, 1).pool(plain={"x": rule}).sort_index()
+    wanted = [
+        values[max(row - 2, 0) : row + 1].groupby(lambda _: 0).agg(rule)[0] for row in range(8)
+    ]
+    wanted[6] = np.nan
+    assert_allclose(found, wanted)
+
+
+def test_means_and_sizes_pool_after_concat():
+    specs = {"x": "histogram", "avg": ("x", "mean")}
+    days = [
+        pds.to_symbolic(pd.DataFrame({"day": day, "x": values}), specs, by="day", size="n")
+        for day, values in enumerate([[10.0] * 20 + [np.nan] * 5, [20.0] * 10])
+    ]
+    last = pd.concat(days).sym.rolling(2).pool().iloc[-1]
+    assert (last["avg"], last["n"]) == (pytest.approx(40 / 3), 35)
