@@ -60,6 +60,9 @@ class Matrix:
         values = read_only(self._values)
         return gather(values, len(self), np.asarray(rows), np.asarray(columns))
 
+    def _label_order(self) -> np.ndarray:
+        return self.index.to_flat_index().map(str).argsort(kind="stable")
+
     def _store(self) -> Matrix:
         """The same values, as the lower layers take them."""
         return Matrix(**vars(self))
@@ -77,7 +80,3 @@ def by_measure(measures: Mapping[Hashable, str]) -> list[str]:
     for name, measure in measures.items():
         columns.setdefault(measure, []).append(name)
     return [f"{measure}: {listed(names, 12)}" for measure, names in columns.items()]
-
-
-def left_out_note(left_out: Mapping[Hashable, str]) -> str:
-    return "\n".join(f"Left out {name!r}: {why}." for name, why in left_out.items())

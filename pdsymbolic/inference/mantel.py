@@ -11,7 +11,7 @@ import pandas as pd
 from pdsymbolic.dissimilarity import Matrix
 from pdsymbolic.dissimilarity.condensed import to_square
 from pdsymbolic.dissimilarity.engine import row_start
-from pdsymbolic.inference.permutations import Permutations, p_values
+from pdsymbolic.inference.permutations import Permutations, outwards, p_values
 from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.errors import choose, listed
 from pdsymbolic.runtime.kernels import kernel
@@ -75,9 +75,12 @@ def mantel(
     alternative, rows = choose("alternative", alternative, _TAILS), len(first) + len(second)
     first, second = _matched(first, second)
     size = len(first)
-    orders = Permutations(permutations, np.zeros(size, np.int64), random_state)
     square = to_square(read_only(_standardized(second, method)), size)
     values, bands = _standardized(first, method), spans(size, 1 + _PAIRS_PER_CALL // size)
+    sums = np.einsum("ij,ij->i", square, square)
+    order = outwards(sums, first._label_order())
+    rng = np.random.default_rng(random_state)
+    orders = Permutations(permutations, order, np.zeros(size, np.int64), rng)
 
     def correlations(some: list[np.ndarray]) -> np.ndarray:
         return np.array([sum(_product(*band, values, square, o) for band in bands) for o in some])

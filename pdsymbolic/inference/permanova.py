@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.dissimilarity import Matrix, Model
-from pdsymbolic.dissimilarity.matrix import by_measure, left_out_note
-from pdsymbolic.dissimilarity.terms import Term
+from pdsymbolic.dissimilarity.matrix import by_measure
 from pdsymbolic.inference import sizes
 from pdsymbolic.inference.compare import adjust
 from pdsymbolic.inference.grouping import Groups, read_groups
-from pdsymbolic.inference.permutations import Permutations, p_values
+from pdsymbolic.inference.permutations import Permutations, outwards, p_values
 from pdsymbolic.inference.squares import PairSquares, PointSquares
 from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.frames import reject_blank_rows
 from pdsymbolic.runtime.panels import Panel
+from pdsymbolic.stats.noise import reliabilities
+from pdsymbolic.stats.samples import content_order
 from pdsymbolic.table import Weights
 from pdsymbolic.table.moments import ratio
+from pdsymbolic.table.roles import left_out_note
 from pdsymbolic.table.table import column_names
 from pdsymbolic.table.weights import read_weights
 
 _LEVEL = 0.05
-_UNEVEN = "The groups' rows differ in their numbers of records"
+#: Bands of equal noise serve if they leave the labels this share of their freedom to move.
+_LEAST_FREEDOM = 0.3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +52,8 @@ class GroupTest(Panel):
     spread_statistic, spread_p_value : float
         The test of equal spread (PERMDISP). Unequal spread can by itself make `p_value` small.
     permutations : int
+    left_out : dict
+        The columns that were not compared, each with the reason.
 
     Examples
     --------
@@ -66,6 +71,7 @@ class GroupTest(Panel):
     spread_statistic: float
     spread_p_value: float
     permutations: int
+    left_out: dict[Hashable, str]
     _measures: list[str]
     _notes: list[str]
 
@@ -87,7 +93,8 @@ class GroupTest(Panel):
                 + "."
             )
         table = self.by_column if len(self.by_column) else self.by_group
-        return "\n".join(lines), table, "\n".join(filter(None, [spread, *self._notes]))
+        notes = [spread, *self._notes, left_out_note(self.left_out)]
+        return "\n".join(lines), table, "\n".join(filter(None, notes))
 
 
 @dataclass(frozen=True)
@@ -113,7 +120,8 @@ class _Design:
             blocks, _, more = read_groups(strata, data.index, frame, "strata=")
             used = [*used, *more]
         given = read_weights(weights, data.index, frame)
-        given, known = np.ones(len(codes)) if given is None else given, (codes >= 0) & (blocks >= 0)
+        given = np.ones(len(codes)) if given is None else given
+        known = (codes >= 0) & (blocks >= 0)
         rows = np.flatnonzero(known & (given > 0))
         labels, kept = pd.factorize(codes[rows], sort=True)
         if not 1 < len(kept) < len(rows):
@@ -121,7 +129,7 @@ class _Design:
                 f"the {len(rows):,} rows that count fall in {len(kept):,} group(s); a test takes "
                 "two groups or more, and a group with several rows"
             )
-        blocks = pd.factorize(blocks[rows])[0]
+        blocks = pd.factorize(blocks[rows], sort=True)[0]
         if len(pd.unique(blocks * len(kept) + labels)) == blocks.max() + 1:
             raise ValueError(
                 "each stratum holds one group only, so no labels can be exchanged; drop strata=, "
@@ -131,26 +139,31 @@ class _Design:
         note = f"Left out {unknown:,} row(s) of unknown group or stratum." * bool(unknown)
         return cls(rows, labels, groups[kept], blocks, given[rows] / given[rows].max(), used, note)
 
+    def sorted(self, rows: np.ndarray) -> np.ndarray:
+        """The rows by group, stratum and weight, and otherwise in the given order."""
+        return rows[np.lexsort([self.weights[rows], self.strata[rows], self.labels[rows]])]
+
     def between(self, squares: PointSquares | PairSquares, orders: Permutations) -> np.ndarray:
         """The sums of squares between groups: as they are, and then under each permutation."""
-        labels, k = self.labels.astype(np.int32), len(self.groups)
-        return orders.apply(lambda some: squares.between(np.array([labels[o] for o in some]), k))
+        labels = self.labels.astype(np.int32)
+        return orders.apply(lambda some: squares.between(labels[np.array(some)], len(self.groups)))
 
-    def pseudo_f(self, r2: Any, present: Any = slice(None)) -> float:
+    def pseudo_f(self, r2: float, present: Any = slice(None)) -> float:
         """Infinite if nothing varies within groups, and NaN if there is nothing to compare."""
-        size, k = len(self.labels[present]), len(pd.unique(self.labels[present]))
+        size = len(self.labels[present])
+        k = len(pd.unique(self.labels[present]))
         if not 1 < k < size:
             return np.nan
         return float(r2 / (1 - r2) * (size - k) / (k - 1)) if r2 < 1 - 1e-14 else np.inf
 
 
-@dataclass(frozen=True)
-class _Found:
+class _Found(NamedTuple):
     """For all columns together, and then for each; `distances` are those to the groups' centres."""
 
     r2: np.ndarray
     p_values: np.ndarray
     distances: np.ndarray
+    orders: Permutations
 
 
 def permanova_of_matrix(
@@ -164,9 +177,8 @@ def permanova_of_matrix(
     """See `DissimilarityMatrix.test`."""
     design = _Design.read(matrix, groups, strata, weights)
     matrix = matrix if len(design.rows) == len(matrix) else matrix._take(design.rows)
-    orders = Permutations(permutations, design.strata, random_state)
-    found = _from_pairs(matrix.condensed(), design, orders)
-    return _result(found, design, orders, {}, by_measure(matrix.measures), [])
+    found = _permuted(matrix, design, permutations, np.random.default_rng(random_state))
+    return _result(matrix, design, found, "")
 
 
 def permanova(
@@ -182,115 +194,113 @@ def permanova(
     **options: Any,
 ) -> GroupTest:
     """See `DataFrame.sym.test`."""
-    design, rng = _Design.read(frame, by, strata, weights), np.random.default_rng(random_state)
+    design = _Design.read(frame, by, strata, weights)
     names = column_names(frame, columns, weights, design.columns)
     if isinstance(measure, Mapping):
         measure = {**dict.fromkeys(names, "smooth_hellinger"), **measure}
     frame = frame if len(design.rows) == len(frame) else frame.take(design.rows)
-    # Named columns are all compared; of the rest, those of ids are left out.
     frame = frame if columns is not None else frame[names]
     model = Model.fit(frame, measure, columns=None if columns is None else names, **options)
-    reject_blank_rows(model.table.present, model.index)
-    blocks, thin, note = _matched(model, design, rng) if match_sizes else (design.strata, None, "")
-    orders = Permutations(permutations, blocks, rng)
-    if thin is None:
-        found = _from_model(model, design, orders)
-    else:
-        found = _from_model(model, design, Permutations(1, blocks, 0))
-        found = replace(found, p_values=_from_model(thin, design, orders).p_values)
-    present = {term.column.name: term.column.present for term in model.terms}
-    notes = [note, left_out_note(model.left_out)]
-    return _result(found, design, orders, present, by_measure(model.measures), notes)
+    if not model.is_default:
+        reject_blank_rows(model.table.present, model.index)
+    rng = np.random.default_rng(random_state)
+    fair, design, note = _matched(model, design, rng) if match_sizes else (model, design, "")
+    found = _permuted(fair, design, permutations, rng)
+    if fair is not model:
+        found = found._replace(r2=_permuted(model, design, 1, rng).r2)
+    return _result(model, design, found, note)
 
 
-def _matched(
-    model: Model, design: _Design, rng: np.random.Generator
-) -> tuple[np.ndarray, Model | None, str]:
-    """The strata and, if need be, the thinned rows that make the test fair; and a note on them."""
-    if (bands := sizes.size_bands(model.table, design.labels)) is None:
-        return design.strata, None, ""
-    finer = pd.factorize(design.strata * (bands.max() + 1) + bands)[0]
-    note = f"{_UNEVEN}, so labels were exchanged only between rows that are about as noisy."
-    if sizes.leaves_room(design.labels, design.strata, finer):
-        return finer, None, note
-    if (table := sizes.thinned(model.table, design.labels, rng)) is None:
-        note += (
-            " Few are, and intervals and sets grow with their records: use histograms and shares, "
-            "or match_sizes=False."
-        )
-        return finer, None, note
-    note = f"{_UNEVEN}, so the p-values are those of cells resampled to the smaller numbers."
-    return design.strata, model.on(table), note
+def _matched(model: Model, design: _Design, rng: np.random.Generator) -> tuple[Model, _Design, str]:
+    """The rows and the strata that make the test fair to rows of few records, and a note."""
+    bands = sizes.noise_bands(-np.log(reliabilities(model.table)))
+    if not bands.any():
+        return model, design, ""
+    strata = pd.factorize(design.strata * (bands.max() + 1) + bands)[0]
+    banded = replace(design, strata=strata)
+    note = "Labels were exchanged only between rows whose counts make them about as noisy."
+    freedom = sizes.freedom(design.labels, design.strata)
+    if sizes.freedom(design.labels, strata) >= _LEAST_FREEDOM * freedom:
+        return model, banded, note
+    rows = design.sorted(_content_order(model))
+    table = sizes.thinned(model.table.take(rows), design.labels[rows], rng)
+    if table is None:
+        remedy = "test a frame of histograms and shares, or pass match_sizes=False"
+        return model, banded, f"{note} Few are, so the test has little power: {remedy}."
+    note = "The p-values and spreads are those of cells resampled to the smallest group's counts."
+    return model.on(table.take(rows.argsort())), design, note
 
 
-def _judged(between: np.ndarray, totals: np.ndarray, distances: np.ndarray) -> _Found:
-    return _Found(np.minimum(ratio(between[0], totals), 1), p_values(between, totals), distances)
+def _content_order(source: Model | Matrix) -> np.ndarray:
+    if isinstance(source, Matrix):
+        return source._label_order()
+    return content_order([column.cells for column in source.columns])
 
 
-def _from_pairs(values: np.ndarray, design: _Design, orders: Permutations) -> _Found:
-    squares = PairSquares(read_only(values), np.ones(len(design.rows), bool), design.weights)
-    distances = squares.to_centres(design.labels, len(design.groups))
-    return _judged(design.between(squares, orders), squares.totals, distances)
-
-
-def _from_model(model: Model, design: _Design, orders: Permutations) -> _Found:
-    if (coordinates := model.coordinates()) is not None:
+def _squares(source: Model | Matrix, weights: np.ndarray) -> Iterator[PointSquares | PairSquares]:
+    """Those of all columns together, and then of each; one matrix at a time."""
+    if isinstance(source, Model) and (coordinates := source.coordinates()) is not None:
         points = coordinates.matrix("leave that column out, or test a sample of the rows")
-        squares = PointSquares(points, coordinates.offsets, model.table.present, design.weights)
-        del points
-        between, totals = design.between(squares, orders), squares.totals
-        return _judged(
-            np.column_stack([between.sum(axis=1), between]),
-            np.append(totals.sum(), totals),
-            squares.to_centres(design.labels, len(design.groups)),
-        )
-    whole = _from_pairs(model.condensed(), design, orders)
-
-    def alone(term: Term) -> _Found:
-        present = term.column.present
-        values = replace(model, terms=[term]).take(present).condensed()
-        squares = PairSquares(read_only(values), present, design.weights)
-        return _judged(design.between(squares, orders), squares.totals, whole.distances)
-
-    parts = [whole, *(map(alone, model.terms) if len(model.terms) > 1 else [whole])]
-    r2, p = np.hstack([(part.r2, part.p_values) for part in parts])
-    return _Found(r2, p, whole.distances)
+        yield PointSquares(points, coordinates.offsets, source.table.present, weights)
+        return
+    yield PairSquares(read_only(source.condensed()), np.ones(len(source), bool), weights)
+    if isinstance(source, Model) and len(source.terms) > 1:
+        for term in source.terms:
+            present = term.column.present
+            values = replace(source, terms=[term]).take(present).condensed()
+            yield PairSquares(read_only(values), present, weights)
 
 
-def _spread(
-    distances: np.ndarray, design: _Design, orders: Permutations
-) -> tuple[np.ndarray, float, float]:
+def _permuted(
+    source: Model | Matrix, design: _Design, count: int, rng: np.random.Generator
+) -> _Found:
+    r2 = []
+    found = []
+    for squares in _squares(source, design.weights):
+        if not found:
+            distances = squares.to_centres(design.labels, len(design.groups))
+            rows = outwards(distances, design.sorted(_content_order(source)))
+            orders = Permutations(count, rows, design.strata, rng)
+        between = design.between(squares, orders)
+        r2.append(np.minimum(ratio(between[0], squares.totals), 1))
+        found.append(p_values(between, squares.totals))
+    return _Found(np.hstack(r2), np.hstack(found), distances, orders)
+
+
+def _spread(found: _Found, design: _Design) -> tuple[np.ndarray, float, float]:
     """Each group's mean distance, the F of their ANOVA, and its p-value by permuting residuals."""
-    labels, weights = design.labels, design.weights
+    labels, weights, distances = design.labels, design.weights, found.distances
     masses = np.bincount(labels, weights)
     means = np.bincount(labels, weights * distances) / masses
     between = masses @ (means - masses @ means / masses.sum()) ** 2
     residuals = (distances - means[labels])[:, None]
     squares = PointSquares(residuals, np.arange(2), np.ones(residuals.shape, bool), weights)
-    (within,), rounding = squares.totals, 1e-14 * (weights @ distances**2)
+    within, rounding = squares.totals[0], 1e-14 * (weights @ distances**2)
     if between <= rounding or np.bincount(labels).max() < 3:  # two rows are always equally far
         return means, 0.0, 1.0
-    shares = ratio(design.between(squares, orders)[:, 0], within * (within > rounding))
+    shares = ratio(design.between(squares, found.orders)[:, 0], within * (within > rounding))
     shares[0] = between / (between + within)
     return means, design.pseudo_f(shares[0]), float(p_values(shares, 1.0))
 
 
-def _result(
-    found: _Found,
-    design: _Design,
-    orders: Permutations,
-    present: dict[Any, np.ndarray],
-    measures: list[str],
-    notes: list[str],
-) -> GroupTest:
-    r2, p = found.r2[1:], found.p_values[1:]
-    statistics = np.array(list(map(design.pseudo_f, r2, present.values())))
-    by_column = pd.DataFrame(
-        {"statistic": statistics, "r2": r2, "p_value": p, "p_adjusted": adjust(p)},
-        pd.Index(list(present), name="column", tupleize_cols=False),
+def _result(source: Model | Matrix, design: _Design, found: _Found, note: str) -> GroupTest:
+    columns = [term.column for term in getattr(source, "terms", [])]
+    places = np.arange(len(found.r2) - len(columns), len(found.r2))
+    names = pd.Index([column.name for column in columns], name="column", tupleize_cols=False)
+    by_column = pd.DataFrame({"r2": found.r2[places], "p_value": found.p_values[places]}, names)
+    statistics = map(design.pseudo_f, found.r2[places], (column.present for column in columns))
+    by_column.insert(0, "statistic", np.fromiter(statistics, float))
+    by_column["p_adjusted"] = adjust(found.p_values[places])
+    spreads, *spread_test = _spread(found, design)
+    return GroupTest(
+        design.pseudo_f(found.r2[0]),
+        float(found.r2[0]),
+        float(found.p_values[0]),
+        by_column,
+        pd.DataFrame({"size": np.bincount(design.labels), "spread": spreads}, design.groups),
+        *spread_test,
+        found.orders.count,
+        dict(getattr(source, "left_out", {})),
+        by_measure(source.measures),
+        [note, design.note],
     )
-    spreads, f, p_spread = _spread(found.distances, design, orders)
-    by_group = pd.DataFrame({"size": np.bincount(design.labels), "spread": spreads}, design.groups)
-    overall = design.pseudo_f(found.r2[0]), float(found.r2[0]), float(found.p_values[0])
-    notes = [*notes, design.note]
-    return GroupTest(*overall, by_column, by_group, f, p_spread, orders.count, measures, notes)

@@ -15,23 +15,29 @@ _TIE = 1e-11
 
 
 class Permutations:
-    """The same `count` orders of some rows on every use, each row staying in its stratum."""
+    """The same `count` orders of some rows on every use, each row staying in its stratum.
+
+    `rows` lists the rows by what they hold, so that a shuffled table gets the same exchanges.
+    """
 
     def __init__(
-        self, count: int, strata: np.ndarray, random_state: int | np.random.Generator | None
+        self, count: int, rows: np.ndarray, strata: np.ndarray, rng: np.random.Generator
     ) -> None:
         self.count = check_count("permutations", count)
-        self._seed = int(np.random.default_rng(random_state).integers(1 << 62))
-        self._grouped = np.argsort(strata, kind="stable")
+        self._seed = int(rng.integers(1 << 62))
+        self._rows = rows
         self._strata = strata.astype(np.min_scalar_type(strata.max()))  # small ones sort quickly
+        self._places = self._by_stratum(rows)
+
+    def _by_stratum(self, rows: np.ndarray) -> np.ndarray:
+        return rows[np.argsort(self._strata[rows], kind="stable")] if self._strata.any() else rows
 
     def _order(self, number: int) -> np.ndarray:
         """Number 0 leaves the rows as they are."""
-        if not number:
-            return np.arange(len(self._strata))
-        order = np.random.default_rng([self._seed, number]).permutation(len(self._strata))
-        if self._strata[self._grouped[-1]]:
-            order[self._grouped] = order[np.argsort(self._strata[order], kind="stable")]
+        order = np.arange(len(self._rows))
+        if number:
+            shuffled = np.random.default_rng([self._seed, number]).permutation(self._rows)
+            order[self._places] = self._by_stratum(shuffled)
         return order
 
     def apply(self, statistics: Callable[[list[np.ndarray]], np.ndarray]) -> np.ndarray:
@@ -43,6 +49,12 @@ class Permutations:
         return np.concatenate(
             run_tasks(work, spans(self.count + 1, LANES), None, None, "permuting")
         )
+
+
+def outwards(distances: np.ndarray, ties: np.ndarray) -> np.ndarray:
+    """The rows by their distance from the centre; those equally far in the order of `ties`."""
+    keys = (distances / (distances.max() or 1)).round(9)
+    return ties[np.argsort(keys[ties], kind="stable")]
 
 
 def p_values(statistics: np.ndarray, greatest: np.ndarray | float) -> np.ndarray:

@@ -19,7 +19,8 @@ _VALUES_IN_CACHE = 1 << 14
 class PointSquares:
     """Rows as points, in which column `j` has the coordinates `offsets[j]:offsets[j + 1]`.
 
-    Each column counts the rows that have it. `points` is taken over, and `totals` is by column.
+    Each column counts the rows that have it. `points` is taken over, and Results are for all
+    columns together, and then for each.
     """
 
     def __init__(
@@ -28,14 +29,15 @@ class PointSquares:
         self._points, self._offsets = np.ascontiguousarray(points), offsets
         self._masses = np.ascontiguousarray(present * weights[:, None])
         self._parts = list(map(slice, offsets[:-1], offsets[1:]))
-        self.totals = np.zeros(len(self._parts))
+        totals = np.zeros(len(self._parts))
         for j, part in enumerate(self._parts):
             block, masses = self._points[:, part], self._masses[:, j]
             if masses.any():
                 block[0] = block[0] if masses[0] else block[masses.argmax()]  # the first origin
                 centre(block, masses)
-                self.totals[j] = np.einsum("ij,ij", block, block)
+                totals[j] = np.einsum("ij,ij", block, block)
             block *= np.sqrt(masses)[:, None]
+        self.totals = np.append(totals.sum(), totals)
 
     def _sums(self, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """For each line of `labels` and each group: the weighted coordinates, and the masses."""
@@ -54,7 +56,7 @@ class PointSquares:
             for j, part in enumerate(self._parts):
                 squares = np.einsum("lgc,lgc->lg", sums[:, :, part], sums[:, :, part])
                 out[lines, j] = ratio(squares, masses[:, :, j]).sum(axis=1)
-        return out
+        return np.column_stack([out.sum(axis=1), out])
 
     def to_centres(self, labels: np.ndarray, k: int) -> np.ndarray:
         """Each row's distance to its group's centre, scaled up for the columns that it lacks."""
@@ -65,7 +67,7 @@ class PointSquares:
             own = self._masses[rows := slice(*span)][:, owners]
             gaps = ratio(self._points[rows], own) - centres[labels[rows]] * (own > 0)
             squares[rows] = np.einsum("ij,ij->i", gaps, gaps)
-        usual = ratio(self.totals, self._masses.sum(axis=0))
+        usual = ratio(self.totals[1:], self._masses.sum(axis=0))
         return np.sqrt(squares * ratio(usual.sum(), (self._masses > 0) @ usual))
 
 

@@ -67,7 +67,7 @@ def test_p_value_nears_the_exact_one_with_its_ties():
 
 def test_strata_hold_their_rows_and_remove_their_effect():
     strata = np.arange(120) % 2
-    orders = Permutations(40, strata, 0).apply(np.array)
+    orders = Permutations(40, np.arange(120), strata, np.random.default_rng(0)).apply(np.array)
     assert (strata[orders] == strata).all()
     assert (np.sort(orders) == np.arange(120)).all()
     frame = (noise(120) + 3 * strata[:, None]).assign(
