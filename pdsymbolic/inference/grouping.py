@@ -69,5 +69,11 @@ def _factorized(keys: list[Any], option: str) -> tuple[np.ndarray, pd.Index]:
     known = np.logical_and.reduce([key.notna().to_numpy() for key in series])
     labels = pd.MultiIndex.from_arrays(series) if len(series) > 1 else pd.Index(series[0])
     codes = np.full(len(known), -1)
-    codes[known], groups = labels[known].factorize(sort=labels.dtype != object)
+    try:
+        codes[known], groups = labels[known].factorize(sort=True)
+    except TypeError:  # mixed types have no order but that of their text
+        found, groups = labels[known].factorize()
+        order = groups.to_flat_index().map(str).argsort()
+        codes[known] = order.argsort()[found]
+        groups = groups[order]
     return codes, groups.set_names(labels.names)
