@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from datetime import date, timedelta
 
+import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, Resampler, SeriesGroupBy
 
+from pdsymbolic.aggregate.cutoffs import Cutoffs
 from pdsymbolic.aggregate.drivers.dispatch import aggregate_records
 from pdsymbolic.aggregate.drivers.grouped import aggregate_groupby
 from pdsymbolic.aggregate.plan import Request, Specs
@@ -19,6 +22,9 @@ def to_symbolic(
     specs: Specs | None = None,
     *,
     by: Hashable | list[Hashable] | None = None,
+    on: Hashable | None = None,
+    at: pd.DataFrame | date | np.datetime64 | str | None = None,
+    window: timedelta | pd.DateOffset | str | None = None,
     weights: Hashable | None = None,
     sampling_unit: Hashable | None = None,
     size: Hashable | None = None,
@@ -47,10 +53,18 @@ def to_symbolic(
     specs : dict, optional
         `{column: spec}` or `{output: (column, spec)}`. A spec is `as_histogram(...)`,
         `as_interval(...)`, or one of "histogram", "interval", "modal", "set", "mean", "sum",
-        "count" and "missing_share". By default every column but the keys and weights is used:
+        "min", "max", "count" and "missing_share"; or for times, "recency", "tenure", "gaps",
+        "hour", "weekday" and "month". By default every column that no option names is used:
         numbers become histograms, labels modal, times intervals, and symbolic columns are pooled.
     by : label or list of labels, optional
         The columns to group by, if `data` is not grouped.
+    on : label, optional
+        The column of the records' times, for `at`.
+    at : time or DataFrame, optional
+        Summarise only the records before a cut-off: one time for every key, or a frame with the
+        `by` and `on` columns. Each of its lines gives a row, in order and indexed by those columns.
+    window : str, Timedelta or DateOffset, optional
+        How far back from each cut-off to go, such as "90D". By default, all the way.
     weights : label, optional
         A column of survey weights. A zero weight drops the record.
     sampling_unit : label, optional
@@ -86,7 +100,8 @@ def to_symbolic(
     a     [30, 50] n=2  {own: 50%, rent: 50%} n=2
     b     [20, 20] n=1           {rent: 100%} n=1
     """
-    request = Request(specs, weights, size, like, min_count, sampling_unit)
+    cutoffs = Cutoffs.read(on, at, window)
+    request = Request(specs, weights, size, like, min_count, sampling_unit, cutoffs)
     options = {"sep": sep, "decimal": decimal, "thousands": thousands, "encoding": encoding}
     given = {**options, "skiprows": skiprows, "dayfirst": dayfirst, "na_values": na_values}
     reading = {name: value for name, value in given.items() if value is not None}

@@ -6,13 +6,16 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate import states
+from pdsymbolic.aggregate.cutoffs import Cutoffs
+from pdsymbolic.aggregate.event_times import Derived, has_gaps
 from pdsymbolic.aggregate.like import Sourced, specs_like
 from pdsymbolic.aggregate.recipes import size_column
-from pdsymbolic.aggregate.records import Content
-from pdsymbolic.aggregate.specs import NAMED, OwnQuantiles, SharedBins, Spec
+from pdsymbolic.aggregate.records import Content, Records
+from pdsymbolic.aggregate.specs import DERIVED_KINDS, NAMED, OwnQuantiles, SharedBins, Spec
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.runtime.errors import about_column, check_count, choose, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
@@ -20,13 +23,14 @@ from pdsymbolic.table.plain import meaning_of
 
 Specs = str | Spec | Mapping[Any, str | Spec | tuple[Hashable, str | Spec] | None]
 
-_OF_VALUES = {"histogram", "interval", "mean", "sum"}
+_OF_DATES = ("recency", "tenure", *DERIVED_KINDS)
+_OF_VALUES = {"histogram", "interval", "mean", "sum", "min", "max", *_OF_DATES}
 _DEFAULTS = {"number": "histogram", "time": "interval", **{kind: kind for kind in ARRAY_TYPES}}
 
 
 @dataclass(frozen=True)
 class Output:
-    """A column of the result."""
+    """A column of the result. Its `source` is a column of the records, or one `Derived` from it."""
 
     name: Hashable
     source: Hashable
@@ -38,6 +42,11 @@ class Output:
     def pools(self) -> bool:
         """Whether its source holds symbolic cells."""
         return self.content.meaning in ARRAY_TYPES
+
+    @property
+    def needs_whole_groups(self) -> bool:
+        """Whether all the records of a group must come in one batch."""
+        return has_gaps([self.source]) or (isinstance(self.spec, OwnQuantiles) and not self.pools)
 
     @property
     def pending_bins(self) -> SharedBins | None:
@@ -66,9 +75,14 @@ class Plan:
         return any(output.pending_bins for output in self.outputs)
 
     @property
+    def sources(self) -> list[Hashable]:
+        """What the outputs read, in their order, and then the columns that options name."""
+        options = [name for name in (self.weights, self.sampling_unit) if name is not None]
+        return [*(output.source for output in self.outputs), *options]
+
+    @property
     def whole_group_outputs(self) -> list[Hashable]:
-        """The outputs that need all the records of a group in one batch."""
-        return [o.name for o in self.outputs if isinstance(o.spec, OwnQuantiles) and not o.pools]
+        return [output.name for output in self.outputs if output.needs_whole_groups]
 
     @property
     def needs_whole_groups(self) -> bool:
@@ -85,6 +99,7 @@ class Request:
     like: pd.DataFrame | None = None
     min_count: int = 0
     sampling_unit: Hashable | None = None
+    cutoffs: Cutoffs | None = None
 
     def __post_init__(self) -> None:
         if not pd.api.types.is_hashable(self.weights):
@@ -103,6 +118,7 @@ class Request:
         """Refuse an option that names a column which is not there."""
         require_columns({self.weights} - {None}, columns, "weights=")
         require_columns({self.sampling_unit} - {None}, columns, "sampling_unit=")
+        require_columns([self.cutoffs.on] if self.cutoffs else [], columns, "on=")
 
     def _given(self, offered: Sequence[Hashable]) -> Sourced:
         """The source and spec of each output that `specs` asks for; None for a default spec."""
@@ -110,7 +126,7 @@ class Request:
         if specs is None and self.like is not None:
             return {}
         if not isinstance(specs, Mapping):
-            options = self.weights, self.sampling_unit
+            options = self.weights, self.sampling_unit, self.cutoffs and self.cutoffs.on
             specs = {name: specs for name in offered if name not in options}
         return {name: _source_and_spec(name, given) for name, given in specs.items()}
 
@@ -129,6 +145,8 @@ class Request:
         }
         if self.sampling_unit is not None:
             uses.setdefault(self.sampling_unit, "labels")
+        if self.cutoffs:
+            uses[self.cutoffs.on] = "values"
         return uses if self.weights is None else {**uses, self.weights: "values"}
 
     def plan(self, sample: pd.DataFrame, offered: Sequence[Hashable]) -> Plan:
@@ -167,7 +185,7 @@ def _source_and_spec(name: Hashable, given: Any) -> tuple[Hashable, Spec | None]
         return source, spec
     with about_column(source):
         if callable(spec):
-            raise TypeError(f"a spec is one of {listed(NAMED, 8)} or a call like as_histogram()")
+            raise TypeError(f"a spec is one of {listed(NAMED, 20)} or a call like as_histogram()")
         return source, NAMED[choose("spec", spec, NAMED)]
 
 
@@ -177,19 +195,22 @@ def _output(name: Hashable, source: Hashable, given: Spec | None, column: pd.Ser
     if spec.kind not in (allowed := (*_allowed(content), "count", "missing_share")):
         raise TypeError(
             f"{spec.kind!r} does not apply to {column.dtype} values; "
-            f"use {listed(allowed, 8)}, or convert the column"
+            f"use {listed(allowed, 20)}, or convert the column"
         )
+    if spec.kind in DERIVED_KINDS:
+        source = Derived(source, spec.kind)
+        content = Content.of(source.values(column.iloc[:0], Records.unweighted(np.empty(0), 0)))
     return Output(name, source, spec, content, given is None)
 
 
 def _allowed(content: Content) -> tuple[str, ...]:
     if content.meaning == "time":
-        sums = ("sum",) if content.element.startswith("timedelta") else ()
-        return ("interval", "modal", "set", "mean", *sums)
+        further = ("sum",) if content.element.startswith("timedelta") else _OF_DATES
+        return ("interval", "modal", "set", "mean", "min", "max", *further)
     if content.meaning in ("interval", "histogram"):
         numeric = content.element == "float64"
         return ("interval", "histogram", "mean", "sum") if numeric else ("interval",)
     numbered = getattr(content.dtype, "categories", pd.Index([])).dtype.kind in "iuf"
     if content.meaning in ("number", "flag", "nothing") or numbered:
-        return (*ARRAY_TYPES, "mean", "sum")
+        return (*ARRAY_TYPES, "mean", "sum", "min", "max")
     return ("modal", "set")

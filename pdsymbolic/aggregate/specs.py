@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import methodcaller
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from pandas.api.types import is_integer
 
 from pdsymbolic.aggregate import states
 from pdsymbolic.aggregate.automatic import automatic_edges
+from pdsymbolic.aggregate.event_times import CALENDAR
 from pdsymbolic.aggregate.records import Content
 from pdsymbolic.aggregate.states.quantiles import AUTOMATIC_LEVELS, quantiles_of_cells
 from pdsymbolic.aggregate.survey import Buckets
@@ -96,6 +97,25 @@ class Range(Spec):
         return states.Extremes(content.element)
 
 
+class End(Spec):
+    def new_state(self, content: Content) -> states.State:
+        return states.Extreme(self.kind, content.element)
+
+
+@dataclass(frozen=True)
+class Elapsed(Spec):
+    #: The cut-off of each group, if there are any.
+    until: Any = field(default=None, compare=False)
+
+    def new_state(self, content: Content) -> states.State:
+        return states.DaysSince(self.kind, content.element, self.until)
+
+
+class CalendarPart(Spec):
+    def new_state(self, content: Content) -> states.State:
+        return states.CategoryCounts("modal", content)
+
+
 class Categories(Spec):
     def new_state(self, content: Content) -> states.State:
         return states.CategoryCounts(self.kind, content)
@@ -114,10 +134,21 @@ class Count(Total):
         return states.Presence(self.kind)
 
 
-_PLAIN = (Total("mean"), Total("sum"), Count("count"), Count("missing_share"))
+_PLAIN = (
+    Total("mean"),
+    Total("sum"),
+    Count("count"),
+    Count("missing_share"),
+    End("min"),
+    End("max"),
+    Elapsed("recency"),
+    Elapsed("tenure"),
+)
+_DERIVED = (SharedBins("gaps"), *map(CalendarPart, CALENDAR))
 _SYMBOLIC = (SharedBins("histogram"), Range("interval"), Categories("modal"), Categories("set"))
 PLAIN_KINDS = {spec.kind for spec in _PLAIN}
-NAMED = {spec.kind: spec for spec in (*_SYMBOLIC, *_PLAIN)}
+DERIVED_KINDS = [spec.kind for spec in _DERIVED]
+NAMED = {spec.kind: spec for spec in (*_SYMBOLIC, *_PLAIN, *_DERIVED)}
 
 
 _OUTSIDE = ("raise", "clip", "drop", "extend")

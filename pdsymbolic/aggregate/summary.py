@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate.design import UnitDesign, Units, WeightDesign, with_design_effect
+from pdsymbolic.aggregate.event_times import source_of
 from pdsymbolic.aggregate.plan import Output, Plan
 from pdsymbolic.aggregate.recipes import records_behind, table_of
 from pdsymbolic.aggregate.records import Records
@@ -32,9 +34,7 @@ class Summary:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         weighted = plan.weights is not None
-        self.sources = [output.source for output in plan.outputs]
-        if plan.sampling_unit is not None:
-            self.sources.append(plan.sampling_unit)
+        self.sources = plan.sources
         self._states = [output.new_state() for output in plan.outputs]
         self._designs = list(map(self._design_of, plan.outputs, self._states))
         self._gaps = [RecordCounts(weighted) for _ in plan.outputs]
@@ -54,7 +54,7 @@ class Summary:
             return None
         if state.tabulates:
             return WeightDesign(state, output.new_state())
-        return UnitDesign(state) if output.name in plan.whole_group_outputs else None
+        return UnitDesign(state) if output.needs_whole_groups else None
 
     def _units(self, frame: pd.DataFrame, records: Records) -> Units | None:
         if not any(isinstance(design, UnitDesign) for design in self._designs):
@@ -98,8 +98,11 @@ class Summary:
         return [self._states[k].value_counts(count) + self._gaps[k].rows(count)[:, 0]]
 
     def finish(self, index: pd.Index) -> pd.DataFrame:
-        plan, count = self._plan, len(index)
-        totals, tallies = self._group_totals(count), {}
+        outputs = [replace(out, source=source_of(out.source)) for out in self._plan.outputs]
+        plan = replace(self._plan, outputs=tuple(outputs))
+        count = len(index)
+        totals = self._group_totals(count)
+        tallies = {}
 
         def finish_column(k: int) -> Any:
             output, state = plan.outputs[k], self._states[k]
@@ -107,6 +110,8 @@ class Summary:
                 tally = state.own_tally(count)
             else:
                 tally = tally_of(totals, self._gaps[k].vectors(count))
+                if output.spec.kind == "gaps":  # a record that ends no gap lacks no value
+                    tally = tally._replace(missing=np.zeros(count))
                 if design := self._designs[k]:
                     tally = with_design_effect(tally, design.moments(count))
             column = state.finish(tally or Tally.unknown(count))

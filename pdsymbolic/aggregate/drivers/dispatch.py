@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from pdsymbolic.aggregate.drivers.distributed import aggregate_dask
 from pdsymbolic.aggregate.drivers.grouped import aggregate_groupby
@@ -42,6 +43,9 @@ def aggregate_records(
     if isinstance(source, CsvSource):
         if request.like is not None:
             uses |= {name: "text" for name in _texts_of(request.like) if uses.get(name) == "labels"}
+        if request.cutoffs and isinstance(lines := request.cutoffs.at, pd.DataFrame):
+            texts = [key for key in keys if key in lines and is_string_dtype(lines[key])]
+            uses |= dict.fromkeys(texts, "text")
         if (frame := source.table_of_cells(uses, keys)) is not None:
             columns = [name for name in offered if name in frame]
             return aggregate_groupby(frame.groupby(keys, observed=True)[columns], request)

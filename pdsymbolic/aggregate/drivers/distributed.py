@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdsymbolic.aggregate.drivers.as_of import aggregate_as_of
 from pdsymbolic.aggregate.drivers.batched import Partial
 from pdsymbolic.aggregate.edges import with_fixed_edges
+from pdsymbolic.aggregate.event_times import has_gaps
 from pdsymbolic.aggregate.plan import Request
 from pdsymbolic.aggregate.summary import Summary
 from pdsymbolic.runtime.errors import require_columns
@@ -22,17 +24,21 @@ _BRANCHES, _SAMPLED = 8, 100
 def aggregate_dask(frame: Any, keys: list[Hashable], request: Request) -> pd.DataFrame:
     import dask
 
-    if frame.index.name in keys and frame.index.name not in frame.columns:
+    frame = _with_its_objects(frame)
+    indexes = [*keys, request.cutoffs.on] if request.cutoffs else keys
+    if frame.index.name in indexes and frame.index.name not in frame.columns:
         frame = frame.reset_index()
     require_columns(keys, frame.columns, "by=")
     offered = [name for name in frame.columns if name not in keys]
     needed = {*keys, *request.uses(offered)}
     if needed <= set(frame.columns):  # otherwise the plan says which name is wrong
         frame = _with_known_categories(frame[[name for name in frame.columns if name in needed]])
+    if request.cutoffs:
+        return aggregate_as_of(frame.compute(), keys, offered, request)
     sample = _sample(frame)
     plan = request.plan(sample, offered)
 
-    def scan(new_accumulator: Callable[[], Any], source: Any = frame) -> Partial:
+    def scan(new_accumulator: Callable[[], Any], source: Any) -> Partial:
         empty = Partial(new_accumulator(), sample[keys].iloc[:0], plan.weights)
         shared = dask.delayed(empty, traverse=False)
         parts = [dask.delayed(_take)(shared, p) for p in source[empty.columns].to_delayed()]
@@ -41,10 +47,19 @@ def aggregate_dask(frame: Any, keys: list[Hashable], request: Request) -> pd.Dat
             parts = [dask.delayed(_merge)(*parts[first : first + _BRANCHES]) for first in starts]
         return parts[0].compute()
 
-    plan = with_fixed_edges(plan, lambda new: scan(new).accumulator)
-    if plan.needs_whole_groups:
-        frame = frame.shuffle(on=keys)
-    return scan(lambda: Summary(plan), frame).finish()
+    gathered = frame.shuffle(on=keys) if plan.needs_whole_groups else frame
+    surveyed = gathered if has_gaps(plan.sources) else frame
+    plan = with_fixed_edges(plan, lambda new: scan(new, surveyed).accumulator)
+    return scan(lambda: Summary(plan), gathered).finish()
+
+
+def _with_its_objects(frame: Any) -> Any:
+    """`from_pandas` turns dates, decimals and flags into text. Undo that, unless it was used."""
+    steps = list(frame.expr.walk())
+    if any(type(step).__name__ not in ("FromPandas", "Projection") for step in steps):
+        return frame
+    kept = steps[-1].substitute_parameters({"pyarrow_strings_enabled": False})
+    return type(frame)(kept)[list(frame.columns)]
 
 
 def _with_known_categories(frame: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -9,9 +10,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, Resampler
 
+from pdsymbolic.aggregate.drivers.as_of import aggregate_as_of
 from pdsymbolic.aggregate.edges import with_fixed_edges
+from pdsymbolic.aggregate.event_times import with_derived
 from pdsymbolic.aggregate.labels import encode, encode_rows
-from pdsymbolic.aggregate.plan import Request
+from pdsymbolic.aggregate.plan import Plan, Request
 from pdsymbolic.aggregate.records import Records
 from pdsymbolic.aggregate.summary import Summary
 from pdsymbolic.runtime.pandas_private import key_values, selected_columns
@@ -26,9 +29,23 @@ def aggregate_groupby(grouped: Any, request: Request) -> pd.DataFrame:
             "a grouped Series has no weights column or units; "
             "select a list of columns, as in [['income']]"
         )
-    plan = request.plan(frame, _offered(grouped, frame))
+    offered = _offered(grouped, frame)
+    if request.cutoffs is None:
+        result = _aggregate(grouped, frame, request.plan(frame, offered))
+    elif isinstance(grouped, DataFrameGroupBy):
+        keys = grouped.keys if isinstance(grouped.keys, list) else [grouped.keys]
+        result = aggregate_as_of(frame, keys, offered, request)
+    else:
+        raise TypeError("at= needs a frame of records, grouped by the names of columns")
+    if isinstance(grouped, Resampler) or grouped.as_index:
+        return result
+    return _unindexed(result)
+
+
+def _aggregate(grouped: Any, frame: pd.DataFrame, plan: Plan) -> pd.DataFrame:
     groups, index = _groups(grouped)
     records = Records.weighted(groups, len(index), frame, plan.weights)
+    frame = with_derived(frame, plan.sources, records)
 
     def scan(new_accumulator: Callable[[], Any]) -> Any:
         accumulator = new_accumulator()
@@ -36,12 +53,7 @@ def aggregate_groupby(grouped: Any, request: Request) -> pd.DataFrame:
         return accumulator
 
     plan = with_fixed_edges(plan, scan)
-    result = scan(lambda: Summary(plan)).finish(index)
-    return (
-        result
-        if isinstance(grouped, Resampler) or grouped.as_index
-        else _unindexed(grouped, result)
-    )
+    return scan(lambda: Summary(plan)).finish(index)
 
 
 def _offered(grouped: Any, frame: pd.DataFrame) -> list[Hashable]:
@@ -53,7 +65,7 @@ def _offered(grouped: Any, frame: pd.DataFrame) -> list[Hashable]:
     return [name for name in frame.columns if name not in grouped.exclusions]
 
 
-def _unindexed(grouped: Any, result: pd.DataFrame) -> pd.DataFrame:
+def _unindexed(result: pd.DataFrame) -> pd.DataFrame:
     """Keys become leading columns, unless an output has their name."""
     clashing = [name for name in result.index.names if name in result.columns]
     if len(clashing) == result.index.nlevels:
@@ -94,9 +106,9 @@ def _key_columns(grouped: Any) -> list[Hashable] | None:
 
 
 def pandas_groups(grouped: Any) -> tuple[np.ndarray, pd.Index]:
-    sizes = grouped.size()
-    if sizes.ndim == 2:  # as_index=False
-        sizes = sizes.set_index(list(sizes.columns[:-1])).iloc[:, 0]
+    indexed = copy.copy(grouped)
+    indexed.as_index = True  # or the sizes would overwrite a key named "size"
+    sizes = indexed.size()
     index = sizes.index
     if pd.__version__ < "3" and index.nlevels > 1 and not (grouped.sort or grouped.observed):
         _refuse_unobserved(index)

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from pdsymbolic.aggregate.drivers.as_of import aggregate_as_of
 from pdsymbolic.aggregate.drivers.batched import Partial
 from pdsymbolic.aggregate.edges import with_fixed_edges
 from pdsymbolic.aggregate.plan import Plan, Request
@@ -36,6 +37,11 @@ def aggregate_stream(
     while True:
         with contextlib.suppress(TypesChanged):
             sample = as_frame(pa.Table.from_batches([], source.schema(uses)))
+            if request.cutoffs:
+                read = source.tables(list(uses))
+                tables = list(with_progress(read, progress, "reading", source.rows, size=len))
+                frame = as_frame(pa.concat_tables(tables)) if tables else sample
+                return aggregate_as_of(frame, keys, offered, request, sample)
             return _aggregate(source, sample, keys, request.plan(sample, offered), progress)
 
 
@@ -48,8 +54,9 @@ def _aggregate(
 ) -> pd.DataFrame:
     if plan.whole_group_outputs and not source.in_memory:
         raise ValueError(
-            f"each group's own quantiles ({listed(plan.whole_group_outputs)}) cannot be computed "
-            "batch by batch; use shared bins, or load the data with pandas, Polars or Dask"
+            f"each group's own quantiles and gaps ({listed(plan.whole_group_outputs)}) cannot be "
+            "computed batch by batch; use shared bins for quantiles, "
+            "or load the data with pandas, Polars or Dask"
         )
     least = sys.maxsize if plan.needs_whole_groups else 0  # all in one batch
     read: Reader = source.tables

@@ -83,17 +83,46 @@ class Extremes(TableState):
             else:
                 _add_extremes(numbers(column, rows), np.nan, groups, weights, table, gaps)
 
-    def finish(self, tally: Tally) -> IntervalArray:
-        table = self.rows(len(tally.count))
+    def _ends(self, count: int) -> list[pd.Index]:
+        table = self.rows(count)
         bounds = table[:, 0], -table[:, 1]
         empty = bounds[0] > bounds[1]
         if is_temporal(self._element):
-            ticks = (np.where(empty, _NOT_A_TIME, side) for side in bounds)
-            return IntervalArray(Bounds(*(from_ticks(side, self._element) for side in ticks)))
+            return [from_ticks(np.where(empty, _NOT_A_TIME, end), self._element) for end in bounds]
         if (table == -np.inf).any():
             raise infinite_values()
-        lower, upper = (np.where(empty, np.nan, side) for side in bounds)
-        return IntervalArray.from_numbers(lower, upper, self._element)
+        return [pd.Index(np.where(empty, np.nan, end) + 0.0) for end in bounds]
+
+    def finish(self, tally: Tally) -> Any:
+        return IntervalArray(Bounds(*self._ends(len(tally.count))))
+
+
+class Extreme(Extremes):
+    """A plain column of each group's "min" or "max"."""
+
+    def __init__(self, statistic: str, element: str) -> None:
+        super().__init__(element)
+        self._statistic = statistic
+
+    def finish(self, tally: Tally) -> Any:
+        least, most = self._ends(len(tally.count))
+        end = least if self._statistic == "min" else most
+        return end.array if is_temporal(self._element) else end.to_numpy(copy=True)
+
+
+class DaysSince(Extremes):
+    """Each group's "recency" or "tenure" at its time in `until`, or at the latest time of all."""
+
+    def __init__(self, statistic: str, element: str, until: pd.DatetimeIndex | None) -> None:
+        super().__init__(element)
+        self._statistic = statistic
+        self._until = until
+
+    def finish(self, tally: Tally) -> np.ndarray:
+        first, last = self._ends(len(tally.count))
+        until = last.max() if self._until is None else self._until
+        elapsed = until - (last if self._statistic == "recency" else first)
+        return elapsed.to_numpy() / np.timedelta64(1, "D")
 
 
 @kernel
