@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.cluster.agglomerative import LINKAGES, AgglomerativeTree
-from pdsymbolic.cluster.automatic import Automatic
+from pdsymbolic.cluster.automatic import MOST_CHOSEN, Automatic
 from pdsymbolic.cluster.connectivity import read_links
 from pdsymbolic.cluster.contiguous import ContiguousTree
 from pdsymbolic.cluster.fuzzy import Fuzzy
@@ -60,7 +60,8 @@ METHODS = {
     "fuzzy": Method(Fuzzy, "wasserstein", (*_DYNAMIC, "fuzziness")),
 }
 
-_USUAL_KS = range(2, 11)
+#: A named method chooses k up to here.
+_MOST_USUAL = 10
 
 
 def _prepare(data: Any, method: str, among: dict[str, Method], options: dict[str, Any]) -> Any:
@@ -79,8 +80,8 @@ def _prepare(data: Any, method: str, among: dict[str, Method], options: dict[str
             name = "ward" if euclidean else "average"
         elif name == "auto":
             name, space = _automatic(space, among is TREES or connectivity is not None)
-        make, _, own = among[name]
-        for option in given.keys() - set(own):
+        make, _, accepted = among[name]
+        for option in given.keys() - set(accepted):
             owners = listed(_owners(option))
             raise TypeError(f"{option}= does not apply to {name}; it goes with {owners}")
         if name in GEOMETRIC and not euclidean:
@@ -89,7 +90,7 @@ def _prepare(data: Any, method: str, among: dict[str, Method], options: dict[str
                 "measure='wasserstein' with q=2, or method='average' or 'flexible'",
                 stacklevel=4,
             )
-        if "random_state" in own:
+        if "random_state" in accepted:
             given["random_state"] = seed
         needs_pairs = make in (AgglomerativeTree, KMedoids, PolytheticTree)
         if connectivity is not None:
@@ -109,7 +110,8 @@ def _automatic(space: Space, tree: bool) -> tuple[str, Space]:
     model = space.source
     if model.q == 2 and all(isinstance(term.measure, SmoothHellinger) for term in model.terms):
         space = space.without_blank_rows()
-        factors = reliabilities(space.source.table)
+        # Noise both blurs a row and, under a root, draws it away from its cluster.
+        factors = reliabilities(space.source.table) ** 2
         return "ward" if tree else "auto", space.reweighted(factors)
     if tree:
         return "ward" if model.has_euclidean_measures else "average", space
@@ -127,13 +129,26 @@ def cluster(data: Any, k: int | None = None, method: str = "auto", **options: An
     with using_threads(prepared._space.n_jobs):
         if k is not None:
             return prepared.cluster(k)
-        if isinstance(prepared, Automatic):
-            return prepared.choose(_usual_ks(prepared._space))
-        fits = [prepared.cluster(k) for k in _usual_ks(prepared._space)]
-    table = _judge(prepared._space, fits)
-    best = fits[table["silhouette"].argmax()]
-    best.choice, table.attrs["k"] = table, best.k
-    return best
+        return _chosen(prepared, _usual_ks(prepared))
+
+
+def _chosen(prepared: Any, ks: list[int]) -> Clustering:
+    """The best clustering, with the table from which it was chosen."""
+    if isinstance(prepared, Automatic):
+        table, k, rule = prepared.scan(ks)
+        fit = prepared.cluster(k)
+        fit._chosen_by = rule
+        if fit._follows_sizes:
+            fit = prepared.cluster(1)
+            fit._follows_sizes = True
+            fit._chosen_by = "the lack of any finding"
+    else:
+        fits = [prepared.cluster(k) for k in ks]
+        table = _judge(prepared._space, fits)
+        fit = fits[table["silhouette"].fillna(-1).argmax()]
+    fit.choice = table.assign(chosen=table.index == fit.k)
+    fit.choice.attrs["k"] = fit.k
+    return fit
 
 
 def choose_k(
@@ -143,20 +158,28 @@ def choose_k(
     if ks is not None and not (isinstance(ks, Iterable) and (ks := list(ks))):
         raise ValueError("give the numbers of clusters to try, such as range(2, 11)")
     prepared = _prepare(data, method, METHODS, options)
-    with using_threads(prepared._space.n_jobs):
-        fits = [prepared.cluster(k) for k in ks or _usual_ks(prepared._space)]
-    return with_left_out(_judge(prepared._space, fits), prepared._space.left_out)
+    space = prepared._space
+    with using_threads(space.n_jobs):
+        ks = sorted(set(map(space.check_k, ks))) if ks else _usual_ks(prepared)
+        table: Any = _chosen(prepared, ks).choice
+        if isinstance(prepared, Automatic):
+            indexes = _judge(space, [prepared.cluster(k) for k in ks])
+            for place, name in enumerate(INDEXES[1:], 1):
+                table.insert(place, name, indexes[name])
+    return with_left_out(table, space.left_out)
 
 
-def _usual_ks(space: Space) -> list[int]:
-    most = min(space.distinct_rows(_USUAL_KS[-1]), len(space) - 1)
+def _usual_ks(prepared: Any) -> list[int]:
+    space = prepared._space
+    usual = MOST_CHOSEN if isinstance(prepared, Automatic) else _MOST_USUAL
+    most = min(usual, space.distinct_rows(usual), len(space) - 1)
     if most < 2:
         raise ValueError("choosing k takes at least three rows, not all equal; give k")
-    return [k for k in _USUAL_KS if k <= most]
+    return list(range(2, most + 1))
 
 
 def _judge(space: Space, fits: list[Clustering]) -> pd.DataFrame:
     with using_threads(space.n_jobs):
         _, sums = sampled_sums(space, [fit._labels for fit in fits])
     index = pd.Index([fit.k for fit in fits], name="k")
-    return pd.DataFrame([own.indexes(len(space)) for own in sums], index, list(INDEXES))
+    return pd.DataFrame([part.indexes(len(space)) for part in sums], index, list(INDEXES))

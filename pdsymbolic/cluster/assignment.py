@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -19,8 +20,11 @@ class Assignment:
 
     def __init__(self, space: Space, method: str, labels: np.ndarray) -> None:
         """`labels` are those of the counted rows, in order of first appearance."""
-        self._space, self._whole, self._labels = space, space.whole or space, labels
-        self.method, self.k = method, int(labels.max()) + 1
+        self._space = space
+        self._whole = space.whole or space
+        self._labels = labels
+        self.method = method
+        self.k = int(labels.max()) + 1
         self.choice: pd.DataFrame | None = None
         self.left_out = space.left_out
         self._chosen_by = "silhouette"
@@ -48,13 +52,18 @@ class Assignment:
         """A result for the rows that were `kept`, with missing values for the others."""
         if kept is None:
             return found
-        if found.ndim == 1 and self._names is None:
-            found = found.astype("Int64")
+        if found.ndim == 1 and found.dtype.kind in "ib":
+            found = found.convert_dtypes()
         return found.set_axis(np.flatnonzero(kept)).reindex(range(len(kept))).set_axis(kept.index)
 
     def _placeable(self, rows: Any) -> tuple[Any, pd.Series | None]:
         """The rows of a Model that this method can place; and, unless that is all, their mask."""
         return rows, None
+
+    def _placed(self, new: pd.DataFrame | None, purpose: str) -> tuple[Any, pd.Series | None]:
+        """`_placeable` of new rows, or by default of the training rows."""
+        model = self._whole.model(purpose)
+        return (model, self._space.kept) if new is None else self._placeable(model.place(new))
 
     def rename(self, names: Mapping[Any, Hashable] | Sequence[Hashable]) -> Self:
         """Name the clusters.
@@ -62,7 +71,8 @@ class Assignment:
         Parameters
         ----------
         names : list or dict
-            A name for each cluster in order, or `{present name: new name}` for some.
+            A name for each cluster in order, or `{present name: new name}` for some. Beside
+            names that are text, numbers become text too.
 
         Returns
         -------
@@ -76,19 +86,25 @@ class Assignment:
         ['low', 'low', 'high', 'high']
         """
         if isinstance(names, Mapping | pd.Series):
-            if unknown := [name for name in dict(names) if name not in self._clusters]:
+            names = {
+                name if name in self._clusters else str(name): names[name] for name in dict(names)
+            }
+            if unknown := [name for name in names if name not in self._clusters]:
                 raise KeyError(
                     f"no cluster is {listed(unknown)}; they are {listed(self._clusters)}"
                 )
             names = [names.get(name, name) for name in self._clusters]
-        index = pd.Index(
-            [names] if isinstance(names, str) else list(names), name="cluster", tupleize_cols=False
-        )
+        names = [names] if isinstance(names, str) else list(names)
+        if any(isinstance(name, str) for name in names):  # no file format mixes text and numbers
+            names = [str(name) if isinstance(name, Integral) else name for name in names]
+        index = pd.Index(names, name="cluster", tupleize_cols=False)
         if len(index) != self.k or not index.is_unique or index.hasnans:
             raise ValueError(f"give {self.k} different names, one a cluster; got {listed(index)}")
         renamed = copy.copy(self)
         renamed._names = index
-        for table in "prototypes", "column_weights", "memberships", "_overview":
+        if "prototypes" in vars(self):
+            vars(renamed)["prototypes"] = vars(self)["prototypes"].set_axis(index)
+        for table in "column_weights", "memberships":
             vars(renamed).pop(table, None)
         return renamed
 
@@ -115,7 +131,11 @@ class Assignment:
     @property
     def sizes(self) -> pd.Series:
         """The number of rows in each cluster."""
-        return pd.Series(np.bincount(self._all_labels), self._clusters, name="size")
+        return pd.Series(self._sizes, self._clusters, name="size", copy=True)
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return np.bincount(self._all_labels)
 
     def _assign(self, new: Any) -> np.ndarray:
         """The cluster of each row of a Model, or of some positions in a whole matrix."""
@@ -147,14 +167,15 @@ class Assignment:
         >>> fit.distances(pd.DataFrame({"x": [7]})).idxmin(axis=1).tolist()
         [1]
         """
-        rows, kept = self._placeable(self._whole.model("distances").place(new))
+        rows, kept = self._placed(new, "distances")
         found = self._distances(rows) if len(rows) else np.empty((0, self.k))
-        table = pd.DataFrame(found, rows.index, self._clusters)
-        return self._on_all_rows(table, self._space.kept if new is None else kept)
+        return self._on_all_rows(pd.DataFrame(found, rows.index, self._clusters), kept)
 
     @threaded
     def predict(self, new: pd.DataFrame) -> pd.Series:
         """Put new rows in the clusters, on the scales of the training rows.
+
+        The default method warns if many of them are `misfits`, as when a unit has changed.
 
         Parameters
         ----------
@@ -165,6 +186,10 @@ class Assignment:
         -------
         Series
         """
-        rows, kept = self._placeable(self._space.model("predict").place(new))
+        rows, kept = self._placed(new, "predict")
+        self._check_fit(rows)
         labels = self._assign(rows) if len(rows) else np.empty(0)
         return self._on_all_rows(self._named(labels, rows.index), kept)
+
+    def _check_fit(self, rows: Any) -> None:
+        """A method may warn here that new rows are unlike those that it was fitted on."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.cluster.assignment import Assignment
+from pdsymbolic.cluster.mapping import MappingMethods
 from pdsymbolic.cluster.space import Space, threaded
 from pdsymbolic.cluster.stability import bootstrap_jaccard
 from pdsymbolic.cluster.validity import INDEXES, sampled_sums
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class JudgingMethods(Assignment):
+class JudgingMethods(MappingMethods):
     """Judge the clusters."""
 
     @cached_property
@@ -93,20 +93,22 @@ class JudgingMethods(Assignment):
         DataFrame
             By cluster: the mean `jaccard`, which is untrustworthy under 0.6 and stable from 0.75;
             and the shares of resamples in which it `dissolved` (0.5 or less) and was `recovered`
-            (above 0.75). `plot_stability` draws it.
+            (above 0.75). Slices of a continuum are stable too, so `separated` stands beside them.
+            `plot_stability` draws it.
 
         Examples
         --------
         >>> table = pd.DataFrame({"x": [*range(10), *range(50, 60)]})
         >>> table.sym.cluster(2, "average").stability()
-                 jaccard  dissolved  recovered
+                 jaccard  dissolved  recovered  separated
         cluster
-        0            1.0        0.0        1.0
-        1            1.0        0.0        1.0
+        0            1.0        0.0        1.0       True
+        1            1.0        0.0        1.0       True
         """
         counts = check_count("n_resamples", n_resamples), check_count("sample_size", sample_size)
         rng = np.random.default_rng(random_state)
-        return bootstrap_jaccard(self._space, self._labels, *counts, rng).set_axis(self._clusters)
+        found = bootstrap_jaccard(self._space, self._labels, *counts, rng)
+        return found.assign(separated=self._separated).set_axis(self._clusters)
 
     def plot_silhouette(self, sample_size: int | None = None, *, ax: Axes | None = None) -> Axes:
         """Draw each row's silhouette, by cluster.

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.cluster.chance import chance_note
+from pdsymbolic.arrays.wording import percent
+from pdsymbolic.cluster.chance import SIZES_NOTE, chance_note
 from pdsymbolic.cluster.describing import DescribingMethods
 from pdsymbolic.cluster.judging import JudgingMethods
+from pdsymbolic.cluster.predicting import PredictingMethods
 from pdsymbolic.dissimilarity.matrix import by_measure
 from pdsymbolic.runtime.errors import listed
 from pdsymbolic.runtime.panels import Panel
@@ -20,10 +22,11 @@ from pdsymbolic.table.roles import left_out_note
 if TYPE_CHECKING:
     from pdsymbolic.cluster.tree import Tree
 
-_NAMED, _LINE = 8, 60
+_NAMED = 8
+_LINE = 50
 
 
-class Clustering(DescribingMethods, JudgingMethods, Panel):
+class Clustering(DescribingMethods, JudgingMethods, PredictingMethods, Panel):
     """A partition of the rows of a frame, with the means to judge, explain and extend it.
 
     Attributes
@@ -35,7 +38,7 @@ class Clustering(DescribingMethods, JudgingMethods, Panel):
     choice : DataFrame or None
         If k was chosen, the table that it was chosen from.
     left_out : dict
-        The columns of names or ids that were not clustered, each with the reason.
+        The columns that did not shape the clusters, each with the reason.
     tree, rules
         Of a cut tree only: see `TreeClustering`.
     medoids
@@ -67,32 +70,54 @@ class Clustering(DescribingMethods, JudgingMethods, Panel):
     predict_memberships: Callable[[pd.DataFrame], pd.DataFrame]
 
     @cached_property
-    def _overview(self) -> pd.DataFrame:
-        """Each cluster's size and first rows."""
-        sizes, labels = self.sizes, self._all_labels.astype(np.min_scalar_type(self.k))
-        order = np.argsort(labels, kind="stable")
-        members = np.split(order, np.cumsum(sizes.to_numpy())[:-1])
-        examples = [_some_of(self._whole.index[rows[:_NAMED]], len(rows)) for rows in members]
-        return sizes.to_frame().assign(rows=examples)
+    def _examples(self) -> list[str] | None:
+        """Each cluster's first rows."""
+        order = np.argsort(self._all_labels.astype(np.min_scalar_type(self.k)), kind="stable")
+        members = np.split(order, np.cumsum(self._sizes)[:-1])
+        return [_some_of(self._whole.index[rows[:_NAMED]], len(rows)) for rows in members]
 
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
-        heading = f"{self.k} clusters of {len(self._whole):,} rows by {self.method}"
+        clusters = "1 cluster" if self.k == 1 else f"{self.k} clusters"
+        heading = f"{clusters} of {self._sizes.sum():,} rows by {self.method}"
         if self.choice is not None:
             tried = self.choice.index
             heading += f"; k chosen by {self._chosen_by} from {tried.min()} to {tried.max()}"
         heading = "\n".join([heading, *by_measure(self._space.source.measures)])
-        return heading, self._overview, "\n".join(filter(None, self._notes()))
+        table = self.sizes.to_frame()
+        if self._is_default:
+            table["separated"] = self._separated
+        if self._examples is not None:
+            table["rows"] = self._examples
+        return heading, table, "\n".join(filter(None, self._notes()))
+
+    @property
+    def _is_default(self) -> bool:
+        return self._space.frame is not None and self._space.source.is_default
 
     def _notes(self) -> list[str]:
-        kept, blank = self._space.kept, ""
-        if kept is not None:
-            blank = f"No cluster for rows {listed(kept.index[~kept])}: all their cells are missing."
-        return [left_out_note(self.left_out), blank, self._chance_note]
+        notes = [self._verdict]
+        if (kept := self._space.kept) is not None:
+            blank = listed(kept.index[~kept])
+            notes.append(f"No cluster for rows {blank}: all their cells are missing.")
+        return [*notes, left_out_note(self.left_out)]
 
     @cached_property
-    def _chance_note(self) -> str:
-        space = self._space
-        return "" if space.frame is None or self.k == 1 else chance_note(space.source.table)
+    def _verdict(self) -> str:
+        """How far the clusters are findings."""
+        if self._follows_sizes:
+            return SIZES_NOTE
+        if self._space.frame is None or self.k == 1:
+            return ""
+        if (note := chance_note(self._space.source.table)) or not self._is_default:
+            return note
+        lines = []
+        if not self._separated.all():
+            lines.append("A cluster that is not separated may be a slice of a continuum.")
+        shares = self.importance
+        if shares.iloc[0] > (1 + 1 / len(shares)) / 2:  # halfway from an even share to all
+            name = listed(shares.index[:1])
+            lines.append(f"{name} makes {percent(shares.iloc[0])} of what separates the clusters.")
+        return "\n".join(lines)
 
 
 def _some_of(labels: pd.Index, total: int) -> str:

@@ -20,6 +20,7 @@ RIDGE = 0.05
 #: Successive halving: so many times, the starts run for some rounds and the worse half drops out.
 _HALVINGS = 3
 _ROUNDS_PER_HALVING = 5
+_ROUNDS_PER_MERGE = 3
 _FINAL_ROUNDS = 40
 #: A run has converged when no more than this share of the rows change cluster.
 _SETTLED_SHARE = 0.0005
@@ -49,14 +50,13 @@ class Cloud:
         self._moments += self.ridge * np.eye(len(mean))
         self.total = self._moments - np.outer(mean, mean)
 
-    def search(self, k: int, starts: int, rng: np.random.Generator) -> Partition:
-        """The best of several starts: half under the plain metric, half on whitened points."""
-        metrics = np.array([np.eye(len(self.total)), np.linalg.inv(self.total)])
-        seeds = [
-            self._seeds(metric, k, (starts + 1 - odd) // 2, rng)
-            for odd, metric in enumerate(metrics)
-        ]
-        runs = _Runs(self, np.concatenate(seeds), metrics.repeat([len(own) for own in seeds], 0))
+    def search(self, k: int, starts: int, rng: np.random.Generator, given: Partition) -> Partition:
+        """The best of a `given` start and random ones, half of those on whitened points."""
+        plain = np.eye(len(self.total))
+        whitening = np.linalg.inv(self.total)
+        metrics = [whitening if start % 2 else plain for start in range(starts)]
+        centres = [self._seeds(metric, k, rng) for metric in metrics]
+        runs = _Runs(self, np.array([*centres, given.centres]), np.array([*metrics, given.metric]))
         for _ in range(_HALVINGS):
             runs.advance(_ROUNDS_PER_HALVING)
             best_first = np.argsort(-runs.separations().round(12), kind="stable")
@@ -64,27 +64,52 @@ class Cloud:
         runs.advance(_FINAL_ROUNDS)
         return runs.best()
 
-    def refine(self, start: Partition, rounds: int = _FINAL_ROUNDS) -> Partition:
+    def merge_down(self, most: int, fewest: int, rng: np.random.Generator) -> list[Partition]:
+        """Partitions into ever fewer clusters, each from the last by merging the closest two.
+
+        Among many classes, random starts nearly always leave one with two centres and two with one.
+        """
+        metric = np.eye(len(self.total))
+        centres = self._seeds(metric, min(most, len(self.points)), rng)
+        partitions = []
+        while len(centres) >= fewest:
+            runs = _Runs(self, centres[None], metric[None])
+            runs.advance(_ROUNDS_PER_MERGE)
+            partitions.append(found := runs.best())
+            centres = _merged(found, np.bincount(found.labels, self.weights, len(centres)))
+            metric = found.metric
+        return partitions
+
+    def refine(self, start: Partition) -> Partition:
         """Carry a partition, which may be that of a sample, on to convergence on these points."""
         runs = _Runs(self, start.centres[None], start.metric[None])
-        runs.advance(rounds)
+        runs.advance(_FINAL_ROUNDS)
         return runs.best()._replace(rounds=start.rounds + runs.rounds)
 
-    def _seeds(
-        self, metric: np.ndarray, k: int, count: int, rng: np.random.Generator
-    ) -> np.ndarray:
+    def _seeds(self, metric: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
         images = np.ascontiguousarray((self.points @ metric).T)
         squares = np.einsum("ij,ji->i", self.points, images)
 
         def costs_from(rows: np.ndarray) -> np.ndarray:
             return np.maximum(squares[rows, None] + squares - 2 * self.points[rows] @ images, 0)
 
-        rows = [spread_out(costs_from, self.weights, k, rng) for _ in range(count)]
-        return self.points[np.array(rows, np.int64).reshape(count, k)]
+        return self.points[spread_out(costs_from, self.weights, k, rng)]
 
     def within(self, centres: np.ndarray, masses: np.ndarray) -> np.ndarray:
         """For each start, the scatter about its clusters' means, plus the ridge."""
         return self._moments - (centres.transpose(0, 2, 1) * masses[:, None]) @ centres
+
+
+def _merged(found: Partition, masses: np.ndarray) -> np.ndarray:
+    """The centres after the merge that Ward's method would make, in the learnt metric."""
+    masses = np.maximum(masses, 1e-300)  # an empty cluster goes first
+    gaps = found.centres[:, None] - found.centres
+    costs = np.sum(gaps @ found.metric * gaps, axis=2) / (1 / masses[:, None] + 1 / masses)
+    np.fill_diagonal(costs, np.inf)
+    pair = list(np.unravel_index(costs.argmin(), costs.shape))
+    centres = found.centres.copy()
+    centres[pair[0]] = np.average(centres[pair], axis=0, weights=masses[pair])
+    return np.delete(centres, pair[1], axis=0)
 
 
 class _Runs:

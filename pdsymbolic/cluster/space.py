@@ -147,6 +147,12 @@ class Space:
         given = None if self.given_weights is None else self.given_weights[rows]
         return Space(source, frame, self.weights[rows], self.weight_unit, self.n_jobs, None, given)
 
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The dissimilarities between two lists of positions."""
+        if self.frame is None:
+            return self.source.block(rows, columns)
+        return self.distances_from(self.source.take(rows), columns)(slice(None))
+
     def distances_from(self, new: Any, rows: Any = slice(None)) -> Callable[[slice], np.ndarray]:
         """From any run of the `new` rows to some of these. Of a matrix, `new` lie in `whole`."""
         if self.whole is not None and self.frame is None:

@@ -30,6 +30,7 @@ class ClusterSums:
         self._weights, self.masses = members.sum(axis=1), members.sum(axis=0)
         self._between = members.T @ squared
         self.inertias = self._between.diagonal() / (2 * self.masses)
+        self.total = self._between.sum() / (2 * self.masses.sum())
 
     def mean_distances(self) -> np.ndarray:
         """Rows by clusters."""
@@ -54,7 +55,8 @@ class ClusterSums:
         masses, inertias, k = self.masses, self.inertias, len(self.masses)
         if k == 1:
             return [np.nan, np.nan, 0.0, np.nan, np.nan]
-        within, total = inertias.sum(), self._between.sum() / (2 * masses.sum())
+        within = inertias.sum()
+        total = self.total
         own, pooled = self._between.diagonal(), inertias[:, None] + inertias
         gains = (own[:, None] + own + 2 * self._between) / (2 * (masses[:, None] + masses)) - pooled
         np.fill_diagonal(gains, np.inf)

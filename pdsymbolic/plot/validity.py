@@ -22,6 +22,7 @@ _INDEXES = {
     "calinski_harabasz": ("Calinski–Harabasz\nhigher is better", 1),
     "explained_inertia": ("Explained inertia\nlook for a bend", 0),
     "separation": ("Separation\nlook for a bend", 0),
+    "separated": ("Separated clusters\nlook for all k", 0),
     "dunn": ("Dunn\nhigher is better", 1),
     "davies_bouldin": ("Davies–Bouldin\nlower is better", -1),
 }
@@ -69,7 +70,8 @@ def draw_choice(table: pd.DataFrame | pd.Series, ax: Panels) -> np.ndarray:
     table = table.to_frame() if isinstance(table, pd.Series) else table
     if not isinstance(table, pd.DataFrame) or table.empty or table.index.dtype.kind not in "iu":
         raise ValueError("expected a table of indexes by k; pass what df.sym.choose_k() returns")
-    table, chosen = table.sort_index(), table.attrs.get("k")
+    chosen = table.attrs.get("k")
+    table = table.drop(columns="chosen", errors="ignore").sort_index()
     axes = canvas.several_axes(ax, [max(2.1, 4 / table.shape[1])] * table.shape[1], 2.7, 0)
     for panel, (name, column) in zip(axes, table.items(), strict=True):
         title, direction = _INDEXES.get(name, (words(name), 0))

@@ -29,7 +29,7 @@ _LAST_TAKEN = {"shape": _CELLS, "use": _ATTRIBUTE, "inspect": _TIMES}
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\s_.-])(?:uu)?id$|^id[\s_.-]|^(?:unnamed: \d+|rownames)$)|[a-z]I[Dd]$"
 )
-_TIME_NAME = re.compile(r"(?i)(?:^|[\s_.-])(?:timestamp|epoch|date)$|^(?:week|year)$")
+_TIME_NAME = re.compile(r"(?i)(?:^|[\s_.-])(?:timestamp|epoch|date)$|^week$")
 #: These run through whole numbers as row numbers do, but measure something.
 _SCALE_NAME = re.compile(r"(?i)(?<![a-z])(?:age|year|month|week|day|hour|time|rank)s?(?![a-z])")
 #: Fewer values than these can run without a gap, or all differ, by chance.
@@ -104,7 +104,8 @@ def _role_of(column: Column) -> tuple[int, str]:
 def _why_names(column: Column) -> str | None:
     cells = column.cells
     rows = np.count_nonzero(column.present)
-    if rows < (2 if column.plain else _FEWEST_NAMED_CELLS) or not len(cells.codes):
+    too_few = rows < (2 if column.plain else _FEWEST_NAMED_CELLS)
+    if too_few or not len(cells.codes) or cells.dtype.element == "bool":
         return None
     holders = np.bincount(cells.codes)
     masses = np.bincount(cells.codes, cells.shares())
