@@ -15,9 +15,7 @@ import numpy as np
 FEWEST_ROWS = 5
 #: Rows with a higher score have no say in the usual value and spread.
 _CUTOFF = 3.0
-#: Where rows differ in all their shares, a whole minority may lie far out; this takes it in.
-_WIDE_CUTOFF = 5.0
-#: The variance of a standard normal law inside the first cutoff.
+#: The variance of a standard normal law inside that cutoff.
 _VARIANCE_INSIDE = 0.9733
 #: What a row is worth to the spread, in degrees of freedom, given that far rows are trimmed.
 _EFFICIENCY = 0.85
@@ -208,7 +206,6 @@ class UsualShares(NamedTuple):
         errors = np.sqrt(noise + least_spread)
         kept = abs(UsualValues.learn(angles, errors).scores(angles, errors)) < _CUTOFF
         spread = TrueSpread(_quantiles(np.broadcast_to(noise, shares.shape), 0.5)[0], kept.sum(0))
-        cutoff = np.where(least_spread > 0, _WIDE_CUTOFF, _CUTOFF)
         for _ in range(_ROUNDS):
             weights = spread.weights(noise, kept)
             centre = _weighted_mean(shares, weights).clip(0, 1)
@@ -216,7 +213,7 @@ class UsualShares(NamedTuple):
             spread = spread.refined(squares, noise, kept)
             spread = spread._replace(variance=np.maximum(spread.variance, least_spread))
             usual = cls(centre, spread, weights.sum(axis=0) + _TINY)
-            kept = abs(usual.scores(shares, counts)) < cutoff
+            kept = abs(usual.scores(shares, counts)) < _CUTOFF
         return usual
 
     def scores(self, shares: np.ndarray, counts: np.ndarray) -> np.ndarray:
