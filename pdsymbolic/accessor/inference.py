@@ -26,17 +26,20 @@ class Shrinking(SeriesMethods):
     """Allow for the sampling noise in cells."""
 
     def compare(
-        self, other: pd.Series | Cell, *, alpha: float = 0.05, n_jobs: int | None = None
+        self,
+        other: pd.Series | Cell,
+        *,
+        test: str = "auto",
+        alpha: float = 0.05,
+        n_jobs: int | None = None,
     ) -> pd.DataFrame:
         """Test each cell against that of the same row label in `other`, or against one cell.
 
         Parameters
         ----------
         other : Series or cell
-        alpha : float
-            The summary describes a tested difference if its adjusted p-value is below this.
-        n_jobs : int, optional
-            The number of threads; by default all cores.
+        test, alpha, n_jobs
+            As for `DataFrame.sym.compare`.
 
         Returns
         -------
@@ -51,7 +54,7 @@ class Shrinking(SeriesMethods):
         'higher centre: median 13.8 against 10, mean 13 against 10'
         """
         with using_threads(n_jobs):
-            return compare_series(self._series, other, alpha)
+            return compare_series(self._series, other, test, alpha)
 
     def shrink(self, strength: float | None = None) -> pd.Series:
         """Draw the histogram or modal cells of small groups towards the pool, by empirical Bayes.
@@ -92,6 +95,7 @@ class InferenceMethods(FrameMethods):
         other: pd.DataFrame | pd.Series,
         *,
         columns: Columns = None,
+        test: str = "auto",
         alpha: float = 0.05,
         n_jobs: int | None = None,
     ) -> pd.DataFrame:
@@ -105,8 +109,11 @@ class InferenceMethods(FrameMethods):
         other : DataFrame or Series
             A table that is matched by row label, or one row for all. Its bins may differ.
         columns : label or list of labels, optional
-            By default those of both tables, but for names, ids and sizes. `attrs["left_out"]` of
-            the result says why others were left out.
+            By default those of both tables, but for names, ids and the times of the records.
+            `attrs["left_out"]` of the result says why others were left out.
+        test : {"auto", "chi2", "ks"}
+            The default looks at level, spread, tails and the missing share. "chi2" is Pearson's
+            test. "ks" is Kolmogorov and Smirnov's for histograms, and Pearson's for categories.
         alpha : float
             The summary describes a tested difference if its adjusted p-value is below this.
         n_jobs : int, optional
@@ -117,8 +124,8 @@ class InferenceMethods(FrameMethods):
         DataFrame
             By row of either table and column. `distance` is how far values must move on average,
             or the share that must change category; `shift` is this mean less the other. Times
-            count seconds. `p_adjusted` is `p_value` after Benjamini and Hochberg's adjustment over
-            the whole result, and `summary` says what moved.
+            count seconds. `psi` is the population stability index. `p_adjusted` is `p_value` after
+            Benjamini and Hochberg's adjustment over the whole result. `summary` says what moved.
 
         Examples
         --------
@@ -131,7 +138,7 @@ class InferenceMethods(FrameMethods):
         ['share of oil: 20% against 40%', 'no difference beyond sampling noise']
         """
         with using_threads(n_jobs):
-            return compare(self._frame, other, columns, alpha)
+            return compare(self._frame, other, columns, test, alpha)
 
     def outliers(
         self,

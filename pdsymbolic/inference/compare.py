@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.inference.differences import difference_of
-from pdsymbolic.runtime.errors import listed, require_columns
+from pdsymbolic.runtime.errors import choose, listed, require_columns
 from pdsymbolic.runtime.frames import one_column, require_frame
 from pdsymbolic.table import Column, Columns, Table
 from pdsymbolic.table.plain import meaning_of
@@ -24,9 +24,12 @@ def check_alpha(alpha: Any) -> None:
         raise ValueError(f"alpha must lie between 0 and 1, as 0.05 does; got {alpha!r}")
 
 
-def compare(frame: pd.DataFrame, other: Any, columns: Columns, alpha: float) -> pd.DataFrame:
+def compare(
+    frame: pd.DataFrame, other: Any, columns: Columns, test: str, alpha: float
+) -> pd.DataFrame:
     """See `DataFrame.sym.compare`."""
-    other, names = require_frame(other), column_names(frame, columns)
+    other = require_frame(other)
+    names = column_names(frame, columns)
     left_out: dict[Hashable, str] = {}
     if columns is None:
         left_out = dict.fromkeys(
@@ -40,12 +43,12 @@ def compare(frame: pd.DataFrame, other: Any, columns: Columns, alpha: float) -> 
             )
     require_columns(names, other.columns, "columns=")
     index, pairs, no_part = _paired(frame[names], other[names], by_roles=columns is None)
-    result = _results(pairs, alpha)
+    result = _results(pairs, test, alpha)
     result.index = _by_row_and_column(index, [pair[0].name for pair in pairs])
     return with_left_out(result, left_out | no_part)
 
 
-def compare_series(series: pd.Series, other: Any, alpha: float) -> pd.DataFrame:
+def compare_series(series: pd.Series, other: Any, test: str, alpha: float) -> pd.DataFrame:
     """See `Series.sym.compare`."""
     if isinstance(other, pd.DataFrame) or (
         pd.api.types.is_list_like(other) and not isinstance(other, pd.Series)
@@ -54,7 +57,7 @@ def compare_series(series: pd.Series, other: Any, alpha: float) -> pd.DataFrame:
     other = other if isinstance(other, pd.Series) else pd.Series([other])
     name = "value" if series.name is None else series.name
     index, pairs, _ = _paired(series.to_frame(name), other.to_frame(name))
-    return _results(pairs, alpha).set_axis(index)
+    return _results(pairs, test, alpha).set_axis(index)
 
 
 _Pair = tuple[Column, Column, np.ndarray]
@@ -93,26 +96,34 @@ def _read(frame: pd.DataFrame, other: pd.DataFrame) -> tuple[Column, Column]:
     """One column of both tables, as cells that can be compared. Ranks are read as labels."""
     name = frame.columns[0]
     ranked = any(meaning_of(one_column(part, name)) == "rank" for part in (frame, other))
-    own, theirs = (
+    ours, theirs = (
         Table.read(part, as_labels=[name] * ranked).columns[0] for part in (frame, other)
     )
-    if not own.present.any():
-        return theirs.read(frame), theirs
-    if theirs.present.any() and own.content != theirs.content:
-        elements = {column.cells.dtype.element.partition("[")[0] for column in (own, theirs)}
-        if not (own.is_numeric and theirs.is_numeric and len(elements) == 1):
-            raise _mismatch(own, theirs)
-        return own, theirs
+    if not ours.present.any():
+        return _without_values(ours, theirs), theirs
+    if not theirs.present.any():
+        return ours, _without_values(theirs, ours)
+    if ours.content != theirs.content:
+        elements = {column.cells.dtype.element.partition("[")[0] for column in (ours, theirs)}
+        if not (ours.is_numeric and theirs.is_numeric and len(elements) == 1):
+            raise _mismatch(ours, theirs)
+        return ours, theirs
     try:
-        return own, own.read(other)
+        return ours, ours.read(other)
     except TypeError:
-        raise _mismatch(own, theirs) from None
+        raise _mismatch(ours, theirs) from None
 
 
-def _mismatch(own: Column, theirs: Column) -> TypeError:
-    held = [f"{column.content} values of {column.cells.dtype.element}" for column in (own, theirs)]
+def _without_values(blank: Column, like: Column) -> Column:
+    """Missing cells of another column's kind, which keep their counts of missing records."""
+    cells = like.cells.take(np.full(len(blank.cells), -1), allow_fill=True)
+    return replace(like, cells=cells.with_tally(blank.cells.tally))
+
+
+def _mismatch(*pair: Column) -> TypeError:
+    held = [f"{column.content} values of {column.cells.dtype.element}" for column in pair]
     return TypeError(
-        f"column {own.name!r} holds {held[0]} here and {held[1]} in the other table; "
+        f"column {pair[0].name!r} holds {held[0]} here and {held[1]} in the other table; "
         "convert one with astype, or aggregate it with like="
     )
 
@@ -155,12 +166,13 @@ def _aligned(index: pd.Index, other: pd.Index) -> tuple[pd.Index, np.ndarray | N
     return labels, rows, np.append(partners, extra)
 
 
-def _results(pairs: list[_Pair], alpha: float) -> pd.DataFrame:
+def _results(pairs: list[_Pair], test: str, alpha: float) -> pd.DataFrame:
+    choose("test", test, ("auto", "chi2", "ks"))
     check_alpha(alpha)
-    found = [difference_of(*pair) for pair in pairs]
+    found = [difference_of(*pair, test) for pair in pairs]
     fields = {
         name: np.column_stack([getattr(each, name) for each in found])
-        for name in ("distance", "shift", "p_value")
+        for name in ("distance", "shift", "psi", "p_value")
     }
     fields["p_adjusted"] = adjusted = adjust(fields["p_value"])
     fields["summary"] = np.column_stack(

@@ -2,61 +2,73 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from pdsymbolic.arrays import wording
-from pdsymbolic.arrays.tally import Tally
+from pdsymbolic.inference import p_values
 from pdsymbolic.inference.missing import group_counts, record_weights
-from pdsymbolic.inference.two_samples import Gaps, compare_bins, compare_categories, compare_shares
+from pdsymbolic.inference.two_samples import (
+    Bounds,
+    Gaps,
+    compare_categories,
+    compare_cuts,
+    wasserstein,
+)
 from pdsymbolic.runtime.threads import run_tasks, spans
+from pdsymbolic.stats.scores import continuity_correction
 from pdsymbolic.table import Column
 
 _ROWS_PER_TASK = 8192
+_CUTS_PER_TASK = 1 << 17
 _LEVELS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
-#: The weight of the missing share in a test, beside that of the strongest pattern in the values.
-_MISSING_WEIGHT = 0.6
+#: The part of the level that goes to the share of missing values, if there are any.
+_MISSING_PART = 0.1
 #: A part of a difference is named if it has a p-value below this, or the lower one of the two.
 _WORTH_NAMING = 0.005
-_WEIGHT_LIFT = 3.0  # from simulations with lognormal weights
 _NO_COUNTS = "; not tested without counts: attach them with sym.with_counts()"
 
 
-def difference_of(own: Column, other: Column, partners: np.ndarray) -> Difference:
-    """Row `i` of `own` against row `partners[i]` of `other`."""
+def difference_of(column: Column, other: Column, partners: np.ndarray, test: str) -> Difference:
+    """Row `i` of `column` against row `partners[i]` of `other`."""
     # Contents differ only among numbers, intervals and histograms, which all have a range.
-    content = own.content if own.content == other.content else "interval"
-    return _BY_CONTENT[content](own, other, partners)
+    content = column.content if column.content == other.content else "interval"
+    return _BY_CONTENT[content](column, other, partners, test)
 
 
 class Difference:
-    """`distance`, `shift` and `p_value` of each pair. A subclass measures and describes."""
+    """`distance`, `shift`, `psi` and `p_value` of each pair. A subclass measures and describes."""
 
     #: Why cells of this kind cannot be tested, if they cannot.
     untested = ""
 
-    def __init__(self, own: Column, other: Column, partners: np.ndarray) -> None:
-        self._own, self._other, self._partners = own, other, partners
-        self._element = own.cells.dtype.element
-        self._present = own.present, other.present[partners]
+    def __init__(self, column: Column, other: Column, partners: np.ndarray, test: str) -> None:
+        self._column = column
+        self._other = other
+        self._partners = partners
+        self._element = column.cells.dtype.element
+        self._tallies = column.cells.known_tally(), other.cells.known_tally().select(partners)
+        self._present = column.present, other.present[partners]
         both = self._present[0] & self._present[1]
-        tallies = own.cells.known_tally(), other.cells.known_tally().select(partners)
-        n, m = (tally.effective_count() for tally in tallies)
+        n, m = (tally.effective_count() for tally in self._tallies)
         counted = both & (n > 0) & (m > 0)
-        self.shift, self._gaps = np.full(len(both), np.nan), Gaps.zeros(len(both))
-        n, m = np.where(counted, n, 1.0), np.where(counted, m, 1.0)
-        # The squared coefficient of variation of the weights of each pair's records.
-        records = tallies[0].count + tallies[1].count
-        self._unevenness = np.where(counted & (records > 0), records / (n + m) - 1, 0).clip(0, 2)
+        n = np.where(counted, n, 1.0)
+        m = np.where(counted, m, 1.0)
+        self.shift, self.psi, self._of_values, self._of_missing = np.full((4, len(both)), np.nan)
+        self._gaps = Gaps(*np.zeros((len(Gaps._fields), len(both))))
         self._measure(n, m)
-        self._gaps.peak[:] /= 1 + self._unevenness / 2  # one heavy record can make a gap
         self.distance = np.where(both, self._gaps.distance, np.nan)
-        self.distance[self.distance < 1e-13 * (own.span if own.is_numeric else 1)] = 0
-        self.p_value = np.full(len(both), np.nan)
-        self._missing, self._missing_squares = np.zeros((2, len(both))), np.zeros(len(both))
+        self.distance[self.distance < 1e-13 * (column.span if column.is_numeric else 1)] = 0
         if not self.untested:
-            self._test(counted, both, *tallies)
+            self.psi[both] = self._gaps.psi[both]
+            self._test_values(test, counted, n[counted], m[counted])
+            self._test_missing(counted if test == "auto" else False)
+        either = np.fmin(self._of_values, self._of_missing)
+        together = np.minimum(
+            self._of_values / (1 - _MISSING_PART), self._of_missing / _MISSING_PART
+        )
+        self.p_value = np.where(np.isnan(together), either, together).clip(max=1)
 
     def _measure(self, n: np.ndarray, m: np.ndarray) -> None:
         """Fill `_gaps` and `shift`, for cells of these effective counts."""
@@ -66,31 +78,34 @@ class Difference:
         """What differs between the values of these pairs."""
         raise NotImplementedError
 
-    def _run(self, work: Callable[[int, int], None]) -> None:
-        run_tasks(lambda span: work(*span), spans(len(self._partners), _ROWS_PER_TASK))
+    def _slack(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        records = sum(tally.count[rows] for tally in self._tallies)
+        return continuity_correction(np.fmax(records / counts, 1), counts)
 
-    def _test(self, counted: np.ndarray, both: np.ndarray, own: Tally, other: Tally) -> None:
-        """Test the values and the missing share together. With a missing cell, only the latter."""
-        self._missing[:] = own.missing_share(), other.missing_share()
-        n = group_counts(own, record_weights(other))
-        m = group_counts(other, record_weights(own))
-        total = self._missing.sum(axis=0)
-        varies = (total > 1e-9) & (total < 2 - 1e-9) & (n > 0) & (m > 0)
-        varies &= counted | (own.weight == 0) | (other.weight == 0)
-        gaps = self._gaps
-        if varies.any():
-            squares = np.empty(np.count_nonzero(varies))
-            compare_shares(*(v[varies] for v in (*self._missing, n, m)), squares)
-            self._missing_squares[varies] = squares
-            strongest = np.divide(gaps.third, gaps.second, np.ones(len(n)), where=gaps.second > 0)
-            gaps = gaps.joined(self._missing_squares, _MISSING_WEIGHT * strongest * varies)
-        tested = counted | varies
-        self.p_value[tested] = gaps.take(tested).p_values()
+    def _test_values(self, test: str, rows: np.ndarray, n: np.ndarray, m: np.ndarray) -> None:
+        gaps = self._gaps.take(rows)
+        if test == "auto":
+            self._of_values[rows] = p_values.by_default(gaps, n, m, self._slack(rows, n + m))
+        elif test == "ks" and self._column.is_numeric:
+            self._of_values[rows] = p_values.kolmogorov_smirnov(gaps, n, m)
+        else:
+            self._of_values[rows] = p_values.pearson(gaps)
+
+    def _test_missing(self, wanted: Any) -> None:
+        """Test the missing share of the `wanted` pairs, and of all with a side of no value."""
+        tally, other = self._tallies
+        here = tally.missing_share()
+        there = other.missing_share()
+        n = group_counts(tally, record_weights(other))
+        m = group_counts(other, record_weights(tally))
+        rows = wanted | (tally.weight == 0) | (other.weight == 0)
+        rows &= (abs(here + there - 1) < 1 - 1e-9) & (n > 0) & (m > 0)
+        valued = n * (1 - here) + m * (1 - there)
+        slack = self._slack(rows, valued[rows])
+        self._of_missing[rows] = p_values.of_shares(*(v[rows] for v in (here, there, n, m)), slack)
 
     def summaries(self, real: np.ndarray) -> np.ndarray:
         """A sentence for each pair, given which tested differences are real."""
-        from scipy.special import erfc
-
         out = np.full(len(real), "no difference beyond sampling noise", object)
         here, there = self._present
         untested = np.isnan(self.p_value)
@@ -103,109 +118,140 @@ class Difference:
         if not self.untested:
             out[untested & (self.distance == 0)] = "no difference" + _NO_COUNTS
 
-        rows = np.flatnonzero(real)
-        of_missing = erfc(np.sqrt(self._missing_squares[rows] / 2))
-        of_values = np.zeros(len(rows))
-        if (varies := of_missing < 1).any():
-            of_values[varies] = self._gaps.take(rows[varies]).p_values()
-        bar = np.maximum(np.minimum(of_values, of_missing), _WORTH_NAMING)
-        moved, lost = of_values <= bar, of_missing <= bar
+        bar = np.maximum(np.fmin(self._of_values, self._of_missing), _WORTH_NAMING)
+        moved = real & (self._of_values <= bar)
+        lost = real & (self._of_missing <= bar)
         if moved.any():
-            out[rows[moved]] = self._describe(rows[moved])
-        own, other = self._missing[:, rows[lost]]
-        lead = np.where(moved[lost], out[rows[lost]] + "; ", "")
-        out[rows[lost]] = lead + "share missing: " + wording.shares_against(own, other)
+            out[moved] = self._describe(np.flatnonzero(moved))
+        shares = (tally.missing_share()[lost] for tally in self._tallies)
+        lead = np.where(moved[lost], out[lost] + "; ", "")
+        out[lost] = lead + "share missing: " + wording.shares_against(*shares)
         return out
 
 
 class _Histograms(Difference):
     def _measure(self, n: np.ndarray, m: np.ndarray) -> None:
-        own, other = self._own.cells.as_histograms(), self._other.cells.as_histograms()
-        edges = sum(np.diff(cells.offsets).max() + 1 for cells in (own, other))
-        given = own.bins, other.bins, self._partners, n, m
-        self._run(lambda *span: compare_bins(*span, *given, np.empty((3, edges)), self._gaps))
-        # A heavy record moves the pooled shares with its own, which lightens the statistic's tail.
-        self._gaps.statistic[:] *= 1 + _WEIGHT_LIFT * self._unevenness / (n + m + 10)
-        self._means = np.array([own.cell_mean(), other.cell_mean()[self._partners]])
+        cells = self._column.cells.as_histograms().with_tally(None)
+        others = self._other.cells.as_histograms().with_tally(None)
+        self._means = np.array([cells.cell_mean(), others.cell_mean()[self._partners]])
         self.shift = self._means[0] - self._means[1]
+        if len(others) < len(cells) and cells.only_grid() is None:
+            others = others.bounded()  # a pool of such cells has as many bins as all of them
+
+        def compare(span: tuple[int, int]) -> None:
+            rows = slice(*span)
+            first = cells[rows]
+            second = others[self._partners[rows]]
+            gaps = self._gaps.take(rows)
+            wasserstein(first.bins, second.bins, gaps.distance)
+            if not self.untested:
+                cuts = _cuts_of(first, second)
+                bounds = (Bounds(*part.cdf_bounds(cuts)) for part in (first, second))
+                compare_cuts(cuts, *bounds, n[rows], m[rows], np.empty((5, cuts.shape[1])), gaps)
+
+        edges = sum(np.diff(part.offsets).max() + 1 for part in (cells, others))
+        run_tasks(compare, spans(len(cells), _CUTS_PER_TASK // edges + 1))
 
     def _describe(self, rows: np.ndarray) -> np.ndarray:
-        cells = self._own.cells[rows], self._other.cells[self._partners[rows]]
-        own, other = (part.quantiles_at(_LEVELS) for part in cells)
-        below = [part.cdf_at((own + other) / 2) for part in cells]
-        sizes, gaps = _effects(*below), self._gaps.take(rows)
-        clearest, level = abs(_effects(gaps.own, gaps.other)), (gaps.own + gaps.other) / 2
-        low, high = sizes[:, :2].mean(axis=1), sizes[:, 3:].mean(axis=1)
-        spread = (low * high < 0) & (np.minimum(abs(low), abs(high)) > 0.25 * clearest)
-        spread &= abs(sizes[:, 2]) < abs(high - low)
-        centre = ~spread & (abs(sizes[:, 2]) > 0.45 * clearest) & (own[:, 2] != other[:, 2])
+        """By the centre or spread, if it shows a fair part of the clearest gap; else by that."""
+        cells = self._column.cells[rows], self._other.cells[self._partners[rows]]
+        here, there = (part.quantiles_at(_LEVELS) for part in cells)
+        sizes = _effects(*(part.cdf_at((here + there) / 2) for part in cells))
+        gaps = self._gaps.take(rows)
+        clearest = abs(_effects(gaps.here, gaps.there))
+        low = sizes[:, :2].mean(axis=1)
+        middle = sizes[:, 2]
+        high = sizes[:, 3:].mean(axis=1)
+        spread = (low * high < 0) & (np.minimum(abs(low), abs(high)) > clearest / 4)
+        spread &= abs(middle) < abs(high - low)
+        centre = ~spread & (abs(middle) > 0.45 * clearest) & (here[:, 2] != there[:, 2])
         rest = ~spread & ~centre
 
         out = np.empty(len(rows), object)
-        a, b = own[centre, 2], other[centre, 2]
-        lead = wording.either(a > b, "higher centre: median ", "lower centre: median ")
-        own_mean, other_mean = self._means[:, rows[centre]]
-        means = wording.against(own_mean, other_mean, self._element)
-        out[centre] = lead + wording.against(a, b, self._element) + ", mean " + means
-        a, b = (wording.ranges(q[spread, 0], q[spread, -1], self._element) for q in (own, other))
-        lead = wording.either(high[spread] > 0, "wider", "narrower") + " spread: middle 80% from "
-        out[spread] = lead + a + " against " + b
-        out[rest] = self._describe_cuts(gaps.take(rest), level[rest])
+        medians = here[centre, 2], there[centre, 2]
+        words = wording.either(np.greater(*medians), "higher centre: ", "lower centre: ")
+        words += "median " + wording.against(*medians, self._element)
+        means = self._means[:, rows[centre]]
+        out[centre] = words + ", mean " + wording.against(means[0], means[1], self._element)
+        a, b = (wording.ranges(q[spread, 0], q[spread, -1], self._element) for q in (here, there))
+        words = wording.either(high[spread] > 0, "wider", "narrower")
+        out[spread] = words + " spread: middle 80% from " + a + " against " + b
+        out[rest] = self._describe_cuts(gaps.take(rest))
         return out
 
-    def _describe_cuts(self, gaps: Gaps, level: np.ndarray) -> np.ndarray:
+    def _describe_cuts(self, gaps: Gaps) -> np.ndarray:
+        level = (gaps.here + gaps.there) / 2
         upper = level > 0.5
-        own, other = (np.where(upper, 1 - v, v).clip(0, 1) for v in (gaps.own, gaps.other))
-        lead = wording.either(own > other, "heavier ", "lighter ")
+        here, there = (np.where(upper, 1 - v, v).clip(0, 1) for v in (gaps.here, gaps.there))
+        lead = wording.either(here > there, "heavier ", "lighter ")
         lead += wording.either(upper, "upper tail, ", "lower tail, ")
         lead[abs(level - 0.5) < 0.25] = ""
+        # A cut that lies just past a value takes that value in.
+        value = np.nextafter(gaps.place, -np.inf)
+        edges = [column.cells.grids()[1] for column in (self._column, self._other)]
+        closed = np.isin(value, np.concatenate(edges))
         sides = np.array(["below ", "at or below ", "at or above ", "above "], object)
-        side = sides[2 * upper + gaps.closed.astype(int)]
-        place = wording.numbers(gaps.place, self._element, self._own.origin)
-        return lead + "share " + side + place + ": " + wording.shares_against(own, other)
+        value = np.where(closed, value, gaps.place)
+        place = wording.numbers(value, self._element, self._column.origin)
+        lead += "share " + sides[2 * upper + closed] + place
+        return lead + ": " + wording.shares_against(here, there)
 
 
-def _effects(own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Cohen's h between shares below a value; positive where `own` lies higher."""
-    return 2 * (np.arcsin(np.sqrt(other.clip(0, 1))) - np.arcsin(np.sqrt(own.clip(0, 1))))
+def _cuts_of(first: Any, second: Any) -> np.ndarray:
+    """The cuts of both cells of each pair; one row for all, if each side has one grid."""
+    if first.only_grid() is None or second.only_grid() is None:
+        return np.sort(np.hstack([first.cell_cuts(), second.cell_cuts()]))
+    return np.union1d(first.shared_cuts(), second.shared_cuts())[None]
+
+
+def _effects(here: np.ndarray, there: np.ndarray) -> np.ndarray:
+    """Cohen's h between shares below a value; positive where the first cell lies higher."""
+    return 2 * (np.arcsin(np.sqrt(there.clip(0, 1))) - np.arcsin(np.sqrt(here.clip(0, 1))))
 
 
 class _Intervals(_Histograms):
     untested = "; intervals are not tested: summarise the records as histograms"
 
     def _describe(self, rows: np.ndarray) -> np.ndarray:
-        cells = self._own.cells[rows], self._other.cells[self._partners[rows]]
+        cells = self._column.cells[rows], self._other.cells[self._partners[rows]]
         bounds = (part.as_histograms().cell_bounds() for part in cells)
-        own, other = (wording.ranges(lower, upper, self._element) for lower, upper in bounds)
-        return own + " against " + other
+        here, there = (wording.ranges(lower, upper, self._element) for lower, upper in bounds)
+        return here + " against " + there
 
 
 class _Numbers(Difference):
     untested = "; single values are not tested"
 
     def _measure(self, n: np.ndarray, m: np.ndarray) -> None:
-        self._values = self._own.cells.numbers()[0], self._other.cells.numbers()[0][self._partners]
-        self.shift = self._values[0] - self._values[1]
+        self._values = self._column.cells.numbers()[0]
+        self._others = self._other.cells.numbers()[0][self._partners]
+        self.shift = self._values - self._others
         self._gaps.distance[:] = abs(self.shift)
 
     def _describe(self, rows: np.ndarray) -> np.ndarray:
-        return wording.against(self._values[0][rows], self._values[1][rows], self._element)
+        return wording.against(self._values[rows], self._others[rows], self._element)
 
 
 class _Modal(Difference):
     def _measure(self, n: np.ndarray, m: np.ndarray) -> None:
-        joined = self._own.followed_by(self._other)
+        joined = self._column.followed_by(self._other)
         self._cells = cells = joined.labels() if joined.plain else joined.cells
+        self._gaps.mood[:] = np.nan
+
+        def compare(span: tuple[int, int]) -> None:
+            rows = slice(*span)
+            pairs = rows.start, self._partners[rows] + len(n), n[rows], m[rows]
+            compare_categories(*entries, *pairs, self._gaps.take(rows))
+
         entries = cells.offsets, cells.codes, cells.shares()
-        given = *entries, self._partners + len(n), n, m, self._unevenness
-        self._run(lambda *span: compare_categories(*span, *given, self._gaps))
+        run_tasks(compare, spans(len(n), _ROWS_PER_TASK))
 
     def _names(self, codes: np.ndarray) -> np.ndarray:
         return wording.texts(codes.astype(int), lambda code: str(self._cells.categories[code]))
 
     def _describe(self, rows: np.ndarray) -> np.ndarray:
         gaps = self._gaps.take(rows)
-        shares = wording.shares_against(gaps.own, gaps.other)
+        shares = wording.shares_against(gaps.here, gaps.there)
         return "share of " + self._names(gaps.place) + ": " + shares
 
 
@@ -230,8 +276,8 @@ class _Labels(_Modal):
 
     def _describe(self, rows: np.ndarray) -> np.ndarray:
         firsts = self._cells.offsets[[rows, self._partners[rows] + len(self._partners)]]
-        own, other = map(self._names, self._cells.codes[firsts])
-        return own + " against " + other
+        here, there = map(self._names, self._cells.codes[firsts])
+        return here + " against " + there
 
 
 _BY_CONTENT: dict[str, type[Difference]] = {

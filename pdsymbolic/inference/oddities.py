@@ -16,6 +16,7 @@ from pdsymbolic.runtime.threads import spans
 from pdsymbolic.stats.noise import SAMPLE, filled_counts
 from pdsymbolic.stats.ranks import PooledRanks
 from pdsymbolic.stats.samples import content_order
+from pdsymbolic.stats.scores import continuity_correction
 from pdsymbolic.stats.traits import Trait
 from pdsymbolic.table import Column
 
@@ -69,16 +70,6 @@ def _counts(column: Column) -> np.ndarray:
     return np.full(len(column.cells), _EXACT_COUNT) if counts is None else counts
 
 
-def _slack(column: Column, counts: np.ndarray) -> np.ndarray:
-    """A continuity correction for shares, at half of Yates's for records that weigh alike.
-
-    Under lognormal weights, a heavy record is as many effective ones as the design effect.
-    """
-    tally = column.cells.known_tally()
-    design_effect = max(np.nansum(tally.count) / counts.sum(), 1)
-    return (np.minimum(design_effect, np.sqrt(counts)) - 0.5) / counts / 2
-
-
 def _of_shares(
     shares: Any,
     names: Callable[[np.ndarray, np.ndarray], Any],
@@ -89,7 +80,8 @@ def _of_shares(
 ) -> Oddity:
     """The most unusual of each row's shares, which may be sparse. `names` takes rows and places."""
     rows = np.arange(len(counts))
-    slack = _slack(column, counts)
+    design_effect = max(np.nansum(column.cells.known_tally().count) / counts.sum(), 1)
+    slack = continuity_correction(design_effect, counts) / counts
     scores, share, usual, places = np.zeros((4, len(counts)))
     for first, stop in spans(shares.shape[1], max(_SHARES_PER_BLOCK // len(counts), 1)):
         block = shares[:, first:stop]

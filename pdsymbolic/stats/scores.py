@@ -190,6 +190,15 @@ def share_deviances(shares: Any, counts: Any, usual: Any, strength: Any) -> np.n
     return np.copysign(np.sqrt(abs(deviances)), shares - usual)
 
 
+def continuity_correction(design_effect: Any, counts: np.ndarray) -> np.ndarray:
+    """The effective records by which to move a share towards what is expected, before a test.
+
+    It is half of Yates's for records that weigh alike. Under lognormal weights, a heavy record is
+    as many effective ones as the design effect, but never more than the root of their count.
+    """
+    return (np.minimum(design_effect, np.sqrt(counts)) - 0.5) / 2
+
+
 class UsualShares(NamedTuple):
     """What is usual for a share of each row's records: the mean and spread of a beta law."""
 

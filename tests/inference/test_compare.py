@@ -32,16 +32,30 @@ def test_small_groups_are_rejected_no_more_often(n, m, weighted):
     assert rejected(a.sym.compare(b)).max() <= 0.07
 
 
-@pytest.mark.parametrize("bins", [(9, 12), (40, 57)])
-def test_large_groups_on_different_bins_are_rejected_at_the_level(bins):
-    rng, law = np.random.default_rng(0), stats.lognorm(1.5)
+@pytest.mark.parametrize("test", ["auto", "chi2", "ks"])
+def test_the_same_records_on_other_bins_do_not_differ(test):
+    flights = pds.datasets.load_flights()[["dest", "distance", "dep_delay"]][::3]
+    flights = flights[flights.groupby("dest", observed=True)["distance"].transform("size") > 200]
+    table = pds.to_symbolic(flights, by="dest")
+    for spec in pds.as_histogram(bins=7), pds.as_histogram(quantiles="auto"):
+        result = table.sym.compare(pds.to_symbolic(flights, spec, by="dest"), test=test)
+        assert (result["p_value"].dropna() > 0.99).all()
+        assert result["psi"].max() < 0.02
 
-    def drawn(count):
-        edges = law.ppf(np.linspace(0, 1 - 1e-7, count + 1))
-        cells = pds.histogram_array(edges, rng.multinomial(4000, [1 / count] * count, 2000))
-        return pd.Series(cells).sym.with_counts(4000)
 
-    assert 0.03 <= (drawn(bins[0]).sym.compare(drawn(bins[1]))["p_value"] < 0.05).mean() <= 0.07
+@pytest.mark.parametrize("test", ["auto", "chi2", "ks"])
+def test_cells_of_their_own_quantiles_gain_no_false_alarms_and_show_large_changes(test):
+    rng = np.random.default_rng(0)
+
+    def table(size, factor):
+        groups = np.repeat(np.arange(200), size)
+        values = factor * rng.lognormal(size=len(groups)) * (rng.random(len(groups)) > 0.12)
+        records = pd.DataFrame({"group": groups, "x": values})
+        return pds.to_symbolic(records, pds.as_histogram(quantiles="auto"), by="group")
+
+    large = table(1000, 1)
+    assert (large.sym.compare(table(200, 1), test=test)["p_value"] < 0.05).mean() <= 0.07
+    assert (large.sym.compare(table(200, 4), test=test)["p_value"] < 0.05).mean() > 0.9
 
 
 @pytest.mark.parametrize("law", ["normal", "lognormal", "laplace"])
@@ -88,13 +102,51 @@ def test_distance_and_adjustment_equal_scipy():
     np.testing.assert_allclose(result["p_adjusted"], stats.false_discovery_control(result.p_value))
 
 
-def test_large_counts_of_categories_give_pearsons_test():
-    counts = np.array([[5000, 3000, 2000], [5100, 3020, 1880]])
-    cells = pd.Series(pds.modal_array(pd.DataFrame(counts, columns=list("abc"))))
-    cells = cells.sym.with_counts(10_000)
-    result = cells.sym.compare(cells[1]).loc[0]
-    assert result["p_value"] == pytest.approx(stats.chi2_contingency(counts).pvalue, rel=0.02)
-    assert result["distance"] == pytest.approx(0.012)
+@pytest.mark.parametrize("kind", ["modal", "histogram"])
+def test_pearsons_test_and_the_stability_index_follow_their_formulas(kind):
+    counts = np.array([[500, 300, 200, 0, 20], [530, 310, 150, 0, 45]])
+    if kind == "modal":
+        cells = pd.Series(pds.modal_array(pd.DataFrame(counts)))
+    else:
+        cells = pd.Series(pds.histogram_array(np.arange(6), counts))
+    cells = cells.sym.with_counts(counts.sum(axis=1))
+    result = cells.sym.compare(cells[1], test="chi2").loc[0]
+    filled = counts[:, [0, 1, 2, 4]]
+    assert result["p_value"] == pytest.approx(stats.chi2_contingency(filled).pvalue)
+    here, there = filled / filled.sum(axis=1, keepdims=True)
+    assert result["psi"] == pytest.approx((here - there) @ np.log(here / there))
+
+
+def test_the_named_and_default_tests_agree_with_scipy_on_the_records():
+    x, y = np.random.default_rng(0).integers(0, 30, (2, 20, 400)) * 1.0
+    y[:, :40] //= 3
+    cells, others = summarised(x), summarised(y)
+    expected = stats.ks_2samp(x, y, axis=1, method="asymp").pvalue
+    np.testing.assert_allclose(cells.sym.compare(others, test="ks")["p_value"], expected, rtol=0.1)
+    ours = cells.sym.compare(others)["p_value"]
+    assert stats.spearmanr(ours, stats.cramervonmises_2samp(x, y, axis=1).pvalue)[0] > 0.9
+    with pytest.raises(ValueError, match="'chi2', 'ks'"):
+        cells.sym.compare(others, test="t")
+
+
+@pytest.mark.parametrize("test", ["auto", "ks"])
+def test_a_cell_that_has_gone_wholly_missing_is_the_greatest_change(test):
+    records = pd.DataFrame({"g": "x", "v": np.random.default_rng(0).normal(size=500)})
+    before = pds.to_symbolic(records, by="g")
+    gone = pds.to_symbolic(records[:40].assign(v=np.nan), by="g", like=before)
+    for result in gone.sym.compare(before, test=test), before.sym.compare(gone, test=test):
+        assert result["p_adjusted"].iloc[0] < 1e-50
+        assert result["summary"].iloc[0].startswith("share missing")
+
+
+def test_categories_that_each_row_has_to_itself_are_compared():
+    def table(errors):
+        cells = [{f"{row}/error": errors, f"{row}/ok": 100 - errors} for row in range(40)]
+        return pd.DataFrame(
+            {"page": pd.Series(pds.modal_array(cells)).sym.with_counts(100), "x": 1}
+        )
+
+    assert (table(80).sym.compare(table(1))["p_adjusted"] < 0.05).sum() == 40
 
 
 def test_a_rare_new_category_is_noticed():
@@ -121,7 +173,7 @@ def every_kind(shift, members, label):
 def test_every_kind_has_a_distance_without_counts():
     a, b = every_kind(1, ["a", "b"], "high"), every_kind(0, ["b", "c"], "low")
     result = a.sym.compare(b).loc["x"]
-    assert list(result) == ["distance", "shift", "p_value", "p_adjusted", "summary"]
+    assert list(result) == ["distance", "shift", "psi", "p_value", "p_adjusted", "summary"]
     np.testing.assert_allclose(result["distance"], [1, 1, 0.25, 0.5, 1, 86_400, 1, 1])
     assert result["p_value"].isna().all()
     assert result["summary"][["histogram", "modal"]].str.contains("with_counts").all()
