@@ -277,9 +277,9 @@ def test_the_label_na_is_missing_only_with_a_warning(summarise, specs):
         )
 
     with pytest.warns(UserWarning, match=r"'NA' in column 'x'.*na_values=\[\]"):
-        assert labels() == {"EU"}
+        assert labels() == labels(na_values="..") == {"EU"}
     assert labels(na_values="NA") == {"EU"}
-    assert labels(na_values=[]) == {"EU", "NA"}
+    assert labels(na_values=[]) == labels(na_values=["", ".."]) == {"EU", "NA"}
 
 
 def folder_of(tmp_path, texts):

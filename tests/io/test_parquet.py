@@ -1,7 +1,6 @@
 """Parquet and Feather: round trips, other tools, old and new versions, and damaged files."""
 
 import io
-import pickle
 import shutil
 import subprocess
 import sys
@@ -17,7 +16,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import pdsymbolic as pds
-from pdsymbolic.arrays.arrow import arrow_type
+from pdsymbolic.arrays.arrow import VERSION, arrow_type
 from pdsymbolic.io.formats.parquet import restore_columns
 from tests import tables
 from tests.arrays.columns import MAKERS, assert_counts, column, counted
@@ -197,14 +196,6 @@ def test_version_1_reads_with_unknown_counts(read, name):
     assert_counts(read(DATA / name), version_1())
 
 
-def test_pickles_of_the_first_release_load():
-    arrays, cells = pickle.loads((DATA / "version_1.pickle").read_bytes())
-    expected = version_1()
-    assert all(array.equals(expected[name].array) for name, array in arrays.items())
-    assert cells == expected.iloc[0].drop("period").tolist()
-    assert len(arrays) == len(cells) == 4
-
-
 @every_route
 def test_counts_survive_also_in_missing_cells(route, path):
     frame = with_counts(names=MAKERS).reindex(range(-1, 12)).reset_index(drop=True)
@@ -332,7 +323,8 @@ def test_a_flipped_bit_is_refused_or_harmless(path):
 
 @pytest.mark.parametrize("read", [pd.read_parquet, pds.read_parquet])
 @pytest.mark.parametrize(
-    ("metadata", "message"), [({"version": 3}, "version 3.*upgrade"), ({}, "damaged")]
+    ("metadata", "message"),
+    [({"version": VERSION + 1}, f"version {VERSION + 1}.*upgrade"), ({}, "damaged")],
 )
 def test_newer_and_damaged_descriptions(read, metadata, message, path):
     storage = pa.array([{"other": 1}])

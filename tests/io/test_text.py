@@ -151,6 +151,14 @@ def test_cells_held_as_objects_and_empty_tables(tmp_path):
         assert_same(pds.read_csv(tmp_path / "t.csv"), frame)
 
 
+@pytest.mark.parametrize("sep", ",;")
+@pytest.mark.parametrize("names", ["x", "xy"])
+def test_three_decimals_read_back(tmp_path, sep, names):
+    frame = pd.DataFrame(dict.fromkeys(names, (1.125, 2.375)))
+    frame.sym.to_csv(tmp_path / "t.csv", sep=sep)
+    assert_same(pds.read_csv(tmp_path / "t.csv"), frame)
+
+
 def test_a_huge_cell(tmp_path):
     frame = pd.DataFrame({"h": pds.histogram_array(range(50_001), [[1] * 50_000]), "n": [1]})
     frame.sym.to_csv(tmp_path / "t.csv")

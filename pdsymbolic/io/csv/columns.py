@@ -32,7 +32,7 @@ FLAG = "(?i:true|false)"
 _PLACEHOLDER = r"[[:punct:] …–—−·•]+|(?i:n\.?[ad]\.?|none|nil|missing|unknown|\(?x\)?)|#.+|\\N"
 #: Digits that a number would not keep.
 DIGITS = r"0[0-9]+|[-+]?[0-9]{19,}"
-_CODE = r"[0-9]+\+|[0-9]+[A-Z]+|[A-Z].*[0-9].*"  # 5+, 12B, A12
+_CODE = r"[0-9]+\+|[0-9]+[A-Z]+|[A-Z][^ a-z]*[0-9].*"  # 5+, 12B, A12
 _IP_ADDRESS = r"\.".join(["(?:1?[1-9]?[0-9]|1[0-9]{2}|2[0-5][0-9])"] * 4)
 #: What most of a column is, is judged on about this many distinct values.
 _SAMPLE = 1000
@@ -108,10 +108,9 @@ class ColumnReader:
                 error.args = (f"{error}. For labels, give the spec 'modal' or the kind 'text'",)
             raise
         if reading.kind == "labels" and reading != TEXT:
+            texts = pc.utf8_trim_whitespace(_without(fields, "NA"))
             types = LABEL_TYPES[LABEL_TYPES.index(reading.type) :]
-            typed = typed_labels(
-                pc.utf8_trim_whitespace(_without(fields, "NA")), types, self.spelling
-            )
+            typed = typed_labels(texts, types, self.spelling)
             if typed.type != pa.string():
                 return typed
         if self.use == "values" and reading.kind == "open":
@@ -146,9 +145,10 @@ class ColumnReader:
         labels = _without(fields)
         others = _without(fields, "NA")
         is_blank = others.null_count == len(others) and reading.type != pa.string()
-        if self.spelling.noted or not (self.is_key or self.spelling.options.na_values is not None):
-            is_doubtful = not self.spelling.noted and (self.use or not is_blank)
-            if is_doubtful and others.null_count > labels.null_count:
+        if self.spelling.noted:  # our writers put an apostrophe before the label
+            labels = others
+        elif not self.is_key and not self.spelling.options.keeps_na:
+            if others.null_count > labels.null_count and (self.use or not is_blank):
                 warn_caller(
                     f"the text 'NA' in column {self.name!r} is taken as missing; give "
                     "na_values=[] if it is a label, or na_values='NA' if it is missing"

@@ -12,6 +12,7 @@ from pdsymbolic.arrays.notation.scalars import MISSING, NUMBER
 from pdsymbolic.io.csv.options import CsvOptions
 
 SEPARATORS = ",;\t|"
+NO_SEPARATOR = "\x1f"  # for a file of one column
 #: The layout is settled on this many lines that are not blank.
 SAMPLED_LINES = 60
 _BLANK = " \r\n" + SEPARATORS
@@ -81,7 +82,7 @@ def _best_split(head: str, sep: str | None, names: Collection[object]) -> _Split
     best = min((each for each in splits if sep or each.narrowness < -1), default=None)
     one_name = not any(choice in bare.splitlines()[0] for choice in choices)
     if best is None or (best.cuts_cells and one_name):
-        return _split(lines, bare, sep or "\x1f", names)  # one column
+        return _split(lines, bare, sep or NO_SEPARATOR, names)
     if best.cuts_cells:
         raise ValueError(
             f"the cells contain the separator {best.sep!r} but are not in quotes; "

@@ -48,6 +48,11 @@ class CsvOptions:
         texts = [given] if isinstance(given, str | int | float) else given
         return [str(text).strip() for text in texts]
 
+    @property
+    def keeps_na(self) -> bool:
+        """Whether the text `NA` is a label, as `na_values` is empty or itself lists the blank."""
+        return self.na_values is not None and (not self.missing or "" in self.missing)
+
     def blanked(self, texts: pa.Array) -> pa.Array:
         """Any texts, with a blank for each of the caller's `na_values`."""
         if not (missing := self.missing):

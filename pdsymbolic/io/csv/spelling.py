@@ -22,6 +22,7 @@ from pdsymbolic.arrays.notation.scalars import (
     mask_of,
     matches,
 )
+from pdsymbolic.io.csv.layout import NO_SEPARATOR
 from pdsymbolic.io.csv.options import CsvOptions
 
 _GAP = r"\pZ'’"
@@ -113,7 +114,9 @@ class Spelling:
         example = doubtful[mask_of(pc.match_substring(doubtful, ",")).argmax()].as_py()
         mark = "," if "," in example else "."
         # Programs write 1.250 beside 950.000, and our writers end no decimals with a zero.
-        is_padded = self.sep in (",", None) and len(marked) + texts.null_count == len(texts)
+        is_padded = self.sep in (",", NO_SEPARATOR, None) and len(marked) + texts.null_count == len(
+            texts
+        )
         is_ours = self.stored and not pc.any(pc.ends_with(doubtful, "0")).as_py()
         if mark == "." and (is_padded or is_ours):
             return "."

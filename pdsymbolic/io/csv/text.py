@@ -74,8 +74,8 @@ def read_csv(
     skiprows : int, default 0
         Lines to pass over, for a title that looks like a header.
     na_values : str or list of str, optional
-        Further texts that stand for a missing value, such as `".."`. If it is given, the text
-        `NA` is a label unless it is listed.
+        Further texts that stand for a missing value, such as `".."`. With `[]`, or a list
+        that has `""`, the text `NA` is a label.
     dayfirst : bool, optional
         Whether `01/02/2024` is in February. With it, dates are times also in a table of cells.
 
