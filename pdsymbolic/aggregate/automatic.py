@@ -1,7 +1,7 @@
 """Choose shared bins that serve each group of a column on its own scale.
 
 The choice looks only at the pooled values, so that any grouping of them gets the same edges.
-Dynamic programming picks, from candidate edges, the bins of least total `BinCosts`.
+Dynamic programming picks, from candidate edges, the bins of least total cost.
 """
 
 from __future__ import annotations
@@ -9,18 +9,32 @@ from __future__ import annotations
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pdsymbolic.aggregate.bin_costs import SPAN, BinCosts
+from pdsymbolic.aggregate.bin_costs import SPAN, BinPrices
 from pdsymbolic.aggregate.survey import MOST_POINTS, Buckets
 from pdsymbolic.maths.round_numbers import roundest
 
 MOST_BINS = 64
 
 _MOST_SPIKES = 12
-_SPIKE = 0.03  # of the weight beside the commonest value's
+#: A spike has this share of the weight beside the commonest value's.
+_SPIKE = 0.03
+#: Or it has this share, less at an extreme, where values are coded, and towers over its neighbours.
+_LONE_SPIKE = 0.02
+_EXTREME_SPIKE = 0.005
+_PROMINENCE = 4
 #: Strays are a few buckets at an end, farther off than so many times the range of the others.
-_MOST_STRAYS, _STRAY_DISTANCE = 3, 1e3
-#: How many candidate edges are spread by each measure, and how many gaps of each sort get two.
-_BY_MASS, _BY_CLUSTER, _BY_WIDTH, _BY_MAGNITUDE, _GAPS = 64, 64, 72, 128, 16
+_MOST_STRAYS = 3
+_STRAY_DISTANCE = 1e3
+_STRAY_SHARE = 0.02
+#: Rounding leaves values below this part of the others' size, and none for some way above them.
+_RESIDUE = 1e-12
+_RESIDUE_VOID = 1e3
+#: How many candidate edges each scale places.
+_CANDIDATES = 110
+#: A gap is wide from this many times the step beside it; edges lie within this part of its ends.
+_WIDE_GAP = 3
+_GAP_MARGIN = 0.05
+#: A value with this share is a step of the data, such as a whole minute, and no chance repeat.
 _STEP_SHARE = 3e-4
 
 
@@ -42,7 +56,7 @@ def _strays(low: np.ndarray, high: np.ndarray, weight: np.ndarray) -> np.ndarray
     for first in range(len(low) - _MOST_STRAYS, len(low)):
         reach = high[first - 1] / 2 - low[_MOST_STRAYS] / 2
         far = (low[first] / 2 - high[first - 1] / 2) / _STRAY_DISTANCE > reach
-        strays[first:] |= far and weight[first:].sum() < 0.02 * weight.sum()
+        strays[first:] |= far and weight[first:].sum() < _STRAY_SHARE * weight.sum()
     return strays
 
 
@@ -56,15 +70,19 @@ def _around(strays: Buckets, rest: Buckets) -> np.ndarray:
 
 
 def _edges(buckets: Buckets, most: int) -> np.ndarray:
-    spiked = _spikes(buckets)
-    spikes, body = buckets.low[spiked], buckets.select(~spiked)
-    required = np.unique([buckets.low[0], *spikes, buckets.high[-1]])
+    residue = _residue(buckets)
+    spiked = _spikes(buckets) & ~(residue & (buckets.low != 0))
+    spikes = buckets.low[spiked]
+    body = _merged(buckets.select(~spiked), residue[~spiked])
+    required = np.unique([body.low[0], *spikes, body.high[-1]])
     with np.errstate(all="ignore"):  # empty bins divide by zero, and extreme values overflow
-        candidates = _candidates(body)
+        prices = BinPrices(body)
+        candidates = _candidates(body, prices)
         inside = (candidates > required[0]) & (candidates < required[-1])
         candidates = np.unique(np.append(candidates[inside], required)) + 0.0
-        costs = BinCosts(body, buckets.shares()[~spiked], candidates).total()
-        stops, starts = np.searchsorted(candidates, required), np.arange(len(costs))
+        costs = prices.costs(candidates)
+        stops = np.searchsorted(candidates, required)
+        starts = np.arange(len(costs))
         reach = stops[np.searchsorted(stops, starts, side="right")] - starts
         costs[np.arange(SPAN) >= reach[:, None]] = np.inf  # no bin crosses a required edge
         edges = candidates[_cheapest_path(costs, most - len(spikes))]
@@ -73,6 +91,24 @@ def _edges(buckets: Buckets, most: int) -> np.ndarray:
         if not spiked[-1]:
             edges = np.append(edges[:-1], _top(edges, len(edges) + len(spikes) <= most))
     return np.sort(np.append(edges, spikes))
+
+
+def _residue(buckets: Buckets) -> np.ndarray:
+    """The buckets that only rounding keeps from zero, as 1e-15 beside whole cents; and zero's."""
+    sizes = np.maximum(-buckets.low, buckets.high)
+    residue = sizes < _RESIDUE * np.quantile(sizes, 0.9, method="lower")
+    largest = sizes[residue].max(initial=0)
+    return residue & (0 < largest < sizes[~residue].min() / _RESIDUE_VOID)
+
+
+def _merged(body: Buckets, residue: np.ndarray) -> Buckets:
+    """The residue as one bucket, which reaches so far that no edge falls among its values."""
+    if not residue.any() or residue.all():
+        return body
+    dust = body.select(residue)
+    reach = np.abs(body.low[~residue]).min() / _RESIDUE_VOID
+    ends = -reach if dust.low[0] < 0 else 0.0, reach if dust.high[-1] > 0 else 0.0
+    return body.with_parts(residue, Buckets(*np.array([[dust.weight.sum(), *ends]]).T))
 
 
 def _top(edges: np.ndarray, has_room: bool) -> np.ndarray:
@@ -87,66 +123,52 @@ def _top(edges: np.ndarray, has_room: bool) -> np.ndarray:
 def _spikes(buckets: Buckets) -> np.ndarray:
     """Single values that are very common, or common and far more so than their neighbours."""
     shares = np.where(buckets.low == buckets.high, buckets.shares(), 0)
-    least = np.full(len(shares), 0.02)
-    least[[0, -1]] = 0.005  # top and bottom codes
+    least = np.full(len(shares), _LONE_SPIKE)
+    least[[0, -1]] = _EXTREME_SPIKE
     spiked = (shares >= _SPIKE * (1 - shares.max())) | (
-        (shares >= least) & (buckets.prominence() >= 4)
+        (shares >= least) & (buckets.prominence() >= _PROMINENCE)
     )
     ranked = np.argsort(-shares * spiked, kind="stable")
     spiked[ranked[_MOST_SPIKES:]] = False
     return spiked
 
 
-def _candidates(body: Buckets) -> np.ndarray:
-    """Round numbers spread over the values in several ways, and on both sides of wide gaps."""
-    low, high, shares = body.low, body.high, body.shares()
-    between = high[:-1] / 2 + low[1:] / 2
-    widths = np.diff(between / 2, prepend=low[0] / 2, append=high[-1] / 2)
-    relative = np.minimum(widths / np.abs(low), 0.1)
-    gaps, beside_gaps = _wide_gaps(body)
-    clusters = np.searchsorted(gaps, np.arange(len(low)))
-    boosts = np.minimum(np.bincount(clusters) / 30, 1) / np.bincount(clusters, shares) ** 0.85
+def _candidates(body: Buckets, prices: BinPrices) -> np.ndarray:
+    """Round numbers in the gaps between buckets, spaced as each scale would space its edges."""
+    if len(body.low) < 2:
+        return np.empty(0)
     picks = []
-    for measure, count in [
-        (shares, _BY_MASS),
-        (shares * boosts[clusters], _BY_CLUSTER),
-        (np.cbrt(shares) * np.cbrt(widths) ** 2, _BY_WIDTH),
-        (shares**0.15 * np.nan_to_num(relative) ** 0.5, _BY_MAGNITUDE),
-    ]:
-        total = np.cumsum(measure)[:-1]
-        picks.append(np.searchsorted(total, np.linspace(0, total[-1], count)))
-    picked = np.unique(np.concatenate(picks).clip(max=len(between) - 1))
-    spread = between[picked]
-    apart = np.diff(spread / 2, prepend=low[0] / 2, append=high[-1] / 2)
-    room = np.minimum(apart[:-1], apart[1:])
-    rounded = roundest(spread - room, spread + room)
-    # An edge on a whole number would shift all such values by half a step, so it goes between two.
-    at = np.searchsorted(low, rounded).clip(1, len(low) - 1)
-    stepped = (high[at] == rounded) & (low[at - 1] == high[at - 1])
-    stepped &= (shares[at] > _STEP_SHARE) & (shares[at - 1] > shares[at] / 3)
-    at, steps = at[stepped], (low[at] - high[at - 1])[stepped]
-    rounded[stepped] = roundest(low[at] - 0.6 * steps, low[at] - 0.4 * steps)
-    return np.concatenate([rounded, beside_gaps])
+    for steps in prices.steps():
+        reached = np.cumsum(steps)
+        picks.append(np.searchsorted(reached, np.linspace(0, reached[-1], _CANDIDATES)))
+    gaps = np.unique(picks)
+    middles = body.high[gaps] / 2 + body.low[gaps + 1] / 2
+    halfway = np.diff(middles / 2, prepend=body.low[0] / 2, append=body.high[-1] / 2)
+    room = np.minimum(halfway[:-1], halfway[1:])
+    edges = _between_steps(body, roundest(middles - room, middles + room))
+    return np.append(edges, _inside_wide_gaps(body, gaps))
 
 
-def _wide_gaps(body: Buckets) -> tuple[np.ndarray, np.ndarray]:
-    """The gaps that are widest outright or for the values around them, and edges inside them."""
-    low, high = body.low, body.high
-    gaps, nearby = low[1:] - high[:-1], np.pad(high, (3, 4), "edge")
-    left, right = high[:-1] - nearby[:-8], nearby[8:] - low[1:]
-    spacing = np.fmin(*(np.where(side > 0, side, np.nan) for side in (left, right))) / 3
-    around = np.convolve(body.shares(), np.ones(8))[4:-4]
-    scores = gaps, np.nan_to_num(np.log(gaps / spacing) * around**0.1, posinf=0, neginf=0)
-    widest = np.unique([np.argsort(-score, kind="stable")[:_GAPS] for score in scores])
-    # Between evenly spaced values, such as ages, no gap is wide.
-    beside = np.pad(gaps, 1, "edge")
-    widest = widest[np.ptp([beside[widest + k] for k in range(3)], axis=0) > gaps[widest] * 1e-6]
-    edges = []
-    for start, side, sign in (high[:-1], left, 1), (low[1:], right, -1):
-        margin = np.minimum(gaps / 2, np.where(side > 0, side / 6, gaps / 50))[widest]
-        ends = np.sort([start[widest] + sign * margin / 4, start[widest] + sign * margin], axis=0)
-        edges.append(roundest(*ends))
-    return widest, np.concatenate(edges)
+def _between_steps(body: Buckets, edges: np.ndarray) -> np.ndarray:
+    """An edge on a whole number would shift all such values by half a step, so it moves back."""
+    at = np.searchsorted(body.low, edges).clip(1, len(body.low) - 1)
+    on_step = (body.high[at] == edges) & (body.low[at - 1] == body.high[at - 1])
+    on_step &= body.shares()[at] > _STEP_SHARE
+    step = body.low[at] - body.high[at - 1]
+    return np.where(on_step, roundest(edges - 0.6 * step, edges - 0.4 * step), edges)
+
+
+def _inside_wide_gaps(body: Buckets, gaps: np.ndarray) -> np.ndarray:
+    """Edges near both ends of the wide ones among these gaps, which can then be empty bins."""
+    steps = np.pad(np.diff(body.low / 2 + body.high / 2), 1, constant_values=np.inf)
+    widths = body.low[1:] - body.high[:-1]
+    gaps = gaps[widths[gaps] > _WIDE_GAP * np.minimum(steps[gaps], steps[gaps + 2])]
+    start = body.high[gaps]
+    margin = np.minimum(steps[gaps], _GAP_MARGIN * widths[gaps])
+    lower = roundest(start + margin / 4, start + margin)
+    stop = body.low[gaps + 1]
+    margin = np.minimum(steps[gaps + 2], _GAP_MARGIN * widths[gaps])
+    return np.append(lower, roundest(stop - margin, stop - margin / 4))
 
 
 def _cheapest_path(costs: np.ndarray, most: int) -> list[int]:
@@ -154,7 +176,9 @@ def _cheapest_path(costs: np.ndarray, most: int) -> list[int]:
     count, span = costs.shape
     remaining = np.full(count + span, np.inf)
     remaining[count] = 0
-    onward, rows, choices = sliding_window_view(remaining[1:], span), np.arange(count), []
+    onward = sliding_window_view(remaining[1:], span)
+    rows = np.arange(count)
+    choices = []
     for _ in range(most):
         options = costs + onward
         choices.append(options.argmin(axis=1))

@@ -1,8 +1,15 @@
-"""What a bin loses of the groups whose values fall in it, judged from the pooled values alone.
+"""What a bin costs, judged from the pooled values alone.
 
-A cell spreads its values evenly over each bin. Losses are in units of the price of one more bin.
-Most grow more slowly than a bin's mass, because a thin bin may be all that a small group has.
-Their factors were set on simulated and real columns, against the bounds in the tests.
+A bin hides where in it each value lies. As in scalar quantisation (Lloyd, 1982), its distortion is
+its mass times its squared width. The width is measured on three scales:
+
+- on the values, which protects means and tails;
+- on their ranks, which protects narrow groups where records are dense;
+- relative to the values' size, which protects groups of small values.
+
+The best `n` bins have the total distortion `S³ / n²`, where `S` sums the cube roots of the
+distortions of very fine bins (Panter and Dite, 1951). So if a bin has the price 1 and distortion
+the price `N³ / 2`, a scale by itself gets `N S` bins. Each scale's constant below is its `N`.
 """
 
 from __future__ import annotations
@@ -15,107 +22,84 @@ from pdsymbolic.maths.round_numbers import last_places
 
 #: How many candidate edges one bin may span.
 SPAN = 40
-#: About how many bins of equal mass the column gets, and each island: a cluster that stands apart.
-_EVEN_BINS, _ISLAND_BINS = 30, 7
-_ISLAND_BUCKETS, _ISLAND_GAP = 8, 30
-#: Sampling noise alone makes values look this much more crowded than even.
-_NOISE = 1.3
+#: Bins for the values and for the ranks, whose `S` is made 1.
+_VALUE_BINS = 32
+_RANK_BINS = 20
+#: For relative widths `S` grows with the range: it is 1.7 for one power of ten, and 6 for six.
+_RELATIVE_BINS = 12
+#: A thin stretch of the pool may be all that a small group has, so masses count by this power.
+_MASS_POWER = 2 / 3
+#: What an edge costs for each digit beyond those that its bin's width calls for.
 _DIGIT_PRICE = 0.4
+#: The density at zero is read from this many of the smallest buckets.
+_NEAR_ZERO = 8
+#: Relative widths stop growing at about this part of a stretch that is flat down to zero.
+_FLAT_PART = 0.3
 
 
-class BinCosts:
-    """Matrices whose entry `[i, s]` is for the bin from edge `i` to edge `i + s + 1`.
+class BinPrices:
+    """The three scales of a column, and the costs of bins on them."""
 
-    Lengths are in units of half the column's range. Empty bins give NaN.
+    def __init__(self, buckets: Buckets) -> None:
+        largest = max(-buckets.low[0], buckets.high[-1])
+        self._unit = np.ldexp(
+            0.5, np.frexp(largest)[1]
+        )  # a power of two in which nothing overflows
+        self._centres = buckets.low / 2 + buckets.high / 2
+        self._values = self._centres / self._unit
+        self._shares = buckets.shares()
+        self._masses = self._shares**_MASS_POWER / (self._shares**_MASS_POWER).sum()
+        self._least_size = _FLAT_PART * _flat_reach(np.abs(self._values), self._shares)
+
+    def _distortions(
+        self, share: np.ndarray, mass: np.ndarray, width: np.ndarray, size: np.ndarray
+    ) -> list[np.ndarray]:
+        """On each scale, for bins whose values have the mean magnitude `size`."""
+        relative_width = width / (size + self._least_size)
+        distortions = mass * width**2, share**3, mass * relative_width**2
+        return [np.nan_to_num(distortion, posinf=0) for distortion in distortions]
+
+    def steps(self) -> list[np.ndarray]:
+        """On each scale, the part of `S` between each bucket and the next."""
+        share, mass, size = (
+            (vector[:-1] + vector[1:]) / 2
+            for vector in (self._shares, self._masses, np.abs(self._values))
+        )
+        return list(np.cbrt(self._distortions(share, mass, np.diff(self._values), size)))
+
+    def costs(self, edges: np.ndarray) -> np.ndarray:
+        """A matrix whose entry `[i, s]` is for the bin from edge `i` to edge `i + s + 1`."""
+        places = np.searchsorted(edges[1:-1], self._centres, side="right")
+
+        def total(terms: np.ndarray) -> np.ndarray:
+            return _onward(np.bincount(places, terms, len(edges) - 1), 0).cumsum(axis=1)
+
+        mass = total(self._masses)
+        size = total(self._masses * np.abs(self._values)) / mass
+        width = _onward(edges[1:], edges[-1]) / self._unit - edges[:-1, None] / self._unit
+        on_values, on_ranks, relative = self._distortions(total(self._shares), mass, width, size)
+        on_values /= np.cbrt(on_values[:, 0]).sum() ** 3 or 1.0
+        losses = (
+            _VALUE_BINS**3 * on_values + _RANK_BINS**3 * on_ranks + _RELATIVE_BINS**3 * relative
+        )
+        digits = np.log10(width) + np.log10(self._unit) - last_places(edges[:-1])[:, None]
+        # A finite cap keeps every path finite, so that one is always found.
+        return 1 + np.fmin(losses / 2, 1e100) + _DIGIT_PRICE * np.fmax(digits, 0)
+
+
+def _flat_reach(sizes: np.ndarray, shares: np.ndarray) -> float:
+    """How far from zero the mean density stays within a factor of two of that at zero.
+
+    Small values there are the fringe of larger ones, and no group with a scale of its own.
     """
-
-    def __init__(self, body: Buckets, shares: np.ndarray, edges: np.ndarray) -> None:
-        """`shares` are those of the whole column, whose spikes are not in `body`."""
-        # Beside large spikes, the rest still needs bins.
-        self._shares, self._edges = shares / np.sqrt(shares.sum()), edges
-        self._values = values = body.low / 2 + body.high / 2
-        self._unit = edges[-1] / 2 - edges[0] / 2
-        self._parts = np.searchsorted(edges[1:-1], values, side="right")
-        self._width = self._apart(edges[:-1, None], _onward(edges[1:], edges[-1]))
-        # Moments are taken about each bin's own start, so that no scale drowns another.
-        starts = self._apart(edges[:-1, None], _onward(edges[:-1], edges[-1]))
-        offsets = self._apart(edges[self._parts], values)
-        mass, first, second = (self._by_part(offsets**power) for power in range(3))
-        self._mass = mass.cumsum(axis=1)
-        mean = (first + mass * starts).cumsum(axis=1) / self._mass
-        squares = (second + (2 * first + mass * starts) * starts).cumsum(axis=1) / self._mass
-        self._variance = np.maximum(squares - mean**2, 0)
-        self._squared_bias = (mean - self._width / 2) ** 2
-
-    def _apart(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        return (stop / 2 - start / 2) / self._unit * 2
-
-    def _by_part(self, terms: np.ndarray) -> np.ndarray:
-        """The weighted sums of a term for each bucket, between each edge and the next."""
-        return _onward(np.bincount(self._parts, self._shares * terms, len(self._edges) - 1), 0)
-
-    def _average(self, terms: np.ndarray) -> np.ndarray:
-        return self._by_part(terms).cumsum(axis=1) / self._mass
-
-    def total(self) -> np.ndarray:
-        mass, width = self._mass, self._width
-        size = self._average(np.abs(self._values) / self._unit)
-        # 1 if a bin's values are spread evenly, and more if they keep to a part of it.
-        crowding = np.maximum(self._average(self._densities()) * width / mass, 1)
-        effective_mass = mass * self._average(self._island_boosts()) * np.sqrt(crowding)
-        for_ranks = 0.5 * (_EVEN_BINS * effective_mass) ** 2.5
-        flat_size = self._flat_size()
-        # Most groups have their highest percentiles among the highest few of all values.
-        above = 1 - np.cumsum(self._shares) / self._shares.sum()
-        tails = self._average(np.where((above > 0.001) & (above < 0.03), 3, 1))
-        for_ratios = 600 * tails * mass**0.7 * (width / (size + flat_size)) ** 2.3
-        slope = self._squared_bias / width**2
-        lumps = (width / (size + flat_size / 2) * np.log(np.maximum(crowding / _NOISE, 1))) ** 2
-        for_shapes = mass**0.3 * (400 * slope + 600 * lumps)
-        losses = self._for_means() + for_ranks + for_ratios + for_shapes
-        losses = np.where(mass > 0, np.fmin(losses, 1e12), 0)
-        digits = np.log10(width) + np.log10(self._unit) - last_places(self._edges[:-1])[:, None]
-        return 1 + losses + _DIGIT_PRICE * np.fmin(np.fmax(digits, 0), 4)
-
-    def _for_means(self) -> np.ndarray:
-        """Distance from the centre, on the pooled scale. A bias shifts every group's mean."""
-        mass, x = self._mass, self._apart(np.median(self._values), self._values)
-        pooled = np.average((x - np.average(x, weights=self._shares)) ** 2, weights=self._shares)
-        # A group may lie on one common value, and then its errors do not cancel.
-        heaped = self._average(self._shares * (self._shares > 1e-3)) / mass
-        counted = mass + 4 * np.clip(0.01, mass, 10 * mass)
-        return (
-            2500
-            * (mass * (1 + 8 * heaped) * self._variance + counted * self._squared_bias)
-            / pooled
-        )
-
-    def _densities(self) -> np.ndarray:
-        """For each bucket, the density of the four before it or after it, whichever is greater."""
-        below = np.cumsum(self._shares) - self._shares / 2
-        densities = (below[4:] - below[:-4]) / self._apart(self._values[:-4], self._values[4:])
-        densities = np.pad(np.nan_to_num(densities, posinf=0), 4)
-        return np.maximum(densities[4:], densities[:-4])
-
-    def _island_boosts(self) -> np.ndarray:
-        """For each bucket, the factor on its share that gives its island enough bins."""
-        values, few = self._values / 2, _ISLAND_BUCKETS
-        around = np.pad(values, few, constant_values=(-np.inf, np.inf))
-        extents = np.minimum(
-            values[:-1] - around[: -2 * few - 1], around[2 * few + 1 :] - values[1:]
-        )
-        islands = np.append(0, np.cumsum(np.diff(values) / _ISLAND_GAP > extents / few))
-        boosts = _ISLAND_BINS / _EVEN_BINS / np.bincount(islands, self._shares)
-        return np.where(np.bincount(islands) > few, np.fmax(boosts, 1), 1)[islands]
-
-    def _flat_size(self) -> float:
-        """The size below which ratios matter little, as values are spread evenly down to zero."""
-        order = np.argsort(np.abs(self._values), kind="stable")
-        sizes, shares = np.abs(self._values[order]) / self._unit, self._shares[order]
-        densities = np.nan_to_num((np.cumsum(shares) - shares) / sizes, posinf=0)
-        end = np.argmax(densities * sizes**0.2)
-        evenness = np.fmin(2 * densities[min(_ISLAND_BUCKETS, end)] / densities[end], 1)
-        return 0.3 * sizes[end] * evenness**2
+    if len(sizes) <= _NEAR_ZERO:
+        return 0.0
+    order = np.argsort(sizes, kind="stable")
+    below = (np.cumsum(shares[order]) - shares[order])[_NEAR_ZERO:]
+    sizes = sizes[order][_NEAR_ZERO:]
+    densities = below / sizes
+    changed = np.abs(np.log2(densities / densities[0])) > 1
+    return sizes[np.argmax(changed) if changed.any() else -1]
 
 
 def _onward(values: np.ndarray, filler: float) -> np.ndarray:

@@ -118,12 +118,24 @@ def test_a_stray_record_changes_no_other_group(stray):
     assert beside.iloc[10].mean() == pytest.approx(stray, rel=0.01)
 
 
+def test_residue_beside_zero_gets_no_bins_of_its_own():
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(1, 100, (2, 20_000)).round(2)
+    values = np.where(rng.random(len(a)) < 0.3, a + b - a - b, a)
+    assert len(np.unique(values[np.abs(values) < 1e-9])) > 20
+    cell = cell_of(values)
+    edges = edges_of(values)
+    assert not edges[np.abs(edges) < 1e-6].any()
+    assert len(edges) <= len(edges_of(values.round(2))) + 3
+    assert_allclose(cell.quantile(LEVELS), np.quantile(values, LEVELS), rtol=0.02, atol=0.05)
+
+
 def test_plain_shapes_take_fewer_bins_and_any_order_the_same():
     values = np.random.default_rng(0).uniform(0, 100, 50_000)
-    edges = cell_of(values).edges
+    edges = edges_of(values)
     assert len(edges) < 40
     assert (edges[0], edges[-1]) == (0, 100)
-    assert cell_of(np.sort(values)).edges.tolist() == edges.tolist()
+    assert edges_of(np.sort(values)).tolist() == edges.tolist()
 
 
 def test_awkward_columns_are_covered():
@@ -140,7 +152,7 @@ def test_awkward_columns_are_covered():
         values = np.concatenate([part(rng.choice([0, 0, 1, 40, 300])) for part in parts] + [[3]])
         cell = cell_of(values)
         assert len(cell.probs) <= 64
-        assert cell.edges[0] <= values.min() <= values.max() <= cell.edges[-1]
+        assert (cell.lower, cell.upper) == (values.min(), values.max())
         assert cell.count() == len(values)
 
 
@@ -184,6 +196,10 @@ def cell_of(values):
     return pds.to_symbolic(pd.DataFrame({"g": 0, "x": values}), by="g").loc[0, "x"]
 
 
+def edges_of(values):
+    return pds.to_symbolic(pd.DataFrame({"g": 0, "x": values}), by="g")["x"].sym.edges
+
+
 def points(cell):
     is_point = np.diff(cell.edges) == 0
     return dict(zip(cell.edges[1:][is_point], cell.probs[is_point], strict=True))
@@ -213,9 +229,8 @@ def test_small_samples_stay_within_64_bins(size):
         values = np.random.default_rng(seed).lognormal(size=size)
         cell = cell_of(values)
         assert len(cell.probs) <= 64
-        assert (
-            0 <= cell.edges[0] <= values.min() < values.max() <= cell.edges[-1] < 1.1 * values.max()
-        )
+        edges = edges_of(values)
+        assert 0 <= edges[0] <= values.min() < values.max() <= edges[-1] < 1.1 * values.max()
         assert abs(cell.mean() - values.mean()) < 0.02 * values.std()
 
 
