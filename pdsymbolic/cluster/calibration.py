@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.cluster.space import Space
 from pdsymbolic.dissimilarity import Model
 from pdsymbolic.stats.noise import effective_counts
@@ -17,6 +18,7 @@ from pdsymbolic.table import Column
 #: Members are redrawn with these numbers of records. The last stands for any more, or unknown.
 _COUNTS = 4.0 ** np.arange(8)
 _MEMBERS = 600
+_DRAWN = ("histogram", "modal")
 #: The share of members that may pass for misfits.
 MISFIT_RATE = 0.01
 
@@ -76,18 +78,19 @@ def _members(space: Space, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _thinned(model: Model, count: float, rng: np.random.Generator) -> Model:
-    counts = np.full(len(model), count)
-    columns = (
-        replace(column, cells=redrawn(column.cells, counts, rng))
-        if column.kind in ("histogram", "modal")
-        else column
-        for column in model.table.columns
-    )
-    return model.on(replace(model.table, columns=tuple(columns)))
+    def thinned(column: Column) -> Column:
+        if column.kind not in _DRAWN:
+            return column
+        cells = redrawn(column.cells, np.full(len(model), count), rng)
+        # A sample of a sample is as noisy as a still smaller one.
+        counts = np.maximum(1 / (1 / count + np.exp(-_log_counts(column))), 1)
+        return replace(column, cells=cells.with_tally(Tally.given(counts, None)))
+
+    return model.on(replace(model.table, columns=tuple(map(thinned, model.table.columns))))
 
 
 def _log_counts(column: Column) -> np.ndarray:
-    counts = effective_counts(column) if column.kind in ("histogram", "modal") else None
+    counts = effective_counts(column) if column.kind in _DRAWN else None
     if counts is None:
         return np.full(len(column.cells), np.log(_COUNTS[-1]))
     return np.log(np.fmin(counts.clip(1), _COUNTS[-1]))
@@ -96,7 +99,7 @@ def _log_counts(column: Column) -> np.ndarray:
 def _mean_log_counts(model: Model) -> np.ndarray:
     """Over each row's histograms and modal cells."""
     logs = np.column_stack([_log_counts(column) for column in model.table.columns])
-    drawn = model.table.present & [c.kind in ("histogram", "modal") for c in model.table.columns]
+    drawn = model.table.present & [c.kind in _DRAWN for c in model.table.columns]
     means = np.sum(logs * drawn, axis=1) / np.maximum(drawn.sum(axis=1), 1)
     return np.where(drawn.any(axis=1), means, np.inf)
 

@@ -11,7 +11,7 @@ from pdsymbolic.arrays import interval_array
 from pdsymbolic.dissimilarity.model import Model
 from pdsymbolic.maths import eigen
 from pdsymbolic.stats.samples import content_order
-from pdsymbolic.table import Table
+from pdsymbolic.table import Column, Table
 from pdsymbolic.table.bases import centre
 from pdsymbolic.table.coordinates import Coordinates
 
@@ -21,12 +21,18 @@ AXES = 16
 SAMPLE = 3_000
 #: In a sample, no row is more likely than this many average ones, lest a few heavy rows fill it.
 _MOST_ODDS = 3
+_COUNTS = 2.0 ** np.arange(17)
 
 
 class Axes(NamedTuple):
-    """The frozen way from rows to points. A missing cell counts as its column's average."""
+    """The frozen way from rows to points. A missing cell counts as its column's average.
+
+    A modal cell is corrected for the bias of its count, or small rows would cluster by their size.
+    `biases` has that of each of `_COUNTS`, by the place of the column.
+    """
 
     coordinates: Coordinates
+    biases: dict[int, np.ndarray]
     directions: np.ndarray
 
     def points(self, table: Table) -> np.ndarray:
@@ -36,7 +42,20 @@ class Axes(NamedTuple):
         coordinates.each_block(
             lambda rows, block: np.subtract(block @ self.directions, origin, points[rows])
         )
+        for place, biases in self.biases.items():
+            directions = self.directions[coordinates.owners == place]
+            points -= _at_counts(table.columns[place], biases @ directions)
         return points
+
+
+def _at_counts(column: Column, biases: np.ndarray) -> np.ndarray:
+    """Each cell's bias; none if the cell or its count is missing."""
+    counts = column.cells.known_tally().effective_count()
+    counts = np.where(column.present & (counts > 0), counts, np.inf)
+    steps = np.log2(counts.clip(_COUNTS[0], _COUNTS[-1]))
+    below = np.minimum(steps.astype(np.int64), len(_COUNTS) - 2)
+    between = biases[below] + (steps - below)[:, None] * np.diff(biases, axis=0)[below]
+    return between * np.isfinite(counts)[:, None]
 
 
 def learn_axes(
@@ -55,11 +74,18 @@ def learn_axes(
     if coordinates.gaps:
         coordinates.learn_gaps()
     matrix = coordinates.matrix("leave that column out, or merge its rare categories")
+    biases = {}
+    for place, (column, basis) in enumerate(
+        zip(coordinates.table.columns, whole.bases, strict=True)
+    ):
+        if column.kind == "modal" and column.cells.tally is not None and whole.units[place]:
+            biases[place] = basis.biases(_COUNTS) / whole.units[place]  # type: ignore[attr-defined]
+            matrix[:, whole.owners == place] -= _at_counts(column, biases[place])
     coordinates.filler = centre(matrix, coordinates.table.shares)
     squares = np.einsum("ij,ij->i", matrix, matrix)
     outwards = np.argsort((squares / (squares.max() or 1)).round(9), kind="stable")
     directions = eigen.principal_directions(matrix, count)
-    axes = Axes(coordinates.on(model.table.take(rows[:0])), directions)
+    axes = Axes(coordinates.on(model.table.take(rows[:0])), biases, directions)
     return axes, rows[outwards], weights[outwards]
 
 

@@ -31,6 +31,8 @@ _WIDEST_GAP, _WIDEST_BETWEEN_ROWS = 0.25, 6.0
 _MOST_POOLED = 20_000  # cells with bins of their own
 _MOST_SHARED_BINS = 256
 _ROWS_PER_TASK = 4096
+#: A category that is expected so often in a sample has no bias to speak of.
+_UNBIASED_COUNT = 10
 _ROUNDING = 1e-12
 
 
@@ -163,10 +165,32 @@ class SharedCategoryBasis(CategoryBasis):
         values = self.values(cells)
         return float(np.sum(values**2) - np.sum(np.bincount(cells.codes, values) ** 2) / rows)
 
+    def biases(self, counts: np.ndarray) -> np.ndarray:
+        """For each count, how far a sample of the pool falls short of it, on average.
+
+        A small sample lacks most categories, so all small samples lie to one side of their rows.
+        """
+        from scipy.special import gammaln
+
+        pool = self._pool[places_in(self._shared, self.labels)]
+        expected = counts[:, None, None] * pool[:, None]
+        drawn = np.arange(3 * _UNBIASED_COUNT)
+        chances = np.exp(
+            drawn * np.log(expected + 1e-300) - expected - gammaln(drawn + 1)
+        )  # Poisson
+        sampled = np.minimum(drawn / counts[:, None, None], 1)
+        mixed = (1 - self._pool_share) * sampled + self._pool_share * pool[:, None]
+        gaps = np.sum(chances * self._stabilised(mixed), axis=2) - self._stabilised(pool)
+        return self._gain * gaps * (expected[:, :, 0] < _UNBIASED_COUNT)
+
+    @property
+    def _pool_share(self) -> float:
+        return POOL_SHARE / (1 + self._count / _HALVING_COUNT)
+
     def values(self, cells: Any) -> np.ndarray:
         """Measured from the pool's part, so that an absent category has 0."""
         places = places_in(self._shared, cells.categories)
-        pool_share = POOL_SHARE / (1 + self._count / _HALVING_COUNT)
+        pool_share = self._pool_share
         floors = pool_share * np.append(self._pool, 0.0)[places]
         gains = self._gain * (places >= 0)
         mixed = (1 - pool_share) * cells.shares() + floors[cells.codes]
