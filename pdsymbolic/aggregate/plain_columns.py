@@ -91,15 +91,6 @@ class PlainRules:
         return weights * found / np.where(whole, whole, 1)
 
 
-def rules_of(frame: pd.DataFrame, given: None) -> dict[Hashable, str | None]:
-    rules = PlainRules(frame)
-    return {name: rules.rule(name) for name in frame.columns}
-
-
-def mean_weights(frame: pd.DataFrame, name: Hashable, weights: Any, insist: bool) -> np.ndarray:
-    return PlainRules(frame).mean_weights(name, weights)
-
-
 def pool_plain(
     column: pd.Series, rule: str, groups: np.ndarray, count: int, weights: np.ndarray | None
 ) -> Any:

@@ -216,12 +216,18 @@ def _require_like_labels(stored: pd.Index, batch: pd.Index) -> None:
     for index in stored, batch:
         levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
         values = [getattr(level, "categories", level)[:100] for level in levels]
-        types = [meaning_of(pd.Series(level)) for level in values]
+        types = [
+            "text"
+            if any(isinstance(label, str) for label in level)
+            else meaning_of(pd.Series(level))
+            for level in values
+        ]
         zones = [" with a zone" * bool(getattr(level, "tz", None)) for level in values]
         keys.append([kind + zone for kind, zone in zip(types, zones, strict=True)])
     named = None not in [*stored.names, *batch.names]
     if keys[0] != keys[1] or (named and stored.names != batch.names):
         raise ValueError(
             f"the table's rows are labelled by {listed(stored.names)} ({', '.join(keys[0])}) but "
-            f"the batch's by {listed(batch.names)} ({', '.join(keys[1])}); give both the same keys"
+            f"the batch's by {listed(batch.names)} ({', '.join(keys[1])}); "
+            "give both the same keys, for text with rename(index=str)"
         )

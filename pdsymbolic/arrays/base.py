@@ -16,9 +16,9 @@ from pandas.api.extensions import ExtensionArray
 from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer, is_list_like, is_scalar, pandas_dtype
 
+from pdsymbolic.arrays import hooks
 from pdsymbolic.arrays.cell_methods import NO_ORDER, Cell, MissingCell
 from pdsymbolic.arrays.dask_support import register_if_loaded
-from pdsymbolic.arrays.display import column_formatter
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.elements import is_temporal
 from pdsymbolic.arrays.recipes import CellRecipe, joint_recipe
@@ -185,10 +185,8 @@ class SymbolicArray(ExtensionArray):
 
     @classmethod
     def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> Any:
-        from pdsymbolic.arrays.convert import to_array
-
         if dtype is not None:
-            return to_array(scalars, pandas_dtype(dtype))
+            return hooks.to_array(scalars, pandas_dtype(dtype))
         # Strict, or the numbers that `agg`, `map` and `combine` return would turn into cells.
         for value in () if isinstance(scalars, cls) else scalars:
             if not (isinstance(value, cls.cell_type) or is_missing(value)):
@@ -196,7 +194,7 @@ class SymbolicArray(ExtensionArray):
                     f"{cls.kind} columns hold {cls.cell_type.__name__} cells, not {value!r}; "
                     f"make one with pds.{cls.cell_type.__name__}, or use None for missing"
                 )
-        return to_array(scalars, SymbolicDtype(cls.kind))
+        return hooks.to_array(scalars, SymbolicDtype(cls.kind))
 
     @classmethod
     def _from_sequence_of_strings(cls, strings: Any, *, dtype: Any, copy: bool = False) -> Any:
@@ -218,9 +216,7 @@ class SymbolicArray(ExtensionArray):
         return bool(self.isna().all())
 
     def _cast_pointwise_result(self, values: Any) -> Any:
-        from pdsymbolic.arrays.convert import infer_array
-
-        return infer_array(values, self.dtype)
+        return hooks.infer_array(values, self.dtype)
 
     @classmethod
     def _concat_same_type(cls, to_concat: Sequence[Self]) -> Self:
@@ -390,11 +386,9 @@ class SymbolicArray(ExtensionArray):
         return ExtensionArray.to_numpy(self.copy(), *args, **options)
 
     def map(self, mapper: Any, na_action: Any = None) -> Any:
-        from pdsymbolic.arrays.convert import infer_cells
-
         results = super().map(mapper, na_action=na_action)
         if isinstance(results, np.ndarray) and results.dtype == object:
-            cells = infer_cells(pd.Series(results, dtype=object))
+            cells = hooks.infer_cells(pd.Series(results, dtype=object))
             return cells._like(self.dtype) if isinstance(cells, SymbolicArray) else results
         return results
 
@@ -402,9 +396,7 @@ class SymbolicArray(ExtensionArray):
         return np.array([None if is_missing(cell) else str(cell) for cell in self], object)
 
     def __arrow_array__(self, type: Any = None) -> Any:
-        from pdsymbolic.arrays.arrow import to_arrow
-
-        return to_arrow(self, type)
+        return hooks.to_arrow(self, type)
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         dtype = pandas_dtype(dtype)
@@ -413,7 +405,7 @@ class SymbolicArray(ExtensionArray):
         return super().astype(dtype, copy=copy)
 
     def _formatter(self, boxed: bool = False) -> Callable[[Any], str]:
-        return column_formatter(self)
+        return hooks.column_formatter(self)
 
     # Equality.
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
+from pdsymbolic.arrays import hooks
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.arrays.operators import Arithmetic, Operation
 
@@ -116,9 +117,7 @@ class Cell:
         self._batch.counts = [counts]
 
     def __str__(self) -> str:
-        from pdsymbolic.arrays.notation import format_cell
-
-        return format_cell(self)
+        return hooks.format_cell(self)
 
     def count(self) -> float:
         """The number of records with a value; NaN if unknown."""
@@ -264,12 +263,8 @@ class NumericCell(Cell, Arithmetic):
         self, bins: int | Sequence[float] | None = None, *, outside: str = "raise"
     ) -> HistogramValue:
         """A histogram, on a number of equal bins or on given edges if `bins` is given."""
-        from pdsymbolic.arrays.convert import to_histogram
-
-        return to_histogram(self._column(), bins, outside)[0]
+        return hooks.to_histogram(self._column(), bins, outside)[0]
 
     def to_interval(self, quantiles: tuple[float, float] | None = None) -> IntervalValue:
         """The interval between two quantiles; by default, that of all the mass."""
-        from pdsymbolic.arrays.convert import to_interval
-
-        return to_interval(self._column(), quantiles)[0]
+        return hooks.to_interval(self._column(), quantiles)[0]

@@ -15,6 +15,7 @@ from pdsymbolic.arrays.base import SymbolicArray, is_missing
 from pdsymbolic.arrays.cell_methods import Cell, MissingCell
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES, SymbolicDtype
 from pdsymbolic.arrays.interval import interval_array
+from pdsymbolic.arrays.notation import parse_column
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths.ragged import offsets_of
 from pdsymbolic.runtime.errors import choose
@@ -82,8 +83,6 @@ def _read(values: Any, dtype: SymbolicDtype) -> SymbolicArray:
     if dtype.cell_kind == "histogram" and content in ("integer", "floating", "mixed-integer-float"):
         return interval_array(values, values)
     if content == "string":
-        from pdsymbolic.arrays.notation import parse_column
-
         return parse_column(values, dtype)
     cells = [None if is_missing(value) else value for value in values]
     kind = next((cell.kind for cell in cells if isinstance(cell, Cell)), dtype.cell_kind)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pandas.api.extensions import ExtensionDtype, register_extension_dtype
 
+from pdsymbolic.arrays import hooks
 from pdsymbolic.arrays.elements import common_element, element_name, is_temporal
 from pdsymbolic.runtime.errors import choose
 
@@ -96,6 +97,4 @@ class SymbolicDtype(ExtensionDtype):
         return SymbolicDtype(self.cell_kind, element)
 
     def __from_arrow__(self, array: Any) -> SymbolicArray:
-        from pdsymbolic.arrays.arrow import from_arrow
-
-        return from_arrow(array, self)
+        return hooks.from_arrow(array, self)
