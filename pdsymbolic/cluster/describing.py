@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from pdsymbolic.cluster.assignment import Assignment
 from pdsymbolic.cluster.space import threaded
 from pdsymbolic.cluster.validity import cluster_sums
 from pdsymbolic.dissimilarity import Model
+from pdsymbolic.io.atomic import replacing
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.stats.contrasts import Contrasts
 from pdsymbolic.table import Columns, Table
@@ -131,7 +133,8 @@ class DescribingMethods(Assignment):
         Parameters
         ----------
         top : int or None
-            How many traits to keep for each cluster, at most two from a column. None keeps all.
+            How many traits to keep for each cluster, at most two from a column, and one from the
+            columns that only describe. None keeps all.
 
         Returns
         -------
@@ -166,8 +169,8 @@ class DescribingMethods(Assignment):
         Examples
         --------
         >>> (ax,) = pd.DataFrame({"side": list("aaabbb")}).sym.cluster(2).plot()
-        >>> [label.get_text() for label in ax.get_yticklabels()]
-        ['side is a', 'side is b']
+        >>> [text.get_text() for text in [*ax.get_yticklabels(), *ax.texts[:3]]]
+        ['side is a', '100%', '0%', '50%']
         """
         from pdsymbolic.plot.contrasts import draw_contrasts
 
@@ -203,3 +206,27 @@ class DescribingMethods(Assignment):
         weights = self._space.model("a plot of profiles").table.weights
         frame = self._space.frame[chosen_columns(self._space.frame, columns)]
         return draw_profiles(profiles.poolable(frame), self._labels, weights, ax, self._texts)
+
+    @threaded
+    def to_html(self, path: str | os.PathLike[str], *, title: str | None = None) -> None:
+        """Write one page that explains the clusters, and needs no other file or script.
+
+        It has their names and sizes, what sets each apart, typical rows, the map, which columns
+        mattered, how far to trust the clusters, and their profiles. It needs matplotlib.
+
+        Parameters
+        ----------
+        path : str or path
+            The file appears whole or not at all.
+        title : str, optional
+
+        Examples
+        --------
+        >>> fit = pd.DataFrame({"x": [0, 1, 2, 20, 21, 22]}).sym.cluster(2)
+        >>> fit.rename(["low", "high"]).to_html("segments.html", title="Two segments")
+        """
+        from pdsymbolic.cluster.report import report
+
+        markup = report(self, title)
+        with replacing(path) as scratch:
+            scratch.write_text(markup, "utf-8")

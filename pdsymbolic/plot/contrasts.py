@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 #: Each cluster brings its strongest traits, as many as fill about this many lines.
-_LINES = 20
+_LINES = 24
+_FEWEST_PER_CLUSTER = 3
 _MOST_PER_CLUSTER = 5
 #: The effect that gets the full colour: Cohen's "large".
 _FULL_EFFECT = 0.8
@@ -30,8 +31,9 @@ def draw_contrasts(
 ) -> np.ndarray:
     """See `Clustering.plot`."""
     clusters = len(sizes)
-    top = int(np.clip(_LINES // clusters, 2, _MOST_PER_CLUSTER))
+    top = int(np.clip(_LINES // clusters, _FEWEST_PER_CLUSTER, _MOST_PER_CLUSTER))
     leading = contrasts.ranked(top, all_categories=True)
+    leading["place"] = _without_mirrors(contrasts.traits, leading["place"].tolist())
     places = leading["place"].unique().tolist()
     lines = [contrasts.traits[place] for place in places]
     titles = [words(line.trait, 60) for line in lines]
@@ -43,7 +45,9 @@ def draw_contrasts(
     panel = axes[0]
 
     effects = np.reshape([line.strengths for line in lines], (len(lines), clusters))
-    _paint(panel, effects)
+    # A table of slight differences still shows which are the largest.
+    largest = abs(effects[[not line.describing for line in lines]]).max(initial=0)
+    _paint(panel, effects / np.clip(largest, _FULL_EFFECT / 3, _FULL_EFFECT))
     strongest = set(zip(leading["cluster"], leading["place"], strict=True))
     for row, (place, values) in enumerate(zip(places, texts, strict=True)):
         for cluster, text in enumerate(values):
@@ -55,6 +59,20 @@ def draw_contrasts(
     _head_columns(panel, sizes, names)
     canvas.add_notes(panel, [_KEY if lines else "No trait sets a cluster apart."])
     return axes
+
+
+def _without_mirrors(traits: list[Contrast], places: list[int]) -> list[int]:
+    """Of a column's two categories, the first that is drawn stands for both."""
+    kept: list[int] = []
+    for place in places:
+        mirrors = (
+            earlier
+            for earlier in kept
+            if traits[earlier].trait.column == traits[place].trait.column
+            and np.allclose(traits[earlier].values + traits[place].values, 1)
+        )
+        kept.append(next(mirrors, place))
+    return kept
 
 
 def _values_in_words(line: Contrast) -> list[str]:
@@ -69,10 +87,8 @@ def _values_in_words(line: Contrast) -> list[str]:
 def _paint(ax: Axes, effects: np.ndarray) -> None:
     lines, clusters = effects.shape
     ramp = mpl.colors.LinearSegmentedColormap.from_list("effect", _LOWER_TO_HIGHER)
-    # A table of slight differences still shows which are the largest.
-    full = np.clip(abs(effects).max(initial=0), _FULL_EFFECT / 2, _FULL_EFFECT)
     colors = np.tile(canvas.rgba(FAINT), (lines, clusters + 1, 1))
-    colors[:, :-1] = ramp(0.5 + effects / full / 2)
+    colors[:, :-1] = ramp(0.5 + effects / 2)
     rows, columns = np.indices(colors.shape[:2]).reshape(2, -1)
     boxes = canvas.corners(columns - 0.5, columns + 0.5, rows - 0.5, rows + 0.5)
     canvas.add_polygons(ax, boxes, "effects", facecolors=colors.reshape(-1, 4), ec="white", lw=1.5)

@@ -13,7 +13,7 @@ from pdsymbolic.arrays.wording import percent
 from pdsymbolic.plot import canvas, shapes, ticks
 from pdsymbolic.plot.canvas import mpl, rgba
 from pdsymbolic.plot.labels import name_points
-from pdsymbolic.plot.style import MAIN, OTHER, PALETTE, Log, counted, name_of
+from pdsymbolic.plot.style import MAIN, OTHER, LABEL_COLORS, Log, counted, name_of
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.table.align import one_per_row
 
@@ -49,14 +49,16 @@ def _colors(ax: Axes, values: pd.Series) -> np.ndarray:
             f"column {values.name!r} holds cells, and color= takes one value a row; "
             "pass a summary, such as sym.mean() or sym.mode()"
         )
-    if values.dtype.kind in "iuf" and values.nunique() > len(PALETTE):
+    if values.dtype.kind in "iuf" and values.nunique() > len(LABEL_COLORS):
         numbers = values.to_numpy(np.float64, na_value=np.nan)
         scale = mpl.cm.ScalarMappable(cmap=mpl.colormaps["viridis"].with_extremes(bad=OTHER))
         colors = scale.to_rgba(np.ma.masked_invalid(numbers))
         canvas.add_colorbar(ax, scale, name)
         return colors
-    shape, missing = shapes.shares(ModalArray.from_labels(values)), values.isna().to_numpy()
-    names, paints = [*shape.names, "missing"], [*shape.colors, "#555555"]
+    shape = shapes.shares(ModalArray.from_labels(values), len(LABEL_COLORS))
+    missing = values.isna().to_numpy()
+    names = [*shape.names, "missing"]
+    paints = [*shape.colors, "#555555"]
     shown = len(shape.names) + missing.any()
     canvas.add_legend(ax, names[:shown], paints[:shown], name)
     return rgba(paints)[np.column_stack([shape.table, missing]).argmax(axis=1)]

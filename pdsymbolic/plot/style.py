@@ -23,6 +23,8 @@ PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"),
     *("#332288", "#882255", "#999933"),
 )
+#: Enough more for the fifteen clusters that may be chosen.
+LABEL_COLORS = (*PALETTE, "#44aa99", "#ee3377", "#663300", "#aa88ff", "#000000")
 MAIN, TAIL, POINT = PALETTE[0], "#555555", PALETTE[5]
 INK, MUTED, OTHER, FAINT = "#222222", "#666666", "#bbbbbb", "#e8e8e8"
 #: From light to dark, so that the order survives grey print and colour blindness.
@@ -40,7 +42,7 @@ def ordered_colors(count: int) -> np.ndarray:
 def colors_of(codes: Any) -> np.ndarray:
     """A colour for each code: grey for -1, and repeating once the palette runs out."""
     codes = np.asarray(codes, np.int64)
-    return np.array([*PALETTE, OTHER])[np.where(codes < 0, -1, codes % len(PALETTE))]
+    return np.array([*LABEL_COLORS, OTHER])[np.where(codes < 0, -1, codes % len(LABEL_COLORS))]
 
 
 def words(label: Any, limit: int = 32) -> str:

@@ -71,6 +71,8 @@ class Contrasts:
             with about_column(column.name):
                 contrasts = list(find(column, labels, weights))
                 missing = list(_of_missing(column, labels, weights))
+            if column.name in describing and find is _of_numbers:
+                contrasts = contrasts[1:2]  # the median says enough of a column that only describes
             found += _clear(contrasts, column, labels, column.name in describing)
             found += _clear(missing, column, labels, describing=True)
         return cls(found + _of_sizes(table, labels, weights))
@@ -78,32 +80,31 @@ class Contrasts:
     def ranked(self, top: int | None, all_categories: bool = False) -> pd.DataFrame:
         """Lines of a `cluster` and a `place` in `traits`, each cluster's strongest first.
 
-        At most two of the `top` come from one column, but for `all_categories` of it. A describing
-        column gives one, so that it cannot crowd out those that made the clusters.
+        At most two of the `top` come from one column, but for `all_categories` of it. Effects of
+        describing columns run larger, as a row has one value; so that they cannot crowd out what
+        made the clusters, only one is among the `top`, and not first.
         """
         if not self.traits:
             return pd.DataFrame({"cluster": [], "place": []}, dtype=np.int64)
         strengths = np.array([contrast.strengths for contrast in self.traits])
-        sources = [(contrast.trait.column, contrast.describing) for contrast in self.traits]
-        columns = pd.Series(sources).factorize()[0]
         places, clusters = np.nonzero(strengths)
-        lines = pd.DataFrame({"cluster": clusters, "place": places, "column": columns[places]})
+        lines = pd.DataFrame({"cluster": clusters, "place": places})
         lines["effect"] = strengths[places, clusters]
-        lines["size"] = lines["effect"].abs().round(9)
-        order: Any = {"by": ["cluster", "size", "effect"], "ascending": [True, False, False]}
-        lines = lines.sort_values(**order)
-        if top is not None:
-            # Of two categories, one mirrors the other.
-            lines = lines.drop_duplicates(["cluster", "column", "size"])
-            earlier = lines.groupby(["cluster", "column"]).cumcount()
-            lines["size"] *= np.where(earlier > 0, _SECOND_TRAIT, 1)
-            most = [
-                1 if each.describing else top if all_categories and each.one_of_many else 2
-                for each in self.traits
-            ]
-            kept = earlier < np.array(most)[lines["place"]]
-            lines = lines[kept].sort_values(**order).groupby("cluster").head(top)
-        return lines[["cluster", "place"]]
+        lines["size"] = lines["effect"].abs().round(6)
+        lines["describing"] = [self.traits[place].describing for place in places]
+        lines = _strongest_first(lines)
+        if top is None:
+            return lines[["cluster", "place"]]
+        columns = pd.Series([contrast.trait.column for contrast in self.traits]).factorize()[0]
+        lines["source"] = np.where(lines["describing"], -1, columns[lines["place"]])
+        lines = lines.drop_duplicates(["cluster", "source", "size"])  # two categories mirror
+        earlier = lines.groupby(["cluster", "source"]).cumcount()
+        lines["size"] *= np.where(earlier > 0, _SECOND_TRAIT, 1)
+        most = np.array([top if all_categories and c.one_of_many else 2 for c in self.traits])
+        lines = lines[earlier < np.where(lines["describing"], 1, most[lines["place"]])]
+        leading = lines["size"].mask(lines["describing"]).groupby(lines["cluster"]).transform("max")
+        lines = _strongest_first(lines.assign(size=np.fmin(lines["size"], leading)))
+        return lines.groupby("cluster").head(top)[["cluster", "place"]]
 
     def describe(self, top: int | None, names: pd.Index) -> pd.DataFrame:
         """The table of `Clustering.describe`, for clusters of these names."""
@@ -120,6 +121,11 @@ class Contrasts:
         index = pd.MultiIndex.from_arrays(levels, names=[names.name, "rank"])
         fields = ["column", "trait", "value", "overall", "effect", "summary"]
         return pd.DataFrame(entries, index, fields).astype(dict.fromkeys(fields[2:5], float))
+
+
+def _strongest_first(lines: pd.DataFrame) -> pd.DataFrame:
+    keys = ["cluster", "size", "describing", "effect"]
+    return lines.sort_values(keys, ascending=[True, False, True, False])
 
 
 def pools_and_overall(cells: Any, labels: np.ndarray, weights: np.ndarray | None) -> Any:
@@ -216,13 +222,10 @@ def _of_sizes(table: Table, labels: np.ndarray, weights: Any) -> list[Contrast]:
     numbers = (column.cells.numbers()[0] for column in table.columns if column.content == "number")
     if any(np.array_equal(values, counts) for values in numbers):
         return []
-    sizes = Column(fullest.name, interval_array(counts, counts), plain=True)
-    medians = [
-        contrast._replace(trait=Trait.of(fullest, "count"))
-        for contrast in _of_numbers(sizes, labels, weights)
-        if contrast.trait == Trait.of(sizes, "quantile", 0.5)
-    ]
-    return _clear(medians, sizes, labels, describing=True)
+    sizes = Column("number of records", interval_array(counts, counts), plain=True)
+    median = list(_of_numbers(sizes, labels, weights))[1:2]
+    renamed = [contrast._replace(trait=Trait.of(sizes, "value")) for contrast in median]
+    return _clear(renamed, sizes, labels, describing=True)
 
 
 def _clear(

@@ -1,5 +1,7 @@
 """The picture and the page that tell what sets clusters apart."""
 
+from xml.etree import ElementTree
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,6 +70,55 @@ def test_sizes_and_missing_shares_describe_clusters():
     records = pd.DataFrame({"x": rng.normal(3.0 * light), "y": rng.normal(size=len(light))})
     records.loc[light & (rng.random(len(light)) < 0.8), "y"] = np.nan
     fit = pds.to_symbolic(records.groupby(shopper)).sym.cluster(2)
-    values = fit.describe().loc[0].set_index("trait")["value"]
-    assert values["number of records in x"] == 42
+    values = fit.describe(None).loc[0].set_index("trait")["value"]
+    assert values["number of records"] == 42
     assert values["share missing in y"] == pytest.approx(0.8, abs=0.05)
+
+
+def test_describing_columns_do_not_crowd_out_those_that_made_the_clusters(shoppers):
+    copies = {f"copy {number}": shoppers["price"].sym.mean() + number for number in range(4)}
+    columns = shoppers.assign(**copies).sym.cluster(3).describe(4).loc[0, "column"]
+    assert columns[1] == "price"
+    assert columns.str.startswith("copy").sum() == 1
+
+
+def test_the_page_is_whole_and_keeps_text_as_text(shoppers, tmp_path):
+    names = ["<script>drinkers</script>", "savers & co", "parents"]
+    table = shoppers.rename(index="<i>{}".format, columns={"shoe": "<u>"})
+    fit = table.sym.cluster(3).rename(names)
+    fit.to_html(tmp_path / "page.html", title='"A" <b>')
+    markup = (tmp_path / "page.html").read_text("utf-8").replace("&nbsp;", " ")
+    root = ElementTree.fromstring(markup)
+    assert not {"script", "b", "i", "u", "link"} & {element.tag for element in root.iter()}
+    assert root.findtext(".//h1") == '"A" <b>'
+    assert [heading.text for heading in root.iter("h3")] == names
+    assert [image.get("src")[:14] for image in root.iter("img")] == ["data:image/png"] * 2
+    text = " ".join(root.itertext())
+    for expected in *fit.describe(1)["summary"], *fit.typical(1).index, "30 rows, 33% of all":
+        assert expected in text
+    cells = [cell.text for cell in root.iter("td")]
+    assert cells.count("separated") == cells.count("highly stable (1.00)") == 3
+
+
+@pytest.mark.parametrize("method", ["kmedoids", "average", "monothetic"])
+def test_every_method_has_a_page(shoppers, method, tmp_path):
+    shoppers[["price"]].sym.cluster(2, method).to_html(tmp_path / "page.html")
+    assert "How far to trust it" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_page_that_fails_leaves_the_old_file(shoppers, tmp_path):
+    path = tmp_path / "page.html"
+    path.write_text("old")
+    with pytest.raises(ValueError, match="holds no training rows"):
+        shoppers.sym.cluster(3).compact().to_html(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_cluster_has_one_colour_in_the_picture_and_on_the_map():
+    table = pd.DataFrame({"x": np.repeat(np.arange(12.0), 3) + np.tile([0, 0.1, 0.2], 12)})
+    fit = table.sym.cluster(12, "average").rename(list("zyxwvutsrqpo"))
+    legend = fit.plot_map().get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == list("zyxwvutsrqpo")
+    on_the_map = [patch.get_facecolor() for patch in legend.get_patches()]
+    np.testing.assert_allclose(on_the_map, part(fit.plot()[0], "clusters").get_facecolors())
+    assert len(set(on_the_map)) == 12
