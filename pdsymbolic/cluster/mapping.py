@@ -150,7 +150,7 @@ class MappingMethods(Assignment):
         from pdsymbolic.plot.plane import draw_map
 
         scores = self.map()
-        clusters = pd.Categorical(self.labels, self._clusters.rename(None), ordered=True)
+        clusters = pd.Categorical(self.labels, self._clusters.rename(None))
         color = pd.Series(clusters, scores.index, name="cluster")
         explained = pd.Series(scores.attrs["explained"])
         return draw_map(scores, explained, 1, 2, color=color, labels=labels, ax=ax)

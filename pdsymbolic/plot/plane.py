@@ -13,7 +13,7 @@ from pdsymbolic.arrays.wording import percent
 from pdsymbolic.plot import canvas, shapes, ticks
 from pdsymbolic.plot.canvas import mpl, rgba
 from pdsymbolic.plot.labels import name_points
-from pdsymbolic.plot.style import MAIN, OTHER, LABEL_COLORS, Log, counted, name_of
+from pdsymbolic.plot.style import LABEL_COLORS, MAIN, OTHER, Log, counted, name_of
 from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.table.align import one_per_row
 
