@@ -14,6 +14,7 @@ from pdsymbolic.cluster.api import Seed
 from pdsymbolic.dissimilarity.measures.base import Measures
 from pdsymbolic.dissimilarity.terms import ColumnWeights
 from pdsymbolic.inference.compare import compare, compare_series
+from pdsymbolic.inference.confidence import confidence_interval
 from pdsymbolic.inference.grouping import Groups
 from pdsymbolic.inference.outliers import outliers
 from pdsymbolic.inference.permanova import GroupTest, permanova
@@ -55,6 +56,35 @@ class Shrinking(SeriesMethods):
         """
         with using_threads(n_jobs):
             return compare_series(self._series, other, test, alpha)
+
+    def confidence_interval(
+        self, statistic: str = "mean", *, at: Any = None, level: float = 0.95
+    ) -> pd.Series:
+        """An interval for a figure of each cell's population, from its effective count.
+
+        Parameters
+        ----------
+        statistic : {"mean", "median", "quantile", "cdf", "gini", "share"}
+            "share" is for modal cells, and the others for histograms.
+        at : optional
+            The level of the quantile, the value for "cdf", or the category for "share".
+        level : float
+
+        Returns
+        -------
+        Series
+            Intervals, which are missing where the records are too few to set both limits.
+
+        Examples
+        --------
+        >>> votes = pd.Series(pds.modal_array([{"yes": 60, "no": 140}])).sym.with_counts(200)
+        >>> share = votes.sym.confidence_interval("share", at="yes")
+        >>> share.sym.lower.round(3).tolist(), share.sym.upper.round(3).tolist()
+        ([0.241], [0.367])
+        """
+        kind = ModalArray if statistic == "share" else HistogramArray
+        with self._cells(f"confidence_interval({statistic!r})", kind) as cells:
+            return self._wrap(confidence_interval(cells, statistic, at, level))
 
     def shrink(self, strength: float | None = None) -> pd.Series:
         """Draw the histogram or modal cells of small groups towards the pool, by empirical Bayes.
@@ -185,7 +215,7 @@ class GroupMethods(FrameMethods):
     def test(
         self,
         by: Groups,
-        measure: Measures = "smooth_hellinger",
+        measure: Measures | None = None,
         *,
         strata: Groups | None = None,
         weights: Weights = None,
@@ -212,7 +242,8 @@ class GroupMethods(FrameMethods):
             Plain columns or levels of the index, or a group for each row. A Series is matched by
             row label. Rows of no group are left out.
         measure : optional
-            As for `dissimilarity`. One with coordinates, such as the default, needs no matrix.
+            As for `dissimilarity`; by default, the space of the default clusters. One with
+            coordinates needs no matrix.
         strata : optional
             Like `by`: exchange labels only between rows of one stratum, such as a month.
         weights : label, array-like or Series, optional

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from pdsymbolic.arrays import HistogramArray, ModalArray
-from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.stats import noise
 from pdsymbolic.table import Column
@@ -20,13 +19,8 @@ def shrink(cells: HistogramArray | ModalArray, strength: float | None) -> tuple[
     """The shrunk cells, with the counts that they had, and the strength of the prior."""
     if strength is not None and not (isinstance(strength, Real) and 0 <= strength < np.inf):
         raise ValueError(f"strength is a number of records, 0 or more; got {strength!r}")
-    counts = cells.known_tally().effective_count()
+    counts = noise.required_counts(cells, "shrinking")
     present = ~cells.isna()
-    reject_rows(
-        present & ~(counts > 0),
-        "shrinking needs counts, which are unknown",
-        "attach them with sym.with_counts()",
-    )
     if strength is None:
         strength = noise.strength(Column(None, cells, plain=False))
     if present.sum() < 2 or strength == 0:

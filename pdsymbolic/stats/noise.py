@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from pdsymbolic.maths import ragged
+from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.threads import run_tasks
 from pdsymbolic.stats.samples import row_sample
 from pdsymbolic.table import Column, Table
@@ -41,6 +42,17 @@ def effective_counts(column: Column) -> np.ndarray | None:
         return None
     counts = column.cells.tally.effective_count()
     return counts if (counts[column.present] > 0).any() else None
+
+
+def required_counts(cells: Any, purpose: str) -> np.ndarray:
+    """Each cell's effective count, which all but the missing cells must have."""
+    counts = cells.known_tally().effective_count()
+    reject_rows(
+        ~cells.isna() & ~(counts > 0),
+        f"{purpose} needs counts, which are unknown",
+        "attach them with sym.with_counts()",
+    )
+    return counts
 
 
 def filled_counts(column: Column) -> np.ndarray | None:

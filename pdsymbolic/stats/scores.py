@@ -31,7 +31,7 @@ _ROUNDS = 3
 _TINY = 1e-30
 
 
-def _quantiles(values: np.ndarray, *levels: Any) -> list[np.ndarray]:
+def nan_quantiles(values: np.ndarray, *levels: Any) -> list[np.ndarray]:
     """Along the first axis, without the NaNs. A level may differ along the other axes."""
     rising = np.sort(values, axis=0)
     last = np.maximum(_rows_in(values) - 1, 0)
@@ -68,7 +68,7 @@ class Unskewing(NamedTuple):
         """From the quantiles at `tail` and `1 - tail`. Skew that chance explains is ignored."""
         from scipy.special import ndtri
 
-        least, low, median, high = _quantiles(values, 0.0, tail, 0.5, 1 - tail)
+        least, low, median, high = nan_quantiles(values, 0.0, tail, 0.5, 1 - tail)
         longer = np.maximum(median - low, high - median)
         longer = np.where(longer > 0, longer, 1.0)
         lower = np.maximum((median - low) / longer, 1 / _MOST_SKEW)
@@ -106,7 +106,7 @@ class TrueSpread(NamedTuple):
         """The one that leaves the share `beyond` of the rows as far out as a normal law does."""
         from scipy.special import ndtri
 
-        (variance,) = _quantiles((gaps / ndtri(beyond / 2)) ** 2 - noise, 1 - beyond)
+        (variance,) = nan_quantiles((gaps / ndtri(beyond / 2)) ** 2 - noise, 1 - beyond)
         return cls(np.maximum(variance, 0), _rows_in(gaps))
 
     def weights(self, noise: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -214,7 +214,9 @@ class UsualShares(NamedTuple):
         angles = 2 * np.arcsin(np.sqrt(shares))
         errors = np.sqrt(noise + least_spread)
         kept = abs(UsualValues.learn(angles, errors).scores(angles, errors)) < _CUTOFF
-        spread = TrueSpread(_quantiles(np.broadcast_to(noise, shares.shape), 0.5)[0], kept.sum(0))
+        spread = TrueSpread(
+            nan_quantiles(np.broadcast_to(noise, shares.shape), 0.5)[0], kept.sum(0)
+        )
         for _ in range(_ROUNDS):
             weights = spread.weights(noise, kept)
             centre = _weighted_mean(shares, weights).clip(0, 1)
@@ -240,7 +242,7 @@ def exact_scores(learnt_from: np.ndarray, values: np.ndarray) -> np.ndarray:
     times, and no score exceeds the classical one, by the standard deviation.
     """
     rising = np.sort(learnt_from, axis=0)
-    low, median, high = _quantiles(rising, 0.25, 0.5, 0.75)
+    low, median, high = nan_quantiles(rising, 0.25, 0.5, 0.75)
     heaped = (low == median) | (median == high)
     if not heaped.any():
         return UsualValues.learn(rising).scores(values)
