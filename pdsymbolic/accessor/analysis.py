@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import Any, Literal, get_args, overload
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pdsymbolic.accessor.base import FrameMethods
 from pdsymbolic.analysis import PCA, Regression, covariance, features, pca, regression, summaries
+from pdsymbolic.analysis.prediction import Classifier, KernelRegression
+from pdsymbolic.runtime.errors import choose
 from pdsymbolic.runtime.threads import using_threads
 from pdsymbolic.table import Columns, Table, Weights
+
+_REGRESSIONS = (*get_args(regression.Method), "kernel")
 
 
 class AnalysisMethods(FrameMethods):
@@ -221,6 +227,43 @@ class AnalysisMethods(FrameMethods):
             n_jobs=n_jobs,
         )
 
+    def classify(
+        self,
+        target: Hashable | ArrayLike,
+        columns: Columns = None,
+        *,
+        weights: Weights = None,
+        n_jobs: int | None = None,
+    ) -> Classifier:
+        """Learn to predict each row's class from the shapes, locations and sizes of its cells.
+
+        There is nothing to tune. Rows with missing cells are used, and rows with no class skipped.
+
+        Parameters
+        ----------
+        target : label or array-like
+            A column of classes, a Series of them matched by row label, or one for each row.
+        columns : list, optional
+            By default, all the others but ids, free text and the times of the records.
+        weights, n_jobs
+            As for `describe`.
+
+        Returns
+        -------
+        Classifier
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> who = np.arange(40).repeat(50)
+        >>> sales = pd.DataFrame({"who": who, "amount": rng.normal(50, 1 + who % 2 * 9)})
+        >>> table = pds.to_symbolic(sales, by="who").assign(kind=["steady", "erratic"] * 20)
+        >>> table[4:].sym.classify("kind").predict(table[:4]).tolist()
+        ['steady', 'erratic', 'steady', 'erratic']
+        """
+        return Classifier(self._frame, target, columns, weights, n_jobs)
+
+    @overload
     def regress(
         self,
         target: Hashable,
@@ -230,8 +273,30 @@ class AnalysisMethods(FrameMethods):
         weights: Weights = None,
         penalty: float | None = None,
         n_jobs: int | None = None,
-    ) -> Regression:
-        """Fit a linear model of one column on others, using the rows with no missing cell.
+    ) -> Regression: ...
+
+    @overload
+    def regress(
+        self,
+        target: Hashable | ArrayLike,
+        predictors: Columns = None,
+        *,
+        method: Literal["kernel"],
+        weights: Weights = None,
+        n_jobs: int | None = None,
+    ) -> KernelRegression: ...
+
+    def regress(
+        self,
+        target: Any,
+        predictors: Columns = None,
+        method: Any = None,
+        *,
+        weights: Weights = None,
+        penalty: float | None = None,
+        n_jobs: int | None = None,
+    ) -> Regression | KernelRegression:
+        """Fit a model of one column on others. Linear ones use the rows with no missing cell.
 
         Parameters
         ----------
@@ -239,12 +304,13 @@ class AnalysisMethods(FrameMethods):
             An interval, histogram or plain numeric column.
         predictors : list, optional
             Columns of numbers, cells or categories; by default, all the others.
-        method : {"functional", "frechet", "two_component", "center_range", "center"}, optional
+        method : {"functional", "frechet", "two_component", "center_range", "center", "kernel"}
             "functional" predicts a number from whole distributions, and is the default for a number
             on histograms or categories. "frechet" predicts every quantile from numbers and
             categories, and is the default for a histogram on those. "two_component" fits means and
             shapes, and is the default for other problems with a histogram. "center_range", the
             default for the rest, fits midpoints and half-widths, and "center" midpoints only.
+            "kernel" is not linear: it predicts a number as `classify` does a class.
         weights, n_jobs
             As for `describe`.
         penalty : float, optional
@@ -252,7 +318,7 @@ class AnalysisMethods(FrameMethods):
 
         Returns
         -------
-        Regression
+        Regression, or KernelRegression for "kernel"
 
         Examples
         --------
@@ -260,6 +326,10 @@ class AnalysisMethods(FrameMethods):
         >>> table.sym.regress("y").coefficients["center"].round(6).tolist()
         [2.0]
         """
+        if method is not None and choose("method", method, _REGRESSIONS) == "kernel":
+            if penalty is not None:
+                raise TypeError("penalty= does not apply to kernel; it goes with 'functional'")
+            return KernelRegression(self._frame, target, predictors, weights, n_jobs)
         return Regression(
             self._frame, target, predictors, method, weights=weights, penalty=penalty, n_jobs=n_jobs
         )
