@@ -255,7 +255,7 @@ class HistogramArray(NumericArray, BinnedArray):
         self, groups: np.ndarray, count: int, weights: np.ndarray | None = None
     ) -> Self:
         cells, groups, shares = self._members(groups, count, weights)
-        origin = float(np.clip(0, *cells.span()))
+        origin = float(np.clip(0, *cells.without_ranges().span()))
         functions = knots.quantile_knots(cells.storage, origin)
         total = knots.add_up(functions, groups, count, shares, knots.LEVEL_TOLERANCE)
         return self.from_knots(total, quantiles=True, origin=origin)

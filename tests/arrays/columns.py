@@ -28,6 +28,11 @@ def _labelled(kind, labels):
     return make
 
 
+def _ranged(rng, n):
+    records = pd.DataFrame({"g": np.arange(5 * n) % n, "x": rng.lognormal(size=5 * n)})
+    return pds.to_symbolic(records, by="g")["x"].array.with_tally(None).with_recipe(None)
+
+
 MAKERS = {
     "interval": tables.intervals,
     "seconds": _times(pd.Timestamp("2020-01-01"), "s"),
@@ -35,6 +40,7 @@ MAKERS = {
     "timedelta": _times(pd.Timedelta(0), "us"),
     "shared bins": lambda rng, n: tables.histograms(rng, n, "shared"),
     "own bins": lambda rng, n: tables.histograms(rng, n, "different"),
+    "ranges": _ranged,
     "modal": tables.modals,
     "integers": _labelled("modal", [3, -1, 2**60 + 1]),
     "booleans": _labelled("modal", [True, False]),
