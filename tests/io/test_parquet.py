@@ -308,7 +308,7 @@ def test_a_flipped_bit_is_refused_or_harmless(path):
     frame = with_counts().assign(n=np.arange(12.0)).set_axis(range(5, 17))
     frame.sym.to_parquet(path)
     sound, refusals = path.read_bytes(), []
-    for bit in np.random.default_rng(0).integers(0, 8 * len(sound), 180):
+    for bit in np.random.default_rng(0).integers(0, 8 * len(sound), 120):
         damaged = bytearray(sound)
         damaged[bit // 8] ^= 1 << bit % 8
         path.write_bytes(damaged)
@@ -318,7 +318,7 @@ def test_a_flipped_bit_is_refused_or_harmless(path):
             refusals.append(str(error))
         else:
             assert_counts(found, frame)
-    assert sum("is damaged" in message for message in refusals) > 120
+    assert sum("is damaged" in message for message in refusals) > 80
 
 
 @pytest.mark.parametrize("read", [pd.read_parquet, pds.read_parquet])

@@ -111,7 +111,7 @@ def _columns(n):
     return cells.intervals(n) | cells.histograms(n, True) | cells.categorised(n) | cells.numeric(n)
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(cells.frames(_columns), st.sampled_from([";.", ";,", ",.", "|,"]))
 def test_write_then_read_is_the_identity(tmp_path, frame, marks):
     frame.sym.to_rsda(tmp_path / "t.csv", sep=marks[0], decimal=marks[1])

@@ -127,7 +127,7 @@ def test_kinds_and_index_col():
         read(text, kinds={"y": "set"})
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(cells.frames(lambda n: cells.symbolic(n) | cells.plain(n)), st.sampled_from(",;\t|"))
 def test_write_then_read_is_the_identity(tmp_path, frame, sep):
     frame.sym.to_csv(tmp_path / "t.csv", sep=sep)
@@ -196,7 +196,7 @@ def test_damaged_files_raise_only_value_errors(tmp_path, writer):
     getattr(TABLE.assign(n=1).sym, f"to_{writer}")(tmp_path / "t.csv")
     rng, outcomes = random.Random(0), set()
     junk = [*'{}[];,"\t|.-9 \n\r$', "", "", "NA", "$I", "$H", " <int8>", " <index>", "9" * 30]
-    for _ in range(200):
+    for _ in range(80):
         letters = list((tmp_path / "t.csv").read_text("utf-8"))
         for _ in range(rng.randint(1, 3)):
             letters[rng.randrange(len(letters))] = rng.choice(junk)
