@@ -26,6 +26,8 @@ def by_default(gaps: Gaps, n: np.ndarray, m: np.ndarray, slack: np.ndarray) -> n
     freedom = second / scale**2
     squares = np.maximum((gaps.statistic - gaps.mean) / scale + freedom, 0)
     main = np.where(varies, gammaincc(freedom / 2, squares / 2), 1.0)
+    # The largest gap loses least where bins differ. Elsewhere it seldom rejects on its own.
+    main = np.minimum(main, kolmogorov_smirnov(gaps, n, m))
     # With two classes of values, a change of spread is one of level.
     spread_part = np.where((gaps.tried > 1) & ~np.isnan(gaps.mood), _SPREAD_PART, 0.0)
     of_spread = np.where(spread_part > 0, erfc(np.sqrt(gaps.mood / 2)) / _SPREAD_PART, 1.0)
