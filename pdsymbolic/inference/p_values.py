@@ -54,8 +54,6 @@ def pearson(gaps: Gaps) -> np.ndarray:
 
 
 def kolmogorov_smirnov(gaps: Gaps, n: np.ndarray, m: np.ndarray) -> np.ndarray:
-    """By Stephens's (1970) approximation."""
     from scipy.special import kolmogorov
 
-    root = np.sqrt(n * m / (n + m))
-    return kolmogorov((root + 0.12 + 0.11 / root) * gaps.kolmogorov)
+    return kolmogorov(np.sqrt(n * m / (n + m)) * gaps.kolmogorov)

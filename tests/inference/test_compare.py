@@ -121,8 +121,8 @@ def test_the_named_and_default_tests_agree_with_scipy_on_the_records():
     x, y = np.random.default_rng(0).integers(0, 30, (2, 20, 400)) * 1.0
     y[:, :40] //= 3
     cells, others = summarised(x), summarised(y)
-    expected = stats.ks_2samp(x, y, axis=1, method="asymp").pvalue
-    np.testing.assert_allclose(cells.sym.compare(others, test="ks")["p_value"], expected, rtol=0.1)
+    expected = stats.kstwobign.sf(stats.ks_2samp(x, y, axis=1).statistic * np.sqrt(200))
+    np.testing.assert_allclose(cells.sym.compare(others, test="ks")["p_value"], expected)
     ours = cells.sym.compare(others)["p_value"]
     assert stats.spearmanr(ours, stats.cramervonmises_2samp(x, y, axis=1).pvalue)[0] > 0.9
     with pytest.raises(ValueError, match="'chi2', 'ks'"):
