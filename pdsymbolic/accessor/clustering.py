@@ -72,6 +72,7 @@ class ComparingMethods(FrameMethods):
         k: int = 1,
         measure: Measures | None = None,
         *,
+        query: Columns | pd.DataFrame = None,
         columns: Columns = None,
         column_weights: ColumnWeights = None,
         q: float | None = None,
@@ -89,7 +90,12 @@ class ComparingMethods(FrameMethods):
         ----------
         k : int
             Neighbours a row. Ties go to the earlier row.
-        measure, columns, column_weights, q, normalize, domain, missing, dtype, n_jobs, progress
+        measure : optional
+            By default smooth Hellinger, on the columns that shape `cluster`. For more than 20,000
+            rows, that searches their 16 leading axes. A named measure is always exact.
+        query : label, list of labels or DataFrame, optional
+            Find the neighbours of these rows only, or of new rows, and say how they are alike.
+        columns, column_weights, q, normalize, domain, missing, dtype, n_jobs, progress
             As for `dissimilarity`.
         **params
             Options of the measure.
@@ -97,7 +103,8 @@ class ComparingMethods(FrameMethods):
         Returns
         -------
         DataFrame
-            `k` rows for each row, under its label, with `rank`, `neighbor` and `distance`.
+            `k` rows for each row, under its label, with `rank`, `neighbor` and `distance`; with
+            `query`, also a `summary`, which sets the neighbour's values against the row's.
 
         Examples
         --------
@@ -107,7 +114,8 @@ class ComparingMethods(FrameMethods):
         b     1        a       0.6
         c     1        b       0.7
         """
-        return Dissimilarity(self._frame, **options_of(locals(), "k")).nearest(k=k)
+        model = Dissimilarity(self._frame, **options_of(locals(), "k", "query"))
+        return model.nearest(k=k) if query is None else model._query(query, k)
 
     def hierarchy(
         self,
@@ -196,7 +204,7 @@ class ComparingMethods(FrameMethods):
         Parameters
         ----------
         k : int, optional
-            The number of clusters. By default it is chosen, from 2 to 10.
+            The number of clusters. By default it is chosen: up to 15 by "auto", else up to 10.
         method : str
             "auto" is k-means with a learnt metric, in which rows of few records weigh less. Under
             another measure it is "kmeans" if that has coordinates, and else "kmedoids". Or any
@@ -228,10 +236,11 @@ class ComparingMethods(FrameMethods):
         >>> pd.DataFrame({"x": [0, 1, 8, 9]}, index=list("abcd")).sym.cluster()
         2 clusters of 4 rows by auto; k chosen by silhouette from 2 to 3
         smooth_hellinger: 'x'
-                 size  rows
+                 size  separated  rows
         cluster
-        0           2  a, b
-        1           2  c, d
+        0           2      False  a, b
+        1           2      False  c, d
+        Not separated: a slice of a continuum, or too few rows to tell.
         """
         return cluster(self._frame, **options_of(locals()))
 
@@ -270,7 +279,7 @@ class ComparingMethods(FrameMethods):
         Parameters
         ----------
         ks : iterable of int, optional
-            The numbers to try; by default 2 to 10.
+            The numbers to try; by default those that `cluster` tries.
         method, measure
             As for `cluster`, like all other options.
 
@@ -278,12 +287,14 @@ class ComparingMethods(FrameMethods):
         -------
         DataFrame
             By k: `silhouette`, `calinski_harabasz`, `explained_inertia` and `dunn`, for which
-            higher is better, and `davies_bouldin`, for which lower is.
+            higher is better, and `davies_bouldin`, for which lower is. "auto" adds its criteria,
+            the `separation` and how many clusters are `separated`. `chosen` marks the k that
+            `cluster` takes.
 
         Examples
         --------
         >>> table = pd.DataFrame({"x": [0, 1, 10, 11, 20, 21]})
-        >>> int(table.sym.choose_k(range(2, 5))["silhouette"].idxmax())
+        >>> int(table.sym.choose_k()["chosen"].idxmax())
         3
         """
         return choose_k(self._frame, **options_of(locals()))

@@ -13,14 +13,14 @@ from pdsymbolic.accessor.base import options_of
 from pdsymbolic.accessor.matrix import DissimilarityMatrix
 from pdsymbolic.dissimilarity import Model
 from pdsymbolic.dissimilarity.contributions import contribution_table
+from pdsymbolic.dissimilarity.likeness import neighbour_table
 from pdsymbolic.dissimilarity.measures.base import Measures
-from pdsymbolic.dissimilarity.neighbours import nearest
 from pdsymbolic.dissimilarity.terms import ColumnWeights
-from pdsymbolic.runtime.errors import check_count, listed
+from pdsymbolic.runtime.errors import listed
 from pdsymbolic.runtime.panels import Panel
 from pdsymbolic.runtime.threads import using_threads
 from pdsymbolic.table import Columns, Domain
-from pdsymbolic.table.roles import left_out_note, with_left_out
+from pdsymbolic.table.roles import left_out_note
 
 Rows: TypeAlias = "Hashable | pd.Series | pd.DataFrame"
 
@@ -36,7 +36,8 @@ class Dissimilarity(Panel):
         Symbolic or plain columns.
     measure : str, Measure, callable or dict
         A name such as "gowda_diday" or "wasserstein", a `Measure`, a function of two cells, or
-        `{column: measure}`. Columns that a dict leaves out get Gowda-Diday.
+        `{column: measure}`. Columns that a dict leaves out get Gowda-Diday. None is the space of
+        the default clusters and neighbours: smooth Hellinger, on the columns that shape them.
     columns : list, optional
         The columns to compare; by default, all.
     column_weights : dict or sequence, optional
@@ -77,7 +78,7 @@ class Dissimilarity(Panel):
     def __init__(
         self,
         train: pd.DataFrame,
-        measure: Measures = "gowda_diday",
+        measure: Measures | None = "gowda_diday",
         *,
         columns: Columns = None,
         column_weights: ColumnWeights = None,
@@ -187,18 +188,24 @@ class Dissimilarity(Panel):
         c     1        b       0.6
         """
         with using_threads(self.n_jobs):
-            left, right = self._model.place(a), self._model.place(b)
+            left = self._model.place(a)
+            right = self._model.place(b)
             if b is None and _same_rows(left, right):
                 left = right
-            most = len(right) - (left is right)
-            k = check_count("k", k, most, "the rows there are to choose from")
-            positions, distances = nearest(left, right, k)
-        found = {
-            "rank": np.tile(np.arange(1, k + 1), len(left)),
-            "neighbor": right.index.to_flat_index().take(positions.ravel()).array,
-            "distance": distances.ravel().astype(left.dtype, copy=False),
-        }
-        return with_left_out(pd.DataFrame(found, index=left.index.repeat(k)), self.left_out)
+            return neighbour_table(left, right, k)
+
+    def _query(self, query: Any, k: int) -> pd.DataFrame:
+        """See `DataFrame.sym.nearest`."""
+        model = self._model
+        is_row = isinstance(query, pd.Series) and all(name in query for name in self.measures)
+        with using_threads(self.n_jobs):
+            if is_row or isinstance(query, pd.DataFrame):
+                return neighbour_table(model.place(query), model, k, explain=True)
+            is_label = pd.api.types.is_hashable(query) and not isinstance(query, range)
+            rows = np.array(
+                [self._position(label) for label in ([query] if is_label else query)], int
+            )
+            return neighbour_table(model.take(rows), model, k, explain=True, selves=rows)
 
     def contributions(self, a: Rows, b: Rows) -> pd.DataFrame:
         """Say how much of a distance each column makes.
@@ -241,12 +248,18 @@ class Dissimilarity(Panel):
     def _rows(self, given: Rows) -> Model:
         if isinstance(given, pd.DataFrame | pd.Series):
             return self._model.place(given)
-        if given not in self.index:
-            raise KeyError(f"no row is labelled {given!r}; the labels are {listed(self.index)}")
-        positions = np.atleast_1d(np.arange(len(self))[self.index.get_loc(given)])
+        return self._model.take([self._position(given)])
+
+    def _position(self, label: Hashable) -> int:
+        if label not in self.index:
+            raise KeyError(f"no row is labelled {label!r}; the labels are {listed(self.index)}")
+        found = self.index.get_loc(label)
+        if isinstance(found, int):
+            return found
+        positions = np.atleast_1d(np.arange(len(self))[found])
         if len(positions) > 1:
-            raise ValueError(f"several rows are labelled {given!r}; pass the row itself")
-        return self._model.take(positions)
+            raise ValueError(f"several rows are labelled {label!r}; pass the row itself")
+        return int(positions[0])
 
 
 def _same_rows(a: Model, b: Model) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -12,6 +13,7 @@ import pandas as pd
 from pdsymbolic.analysis.checks import NUMERIC, finite_product, require_kinds, require_rows
 from pdsymbolic.analysis.maps import Map
 from pdsymbolic.arrays import IntervalArray
+from pdsymbolic.dissimilarity.axes import row_weights
 from pdsymbolic.dissimilarity.measures import Wasserstein
 from pdsymbolic.runtime.errors import check_count, choose
 from pdsymbolic.runtime.threads import using_threads
@@ -19,6 +21,7 @@ from pdsymbolic.table import Column, Columns, Table, Weights
 from pdsymbolic.table.bases import IntervalBasis, LevelBasis, centre
 from pdsymbolic.table.coordinates import Coordinates
 from pdsymbolic.table.moments import or_equal, ratio
+from pdsymbolic.table.roles import assign_roles, left_out_note
 from pdsymbolic.table.scatter import CovarianceCloud, cloud_of, rounding
 
 Method = Literal["wasserstein", "centers", "vertices", "quantiles"]
@@ -42,11 +45,13 @@ class PCA(Map):
         Each axis's share of the total inertia.
     lost_inertia : float
         The share of the inertia that no axis can show, because histograms were approximated.
+    left_out : dict
+        The columns that did not shape the axes, each with the reason.
 
     Examples
     --------
     >>> table = pd.DataFrame({"x": pds.interval_array([0, 2, 4], [2, 4, 6]), "y": [5, 3, 1]})
-    >>> fit = table.sym.pca(1)
+    >>> fit = table.sym.pca(1, "wasserstein")
     >>> fit
     PCA of 3 rows by wasserstein
          eigenvalue  explained
@@ -59,7 +64,7 @@ class PCA(Map):
         self,
         frame: pd.DataFrame,
         n_components: int = 2,
-        method: Method = "wasserstein",
+        method: Method | None = None,
         *,
         columns: Columns = None,
         weights: Weights = None,
@@ -68,7 +73,7 @@ class PCA(Map):
         pieces: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.method = choose("method", method, METHODS)
+        self.method = choose("method", "wasserstein" if method is None else method, METHODS)
         if not isinstance(normalize, bool | np.bool_):
             raise ValueError(f"normalize must be True or False; got {normalize!r}")
         for option, value, owner in (
@@ -76,10 +81,15 @@ class PCA(Map):
             ("pieces", pieces, "wasserstein"),
         ):
             if value is not None and check_count(option, value) and self.method != owner:
-                raise TypeError(f"{option}= does not apply to {method}; it goes with {owner!r}")
+                raise TypeError(
+                    f"{option}= does not apply to {self.method}; it goes with {owner!r}"
+                )
         self._n_jobs = n_jobs
         with using_threads(n_jobs):
-            self._table = Table.read(frame, columns, weights)
+            table = Table.read(frame, columns, weights)
+            named = () if method is None and columns is None else table.names
+            table, _, self.left_out = assign_roles(table, "shape", named)
+            self._table = _by_reliability(table) if method is None else table
             self._coordinates = _coordinates(self._table.counted, self.method, quantiles or pieces)
             self._fit(self._coordinates, n_components, normalize)
 
@@ -195,8 +205,20 @@ class PCA(Map):
         return (
             f"PCA of {len(self._table):,} rows by {self.method}",
             pd.concat([self.eigenvalues, self.explained], axis=1),
-            lost if self.lost_inertia else "",
+            "\n".join(
+                filter(None, [lost if self.lost_inertia else "", left_out_note(self.left_out)])
+            ),
         )
+
+
+def _by_reliability(table: Table) -> Table:
+    """So that a row of a few extreme records does not become an axis."""
+    factors = row_weights(table.counted)
+    if not np.ptp(factors):
+        return table
+    weights = np.ones(len(table)) if table.weights is None else table.weights.copy()
+    weights[weights > 0] *= factors
+    return replace(table, weights=weights)
 
 
 def _coordinates(table: Table, method: str, steps: int | None) -> Coordinates:

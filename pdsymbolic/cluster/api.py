@@ -23,10 +23,10 @@ from pdsymbolic.cluster.result import Clustering
 from pdsymbolic.cluster.space import Recipe, Space
 from pdsymbolic.cluster.tree import GEOMETRIC, Tree
 from pdsymbolic.cluster.validity import INDEXES, sampled_sums
+from pdsymbolic.dissimilarity.axes import row_weights
 from pdsymbolic.dissimilarity.measures import SmoothHellinger
 from pdsymbolic.runtime.errors import choose, listed
 from pdsymbolic.runtime.threads import using_threads
-from pdsymbolic.stats.noise import reliabilities
 from pdsymbolic.table.roles import with_left_out
 
 Seed: TypeAlias = int | np.random.Generator | None
@@ -110,9 +110,7 @@ def _automatic(space: Space, tree: bool) -> tuple[str, Space]:
     model = space.source
     if model.q == 2 and all(isinstance(term.measure, SmoothHellinger) for term in model.terms):
         space = space.without_blank_rows()
-        # Noise both blurs a row and, under a root, draws it away from its cluster.
-        factors = reliabilities(space.source.table) ** 2
-        return "ward" if tree else "auto", space.reweighted(factors)
+        return "ward" if tree else "auto", space.reweighted(row_weights(space.source.table))
     if tree:
         return "ward" if model.has_euclidean_measures else "average", space
     return "kmedoids" if model.coordinates() is None else "kmeans", space

@@ -112,7 +112,7 @@ class Clustering(DescribingMethods, JudgingMethods, PredictingMethods, Panel):
             return note
         lines = []
         if not self._separated.all():
-            lines.append("A cluster that is not separated may be a slice of a continuum.")
+            lines.append("Not separated: a slice of a continuum, or too few rows to tell.")
         shares = self.importance
         if shares.iloc[0] > (1 + 1 / len(shares)) / 2:  # halfway from an even share to all
             name = listed(shares.index[:1])

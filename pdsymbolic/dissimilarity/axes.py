@@ -10,6 +10,7 @@ import numpy as np
 from pdsymbolic.arrays import interval_array
 from pdsymbolic.dissimilarity.model import Model
 from pdsymbolic.maths import eigen
+from pdsymbolic.stats.noise import reliabilities
 from pdsymbolic.stats.samples import content_order
 from pdsymbolic.table import Column, Table
 from pdsymbolic.table.bases import centre
@@ -87,6 +88,11 @@ def learn_axes(
     directions = eigen.principal_directions(matrix, count)
     axes = Axes(coordinates.on(model.table.take(rows[:0])), biases, directions)
     return axes, rows[outwards], weights[outwards]
+
+
+def row_weights(table: Table) -> np.ndarray:
+    """Each row's say. Noise both blurs a row and biases it, so its reliability counts twice."""
+    return reliabilities(table) ** 2
 
 
 def canonical_order(table: Table) -> np.ndarray:

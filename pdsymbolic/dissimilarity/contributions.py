@@ -22,7 +22,7 @@ def contribution_table(
 ) -> pd.DataFrame:
     """The rows of `terms` are those of `right` and then those of `left`."""
     pairs = len(left)
-    unscaled = np.column_stack([_paired(term.prepare(), pairs) for term in terms])
+    unscaled = np.column_stack([paired_distances(term.prepare(), pairs) for term in terms])
     distances = unscaled * [term.inverse_scale for term in terms]
     weights, shared = np.array([term.weight for term in terms]), ~np.isnan(distances)
     if not shared.any(axis=1).all():
@@ -55,7 +55,7 @@ def contribution_table(
     return pd.DataFrame({name: values.ravel() for name, values in table.items()}, index)
 
 
-def _paired(term: Prepared, pairs: int) -> np.ndarray:
+def paired_distances(term: Prepared, pairs: int) -> np.ndarray:
     """The dissimilarity of row `k` and row `pairs + k`; NaN if either cell is missing."""
     comparison, present = term.comparison, presence(term.present)
     values = np.empty(pairs)

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pdsymbolic.dissimilarity.axes import AXES, SAMPLE, learn_axes, row_weights
 from pdsymbolic.dissimilarity.model import Model
+from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.kernels import inlined, kernel
 from pdsymbolic.runtime.lanes import (
     LANES,
@@ -27,8 +29,12 @@ from pdsymbolic.table.bases import Basis
 from pdsymbolic.table.coordinates import Coordinates
 
 #: Matrix products pay from so many pairs, and so many coordinates.
-_WORTH_PRODUCTS, _FEWEST_COORDINATES = 1_000_000, 32
-_BAND, _BANDS_PER_TASK = 768, 8
+_WORTH_PRODUCTS = 1_000_000
+_FEWEST_COORDINATES = 32
+_BAND = 768
+_BANDS_PER_TASK = 8
+#: Beyond so many rows, the default space is searched on its leading axes.
+_MOST_EXACT = 20_000
 
 
 class Heaps(NamedTuple):
@@ -47,12 +53,42 @@ class Heaps(NamedTuple):
 def nearest(left: Model, right: Model, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The positions in `right`, and distances, of the `k` nearest. No row is its own neighbour."""
     require_memory(64 * len(left) * k, f"a list of {k:,} neighbours a row", "ask for fewer")
-    screened = _can_screen(left, right)
-    heaps = _by_products(left, right, k) if screened else [_by_tiles(left, right, k)]
-    positions, values = (np.hstack([own[field] for own in heaps]) for field in (0, 1))
+    if not _can_screen(left, right):
+        return _best([_by_tiles(left, right, k)], k)
+    coordinates = right.coordinates()
+    assert coordinates is not None
+    b = _Rows.of(right, coordinates)
+    a = b if left is right else _Rows.of(left, coordinates.on(left.table))
+    if right.is_default and min(len(left), len(right)) > _MOST_EXACT:
+        positions = _on_axes(left, right, k)
+        squares = np.empty(positions.shape)
+        bands = spans(len(left), _BAND)
+        run_tasks(lambda band: _measure(*band, positions, a, b, squares), bands)
+        heaps = [Heaps(positions, squares, squares)]
+    else:
+        heaps = _by_products(a, b, k, left.progress)
+    positions, squares = _best(heaps, k)
+    return positions, np.sqrt(squares)
+
+
+def _best(heaps: list[Heaps], k: int) -> tuple[np.ndarray, np.ndarray]:
+    positions = np.hstack([part.positions for part in heaps])
+    values = np.hstack([part.values for part in heaps])
     order = np.lexsort((positions, values))[:, :k]
-    positions, values = (np.take_along_axis(part, order, 1) for part in (positions, values))
-    return positions, np.sqrt(values) if screened else values
+    return np.take_along_axis(positions, order, 1), np.take_along_axis(values, order, 1)
+
+
+def _on_axes(left: Model, right: Model, k: int) -> np.ndarray:
+    """The positions of the nearest rows on the leading axes."""
+    axes = learn_axes(right, row_weights(right.table), AXES, SAMPLE)[0]
+
+    def rows_of(model: Model) -> _Rows:
+        points = axes.points(model.table)
+        return _Rows(points, np.ones((len(points), 1)), np.array([0, points.shape[1]]))
+
+    b = rows_of(right)
+    a = b if left is right else rows_of(left)
+    return _best(_by_products(a, b, k, left.progress), k)[0]
 
 
 @inlined
@@ -109,56 +145,57 @@ class _Rows(NamedTuple):
 
     points: np.ndarray
     weights: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, coordinates: Coordinates) -> _Rows:
+        weights = np.array([term.weight for term in model.terms])
+        points = coordinates.matrix("search for the rows in batches")
+        return cls(points, np.where(model.table.present, weights, -weights), coordinates.offsets)
 
 
-def _by_products(left: Model, right: Model, k: int) -> list[Heaps]:
+def _by_products(a: _Rows, b: _Rows, k: int, progress: bool | None) -> list[Heaps]:
     """Squared distances. Products in single precision rule out nearly all pairs, and only the
     others are measured. Each thread fills heaps of its own."""
-    coordinates = right.coordinates()
-    assert coordinates is not None
-    weights, same = np.array([term.weight for term in right.terms]), left is right
-    remedy = "search for the rows in batches"
-    b = _Rows(coordinates.matrix(remedy), np.where(right.table.present, weights, -weights))
-    own = np.where(left.table.present, weights, -weights)
-    a = b if same else _Rows(coordinates.on(left.table).matrix(remedy), own)
-    gappy = np.flatnonzero((a.weights < 0).any(axis=0) | (b.weights < 0).any(axis=0))
-    screen = _Screen(coordinates, b, gappy)
-    bands, idle = spans(len(right), _BAND), queue.SimpleQueue[Heaps]()
+    same = a is b
+    screen = _Screen(b, np.flatnonzero((a.weights < 0).any(axis=0) | (b.weights < 0).any(axis=0)))
+    bands = spans(len(b.points), _BAND)
     others = run_tasks(lambda band: screen.factors(b, band, on_left=False), bands)
+    idle = queue.SimpleQueue[Heaps]()
 
     def search(task: tuple[tuple[int, int], int]) -> None:
         band, first = task
         try:
             heaps = idle.get_nowait()
         except queue.Empty:
-            heaps = Heaps.empty(len(left), k)
-        own = screen.factors(a, band, on_left=True)
+            heaps = Heaps.empty(len(a.points), k)
+        factors = screen.factors(a, band, on_left=True)
         for place in range(first, min(first + _BANDS_PER_TASK, len(bands))):
-            bounds = own @ others[place].T
-            _offer_screened(bounds, band[0], *bands[place], a, b, coordinates.offsets, same, heaps)
+            _offer_screened(factors @ others[place].T, band[0], *bands[place], a, b, same, heaps)
         idle.put(heaps)
 
     tasks = [
         (band, first)
-        for place, band in enumerate(spans(len(left), _BAND))
+        for place, band in enumerate(spans(len(a.points), _BAND))
         for first in range(place if same else 0, len(bands), _BANDS_PER_TASK)
     ]
-    run_tasks(search, tasks, None, left.progress, "comparing rows")
+    run_tasks(search, tasks, None, progress, "comparing rows")
     return [idle.get() for _ in range(idle.qsize())]
 
 
 class _Screen:
     """Factors whose product is at most the squared distance over the columns that a pair has."""
 
-    def __init__(self, coordinates: Coordinates, rows: _Rows, gappy: np.ndarray) -> None:
-        self._owners, self._gappy = coordinates.owners, gappy
+    def __init__(self, rows: _Rows, gappy: np.ndarray) -> None:
+        self._owners = ragged.row_of(rows.offsets)
+        self._gappy = gappy
         counts = np.maximum((rows.weights > 0).sum(axis=0), 1)
         self._mean = rows.points.sum(axis=0) / counts[self._owners]
         # The first group has the coordinates that no row lacks, and each other one a column's.
         self._groups = np.column_stack(
             [~np.isin(self._owners, gappy), self._owners[:, None] == gappy]
         )
-        self._shrink = 1 - math.ldexp(coordinates.width + 2 * len(gappy) + 8, -22)  # for rounding
+        self._shrink = 1 - math.ldexp(len(self._owners) + 2 * len(gappy) + 8, -22)  # for rounding
 
     def factors(self, rows: _Rows, band: tuple[int, int], on_left: bool) -> np.ndarray:
         present = rows.weights[slice(*band)] > 0
@@ -182,7 +219,6 @@ def _offer_screened(
     stop: int,
     a: _Rows,
     b: _Rows,
-    offsets: np.ndarray,
     same: bool,
     heaps: Heaps,
 ) -> None:
@@ -198,27 +234,39 @@ def _offer_screened(
             for other in range(max(first, row + 1) if same else first, min(first + LANES, stop)):
                 bound = bounds[k, other - start]
                 if bound <= heaps.worst[row] or (same and bound <= heaps.worst[other]):
-                    value = _squared_distance(a, row, b, other, offsets)
+                    value = _squared_distance(a, row, b, other)
                     _offer(heaps, row, other, value)
                     if same:
                         _offer(heaps, other, row, value)
 
 
+@kernel
+def _measure(
+    start: int, stop: int, positions: np.ndarray, a: _Rows, b: _Rows, out: np.ndarray
+) -> None:
+    for row in range(start, stop):
+        for rank in range(positions.shape[1]):
+            out[row, rank] = _squared_distance(a, row, b, positions[row, rank])
+
+
 @inlined
-def _squared_distance(a: _Rows, row: int, b: _Rows, other: int, offsets: np.ndarray) -> float:
+def _squared_distance(a: _Rows, row: int, b: _Rows, other: int) -> float:
     """Over the columns that both rows have, scaled up to the weight of all."""
-    width, lanes, rest, shared, lacking = a.points.shape[1], splat(0.0), 0.0, 0.0, 0.0
-    for column in range(len(offsets) - 1):
-        own, others = a.weights[row, column], b.weights[other, column]
-        if own < 0 or others < 0:
-            lacking += abs(own)
+    width = a.points.shape[1]
+    lanes = splat(0.0)
+    rest = shared = lacking = 0.0
+    for column in range(len(a.offsets) - 1):
+        weight = a.weights[row, column]
+        if weight < 0 or b.weights[other, column] < 0:
+            lacking += abs(weight)
             continue
-        shared, j = shared + own, offsets[column]
-        while j + LANES <= offsets[column + 1]:
+        shared += weight
+        j = a.offsets[column]
+        while j + LANES <= a.offsets[column + 1]:
             gaps = load(a.points, row * width + j) - load(b.points, other * width + j)
-            lanes, j = fma(gaps, gaps, lanes), j + LANES
-        for i in range(j, offsets[column + 1]):
-            rest += (
-                load_one(a.points, row * width + i) - load_one(b.points, other * width + i)
-            ) ** 2
+            lanes = fma(gaps, gaps, lanes)
+            j += LANES
+        for i in range(j, a.offsets[column + 1]):
+            gap = load_one(a.points, row * width + i) - load_one(b.points, other * width + i)
+            rest += gap * gap
     return (total_of(lanes) + rest) * (1 + lacking / shared)
