@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import pdsymbolic as pds
+from pdsymbolic.dissimilarity.loops import overlaps
 
 GRID = np.array([-3, 0, 0, 1, 2, 4, 8, 20.0])
 
@@ -59,7 +60,8 @@ def test_statistics_are_those_of_the_clipped_edges(pair, name):
 
 
 @pytest.mark.parametrize("measure", ["wasserstein", "hellinger", "ichino_yaguchi"])
-def test_distances_are_those_of_the_clipped_edges(pair, measure):
+def test_distances_are_those_of_the_clipped_edges(pair, measure, monkeypatch):
+    monkeypatch.setattr(overlaps, "MOST_DENSE_VALUES", 0)  # as if there were many rows
     found, expected = (s[:-1].to_frame().sym.dissimilarity(measure).condensed() for s in pair)
     np.testing.assert_allclose(found, expected, atol=1e-9)
 

@@ -51,10 +51,14 @@ class Moments(NamedTuple):
 
 
 class PieceRows(NamedTuple):
-    """Row `i` has the rising pieces `table[offsets[i]:offsets[i + 1]]`."""
+    """Row `i` has the rising pieces `table[offsets[i]:offsets[i + 1]]`.
+
+    If they are `aligned`, a row's k-th piece overlaps only the k-th pieces of other rows.
+    """
 
     offsets: np.ndarray
     table: np.ndarray
+    aligned: bool = False
 
 
 def level_pieces(functions: Knots) -> PieceRows:
@@ -64,6 +68,11 @@ def level_pieces(functions: Knots) -> PieceRows:
 
 def value_pieces(cells: HistogramArray, cover: bool = False) -> PieceRows:
     """The pieces of distributions; with `cover`, empty ones extend each to the column's span."""
+    if cells.has_ranges and not cover and cells.only_grid() is not None:
+        lower, upper = cells.bin_bounds()
+        points = np.where(upper > lower, 0.0, cells.shares())
+        densities = cells.shares() / np.where(upper > lower, upper - lower, np.inf)
+        return PieceRows(cells.offsets, np.column_stack([lower, upper, points, densities]), True)
     functions = knots.distribution_knots(cells.bins)
     sizes = functions.stops - functions.starts
     return _cut(functions, sizes + (sizes > 0) * cover, False, *(cells.span() if cover else ()))
@@ -156,10 +165,15 @@ class PieceFormula:
             totals, mean = (splat(0.0), splat(0.0), splat(0.0)), means[row]
             for k in range(pieces.offsets[row], pieces.offsets[row + 1]):
                 a = _piece(pieces.table, k)
-                while begin < end and load_one(reach, 2 * begin + 1) < a.start:
-                    begin += 1
-                stack = begin
-                while stack < end and load_one(reach, 2 * stack) <= a.end:
+                if pieces.aligned:
+                    stack = begin + k - pieces.offsets[row]
+                    last = min(stack + (a.value + a.rate > 0), end)  # an empty piece shares nothing
+                else:
+                    while begin < end and load_one(reach, 2 * begin + 1) < a.start:
+                        begin += 1
+                    stack = begin
+                    last = end
+                while stack < last and load_one(reach, 2 * stack) <= a.end:
                     at = stack * 4 * LANES
                     start, stop = load(stacks, at), load(stacks, at + LANES)
                     value, rate = load(stacks, at + 2 * LANES), load(stacks, at + 3 * LANES)
