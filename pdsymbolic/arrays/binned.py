@@ -12,7 +12,7 @@ from pdsymbolic.arrays.base import is_missing
 from pdsymbolic.arrays.cells import HistogramValue
 from pdsymbolic.arrays.shares import SharesArray
 from pdsymbolic.maths import distributions, ragged
-from pdsymbolic.maths.bins import NO_RANGES, Bins, write_edges
+from pdsymbolic.maths.bins import NO_RANGES, Bins, digest_cells, write_edges
 from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.threads import run_rows
 
@@ -222,10 +222,8 @@ class BinnedArray(SharesArray):
         ]
 
     def _digests(self) -> np.ndarray:
-        bins = self.with_own_edges().storage
-        digests = ragged.digest(bins.offsets, bins.probs)
-        if len(bins.edges):
-            digests += np.uint64(3) * ragged.digest(bins.grid_offsets, bins.edges)[bins.grid]
+        digests = np.zeros((len(self), 2), np.uint64)
+        run_rows(digest_cells, len(self), self.storage, self.shares().view(np.uint64), digests)
         return digests
 
     def grids(self) -> tuple[np.ndarray, ...]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pdsymbolic.maths.ragged import scramble
 from pdsymbolic.runtime.kernels import inlined, kernel
 from pdsymbolic.runtime.lanes import load_one
 
@@ -70,3 +71,27 @@ def write_edges(start: int, stop: int, bins: Bins, offsets: np.ndarray, out: np.
         target = out[offsets[row] : offsets[row + 1]]
         for k in range(len(target)):
             target[k] = edge(edges, k)
+
+
+@kernel
+def digest_cells(start: int, stop: int, bins: Bins, shares: np.ndarray, out: np.ndarray) -> None:
+    """Two 64-bit hashes a row of its clipped edges and of its `shares`, which are given as bits."""
+    for row in range(start, stop):
+        words = shares[bins.offsets[row] : bins.offsets[row + 1]]
+        if not len(words):
+            continue
+        edges = edges_of(bins, row)
+        first = second = _edge_hash(edges, 0)
+        for k in range(len(words)):
+            upper = _edge_hash(edges, k + 1)
+            mixed = scramble(load_one(words, k) ^ upper)
+            first += mixed
+            second += scramble(mixed + upper)
+        out[row, 0] = first
+        out[row, 1] = second
+
+
+@inlined
+def _edge_hash(edges: CellEdges, k: int) -> np.uint64:
+    value: Any = np.float64(edge(edges, k))
+    return scramble(value.view(np.uint64) + np.uint64(k + 1) * np.uint64(0x9E3779B97F4A7C15))

@@ -197,7 +197,7 @@ def digest(offsets: np.ndarray, words: np.ndarray, keys: np.ndarray | None = Non
 
 
 @inlined
-def _scramble(word: np.uint64) -> np.uint64:
+def scramble(word: np.uint64) -> np.uint64:
     """The finaliser of SplitMix64."""
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -211,10 +211,10 @@ def _digest_rows(
     for row in range(start, stop):
         first = second = np.uint64(0)
         for entry in range(offsets[row], offsets[row + 1]):
-            key = _scramble(keys[entry] if len(keys) else np.uint64(entry - offsets[row] + 1))
-            mixed = _scramble((words[entry] ^ key) + np.uint64(0x9E3779B97F4A7C15))
+            key = scramble(keys[entry] if len(keys) else np.uint64(entry - offsets[row] + 1))
+            mixed = scramble((words[entry] ^ key) + np.uint64(0x9E3779B97F4A7C15))
             first += mixed
-            second += _scramble(mixed + key)
+            second += scramble(mixed + key)
         out[row, 0], out[row, 1] = first, second
 
 

@@ -61,6 +61,11 @@ class BinCounts(TableState):
     def value_counts(self, count: int) -> np.ndarray:
         return np.einsum("ij->i", self.rows(count))
 
+    def classes(self, column: pd.Series, records: Records) -> np.ndarray:
+        slots = np.empty(len(column), np.int32)
+        find_slots(numbers(column), self._guide, slots)
+        return Coded(read_only(slots), -1, len(self._columns)).translate(self._columns)
+
     def add_and_classify(self, column: pd.Series, records: Records, gaps: np.ndarray) -> np.ndarray:
         values = numbers(column)
         slots = np.empty(len(column), np.int32)

@@ -80,7 +80,8 @@ class Quantiles(TableState):
 
     def classes(self, column: pd.Series, records: Records) -> np.ndarray:
         classes = np.full(len(column), -1, np.int32)
-        _find_classes(numbers(column), records.groups, self.table, classes)
+        quantiles = np.ascontiguousarray(self.table[:, : len(self._levels)])
+        _find_classes(numbers(column), records.groups, quantiles, classes)
         return classes
 
     def finish(self, tally: Tally) -> Any:
