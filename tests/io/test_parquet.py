@@ -111,6 +111,8 @@ def test_numbered_columns_attrs_and_selection(path):
     part = pds.read_parquet(path, ["s", "i"], filters=[("n", ">", 3)])
     assert_frame_equal(part, frame.loc["y":, ["s", "i"]])
     assert part.attrs == pd.read_parquet(path).attrs == frame.attrs
+    with pytest.raises(ValueError, match=r"^No match.*absent"):
+        pds.read_parquet(path, filters=[("absent", ">", 0)])
     with pytest.raises(KeyError, match="'absent'"):
         pds.read_parquet(path, ["absent"])
     frame.columns = [5, 4, 3, 2, 1]

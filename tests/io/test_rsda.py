@@ -100,6 +100,13 @@ def test_what_is_written(tmp_path):
     assert (tmp_path / "t.csv").read_text() == TEXT.replace("0.49", "0.5")
 
 
+@pytest.mark.parametrize("labels", [["NA", np.nan], [np.nan, np.nan]])
+def test_missing_labels_and_the_label_na(tmp_path, labels):
+    frame = TABLE.set_axis(pd.Index(labels, dtype=TABLE.index.dtype))
+    frame.sym.to_rsda(tmp_path / "t.csv")
+    assert_same(pds.read_rsda(tmp_path / "t.csv"), frame)
+
+
 def test_a_comma_in_a_name_beside_decimal_commas(tmp_path):
     frame = pd.DataFrame({"1,5": [0.5]})
     for part in (frame, frame[:0]):

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from pdsymbolic.arrays.notation.scalars import NUMBER, as_texts, joined, mask_of, matches
 from pdsymbolic.io.atomic import replacing
-from pdsymbolic.io.csv.layout import SAMPLED_LINES, SEPARATORS, Layout, find_layout
+from pdsymbolic.io.csv.layout import SAMPLED_LINES, SEPARATORS, CsvLayout, find_layout
 from pdsymbolic.io.csv.options import CsvOptions
 from pdsymbolic.io.csv.quotes import scan_quotes
 from pdsymbolic.io.csv.spelling import Spelling
@@ -51,7 +51,7 @@ class DelimitedFile:
         source: Source,
         options: CsvOptions,
         names: Collection[object] = (),
-        usual: Layout | None = None,
+        usual: CsvLayout | None = None,
     ) -> None:
         """`names` are columns that the header must have, and `usual` is another file's layout."""
         self.options = options

@@ -111,7 +111,8 @@ def frame_of(names: Sequence[Hashable], columns: Sequence[Any], index: pd.Index)
     """A frame from columns by position, as files may repeat a name."""
     series = (pd.Series(column, dtype=column.dtype, copy=False) for column in columns)
     frame = pd.DataFrame(dict(enumerate(series)), index=pd.RangeIndex(len(index)), copy=False)
-    frame.columns, frame.index = pd.Index(names, tupleize_cols=False), index
+    frame.columns = pd.Index(names, tupleize_cols=False)
+    frame.index = index
     return frame
 
 

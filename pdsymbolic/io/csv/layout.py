@@ -19,7 +19,7 @@ _BLANK = " \r\n" + SEPARATORS
 _LINE = re.compile(r'(?:(?<![^\s,;|"])"[^"]*"|[^\r\n"]+|")*+(?:\r\n?|\n|\Z)')
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     """How a file is laid out."""
 
     sep: str
@@ -48,12 +48,12 @@ class _Split(NamedTuple):
     start: int
 
 
-def find_layout(head: str, options: CsvOptions, names: Collection[object]) -> Layout:
+def find_layout(head: str, options: CsvOptions, names: Collection[object]) -> CsvLayout:
     """The layout of a file that starts with `head`, and has the columns `names` among others."""
     passed = re.match(rf"\ufeff?(?:[^\r\n]*+(?:\r\n?+|\n|\Z)){{,{options.skiprows}}}", head)
     skipped = passed.end() if passed else 0
     if not head[skipped:].strip(_BLANK):
-        return Layout(",", (), head.encode())
+        return CsvLayout(",", (), head.encode())
     split = _best_split(head[skipped:], options.sep, names)
     width = -split.narrowness
     top, *records = split.rows
@@ -66,7 +66,7 @@ def find_layout(head: str, options: CsvOptions, names: Collection[object]) -> La
     is_whole = line.count(split.sep) >= len(top[:width]) - 1 > 0
     is_no_record = bool(names) or _is_header([top, *(row for row in records if row != top)])
     repeated = line.encode() if is_whole and is_no_record else b""
-    return Layout(split.sep, tuple(header), opening.encode(), repeated, bool(records))
+    return CsvLayout(split.sep, tuple(header), opening.encode(), repeated, bool(records))
 
 
 def _best_split(head: str, sep: str | None, names: Collection[object]) -> _Split:

@@ -64,7 +64,8 @@ def from_igap(
         headings = _pairs_as_text(sheet, headings_of(sheet, index_col), columns)
         data = read_table(sheet, headings, has_cells=True)
     require_columns(() if columns is None else columns, data.columns, "columns")
-    result, found = data.copy(), False
+    result = data.copy()
+    found = False
     for place, (name, values) in enumerate(data.items()):
         is_text = infer_dtype(np.asarray(values[:100].dropna())) in ("string", "empty")
         if is_text and has_pairs(values.astype("string")) if columns is None else name in columns:

@@ -165,6 +165,7 @@ def read_parquet(
             sealed = check_seal(file, name)
     elif hasattr(path, "seek"):
         sealed = check_seal(path, name)
+    sealed = sealed and filters is None and not options  # else a failure may be theirs
     threads = options.pop("use_threads", True)
     options.setdefault("page_checksum_verification", True)
     dataset = pq.ParquetDataset(path, **options)

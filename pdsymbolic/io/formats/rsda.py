@@ -105,15 +105,16 @@ def read_rsda(
     index = pd.RangeIndex(len(columns[0]))
     if marked[0] or len(header) < len(columns):
         heading = Heading.read(header[0]) if marked[0] else Heading(None)
-        reader = ColumnReader(
-            heading.name, replace(spelling, options=CsvOptions(na_values=na_values), sample=list)
-        )
+        reader = ColumnReader(heading.name, spelling)
         labels = read_fields(columns[0], heading.type or "str", reader)
         index = pd.Index(labels, dtype=labels.dtype, name=heading.name)
-        header, columns = header[marked[0] :], columns[1:]
+        header = header[marked[0] :]
+        columns = columns[1:]
     if len(header) != len(columns):
         raise ValueError("the rows have more fields than the header; give each block its names")
-    names, arrays, start = [], [], 0
+    names = []
+    arrays = []
+    start = 0
     while start < len(header):
         heading = Heading.read(header[start + 1] if start + 1 < len(header) else "")
         with about_column(heading.name):
@@ -187,7 +188,8 @@ def _read_block(
     typed = isinstance(dtype, SymbolicDtype) and not dtype.has_default_element
     if typed:
         names = list(read_categories(names))
-    width, flat = len(fields), cleaned(pa.concat_arrays([as_texts([]), *fields]))
+    width = len(fields)
+    flat = cleaned(pa.concat_arrays([as_texts([]), *fields]))
     texts = flat.take(np.arange(len(flat)).reshape(width, len(rows)).T.ravel())
     numbered = all(re.fullmatch(r"(?i)E[0-9]+(\.[0-9]+)?", label.strip()) for label in labels)
     if (
@@ -250,11 +252,13 @@ def write_rsda(frame: pd.DataFrame, path: str | os.PathLike[str], sep: str, deci
     header, columns = [], []
     if has_labels(frame):
         heading, labels = write_fields(frame.index, labels=True, assumed="str")
+        if labels.null_count:  # without a note, NA might be a label
+            heading = heading._replace(type=heading.type or "str")
         if heading.type or (heading.name or "").startswith("$"):
             header.append(str(heading))
         elif heading.name is not None or not len(frame):
             header.append(str(heading._replace(labels=heading.name is None)))
-        columns.append(labels.fill_null(""))  # NA might be a label
+        columns.append(labels)
     for name, values in infer_frame(frame).items():
         with about_column(name):
             names, constants, numbers = _write_block(values)

@@ -11,7 +11,7 @@ import os
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -19,7 +19,7 @@ _MARK = b"pdsymbolic seal"
 _TRAILER = struct.Struct(f"<II{len(_MARK)}s")  # the size of the notes, the CRC-32, the mark
 _NO_NOTES = b"{}"  # format version 2 has JSON before the trailer
 #: Words of errors that only damage gives.
-_SIGNS = ("checksum", "expected length", "its pages hold")
+_SIGNS = ("checksum", "expected length", "more than one dictionary", "its pages hold")
 _DAMAGED = "{} is damaged: {}; restore it from a copy, or write it again from its source"
 
 
@@ -44,7 +44,7 @@ def _read_footer(file: BinaryIO) -> tuple[int, bytes]:
     return start, file.read(size - start)
 
 
-def check_seal(file: BinaryIO, name: object) -> bool:
+def check_seal(file: Any, name: object) -> bool:
     """Refuse a file whose footer has changed, and say whether it has a seal."""
     start, footer = _read_footer(file)
     if start < _TRAILER.size:

@@ -49,8 +49,8 @@ class RecordSource(ABC):
 def joint_names(files: Sequence[Sequence[str]]) -> list[str]:
     """The columns of all files. A name that one file repeats is repeated, so as to be refused."""
     names: Counter[str] = Counter()
-    for own in files:
-        names |= Counter(own)
+    for columns in files:
+        names |= Counter(columns)
     return list(names.elements())
 
 

@@ -87,9 +87,8 @@ class CsvSource(RecordSource):
             arrays, after = files.read(batch, before)
             rows = max(map(len, arrays.values()), default=None)
             for name in set(columns) - set(arrays):
-                values = pa.array(
-                    [file.constants[name] for file, _ in batch], self._constants[name]
-                )
+                constants = [file.constants[name] for file, _ in batch]
+                values = pa.array(constants, self._constants[name])
                 arrays[name] = values.take(np.arange(len(batch)).repeat(_count_rows(batch, rows)))
             return pa.table({name: arrays[name] for name in columns}), before, after
 
@@ -110,9 +109,8 @@ class CsvSource(RecordSource):
         noted = any(name in uses for each in self._sets for name in each.typed)
         if not noted and not self._sets[0].has_cells(uses):
             return None
-        return pd.concat(
-            [frame for each in self._sets for frame in each.frames(uses)], ignore_index=True
-        )
+        frames = [frame for each in self._sets for frame in each.frames(uses)]
+        return pd.concat(frames, ignore_index=True)
 
 
 class _FileSet:
@@ -121,14 +119,13 @@ class _FileSet:
     def __init__(self, files: list[_CsvFile], keys: Collection[object]) -> None:
         self._files = files
         self._keys = keys
-        self._first = files[0].text
-        layout = self._first.layout
+        layout = files[0].text.layout
         headings = [Heading.read(text or "") for text in layout.header]
         self.names = [h.name or f"Unnamed: {k}" for k, h in enumerate(headings)]
         self.hidden = [self.names[k] for k, h in enumerate(headings) if h.labels or not h.name]
         self.typed = [h.name for h in headings if h.type]
         noted = has_notes(layout.header)
-        self._spelling = Spelling(self._first.options, layout.sep, self._sample, noted, noted)
+        self._spelling = Spelling(files[0].text.options, layout.sep, self._sample, noted, noted)
 
     def prepare(self, uses: Uses) -> None:
         if lacking := [name for name in uses if name not in self.names]:

@@ -34,7 +34,8 @@ class File(NamedTuple):
 
 def find_files(given: Sequence[str | os.PathLike[str]]) -> list[File]:
     """Each file once. Every path must have some, so that a misspelt one loses no records."""
-    roots, unique = [], dict[tuple[object, ...], Path]()
+    roots = []
+    unique: dict[tuple[object, ...], Path] = {}
     for entry in given or [""]:
         root, found = _expand(_local_path(entry)) if entry else (Path(), [])
         if not found:

@@ -26,7 +26,9 @@ class ParquetSource(RecordSource):
         import pyarrow.parquet as pq
 
         register_pandas_types()
-        self._files, self._stored, self.rows = files, [], 0
+        self._files = files
+        self._stored = []
+        self.rows = 0
         filled = []
         for file in files:
             with file.path.open("rb") as stream:
