@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdsymbolic.dissimilarity.axes import AXES, SAMPLE, learn_axes, row_weights
+from pdsymbolic.dissimilarity.axes import AXES, SAMPLE, Axes, learn_axes, row_weights
+from pdsymbolic.dissimilarity.balance import variance_of
 from pdsymbolic.dissimilarity.model import Model
+from pdsymbolic.dissimilarity.terms import Term
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.kernels import inlined, kernel
 from pdsymbolic.runtime.lanes import (
@@ -60,7 +62,10 @@ def nearest(left: Model, right: Model, k: int) -> tuple[np.ndarray, np.ndarray]:
     b = _Rows.of(right, coordinates)
     a = b if left is right else _Rows.of(left, coordinates.on(left.table))
     if right.is_default and min(len(left), len(right)) > _MOST_EXACT:
-        positions = _on_axes(left, right, k)
+        axes = learn_axes(right, row_weights(right.table), AXES, SAMPLE)[0]
+        searched = _on_axes(b, axes, right.terms)
+        asked = searched if a is b else _on_axes(a, axes, right.terms)
+        positions = _best(_by_products(asked, searched, k, left.progress), k)[0]
         squares = np.empty(positions.shape)
         bands = spans(len(left), _BAND)
         run_tasks(lambda band: _measure(*band, positions, a, b, squares), bands)
@@ -78,17 +83,26 @@ def _best(heaps: list[Heaps], k: int) -> tuple[np.ndarray, np.ndarray]:
     return np.take_along_axis(positions, order, 1), np.take_along_axis(values, order, 1)
 
 
-def _on_axes(left: Model, right: Model, k: int) -> np.ndarray:
-    """The positions of the nearest rows on the leading axes."""
-    axes = learn_axes(right, row_weights(right.table), AXES, SAMPLE)[0]
+def _on_axes(rows: _Rows, axes: Axes, terms: list[Term]) -> _Rows:
+    """Rows on the leading axes. What lies off them is mostly noise, at right angles to all else."""
+    points = np.empty((len(rows.points), axes.directions.shape[1]))
+    off_axes = np.empty(len(points))
 
-    def rows_of(model: Model) -> _Rows:
-        points = axes.points(model.table)
-        return _Rows(points, np.ones((len(points), 1)), np.array([0, points.shape[1]]))
+    def project(band: tuple[int, int]) -> None:
+        part = slice(*band)
+        block = rows.points[part] - axes.coordinates.filler
+        if (rows.weights[part] < 0).any():
+            block *= (rows.weights[part] > 0)[:, axes.coordinates.owners]
+        points[part] = block @ axes.directions
+        off_axes[part] = np.einsum("ij,ij->i", block, block) - np.sum(points[part] ** 2, axis=1)
 
-    b = rows_of(right)
-    a = b if left is right else rows_of(left)
-    return _best(_by_products(a, b, k, left.progress), k)[0]
+    run_tasks(project, spans(len(points), _BAND))
+    # A missing cell lies at its column's mean, but must not be near to every row for that.
+    for place in np.flatnonzero((rows.weights < 0).any(axis=0)):
+        variance = variance_of(terms[place]) * terms[place].weight * terms[place].inverse_scale ** 2
+        off_axes[rows.weights[:, place] < 0] += variance
+    offsets = np.array([0, points.shape[1]])
+    return _Rows(points, np.ones((len(points), 1)), offsets, np.maximum(off_axes, 0))
 
 
 @inlined
@@ -146,12 +160,15 @@ class _Rows(NamedTuple):
     points: np.ndarray
     weights: np.ndarray
     offsets: np.ndarray
+    #: What each row adds to its squared distance from any other.
+    off_axes: np.ndarray
 
     @classmethod
     def of(cls, model: Model, coordinates: Coordinates) -> _Rows:
         weights = np.array([term.weight for term in model.terms])
         points = coordinates.matrix("search for the rows in batches")
-        return cls(points, np.where(model.table.present, weights, -weights), coordinates.offsets)
+        signed = np.where(model.table.present, weights, -weights)
+        return cls(points, signed, coordinates.offsets, np.zeros(len(points)))
 
 
 def _by_products(a: _Rows, b: _Rows, k: int, progress: bool | None) -> list[Heaps]:
@@ -200,7 +217,9 @@ class _Screen:
     def factors(self, rows: _Rows, band: tuple[int, int], on_left: bool) -> np.ndarray:
         present = rows.weights[slice(*band)] > 0
         points = (rows.points[slice(*band)] - self._mean) * present[:, self._owners]
-        squares = points**2 @ self._groups * self._shrink
+        squares = points**2 @ self._groups
+        squares[:, 0] += rows.off_axes[slice(*band)]
+        squares *= self._shrink
         flags = np.column_stack([np.ones(len(points)), present[:, self._gappy]])
         parts = [-2 * points, squares, flags] if on_left else [points, flags, squares]
         out = np.zeros(
@@ -254,7 +273,8 @@ def _squared_distance(a: _Rows, row: int, b: _Rows, other: int) -> float:
     """Over the columns that both rows have, scaled up to the weight of all."""
     width = a.points.shape[1]
     lanes = splat(0.0)
-    rest = shared = lacking = 0.0
+    rest = a.off_axes[row] + b.off_axes[other]
+    shared = lacking = 0.0
     for column in range(len(a.offsets) - 1):
         weight = a.weights[row, column]
         if weight < 0 or b.weights[other, column] < 0:

@@ -68,7 +68,7 @@ def assign_roles(
     """
     if all(column.name in named for column in table.columns):
         return Roles(table, [], {})
-    roles = {column.name: _role_of(column) for column in table.counted.columns}
+    roles = {column.name: _role_of(column, purpose) for column in table.counted.columns}
     for column, partner in zip(table.columns, partners.columns if partners else (), strict=False):
         if roles[column.name][0] > _ATTRIBUTE and _overlap(column, partner):
             roles[column.name] = _CELLS, ""
@@ -84,10 +84,10 @@ def assign_roles(
 
 def is_distribution(column: Column) -> bool:
     """Whether a column would shape a result unasked, beside other such columns."""
-    return _role_of(column)[0] == _CELLS
+    return _role_of(column, "shape")[0] == _CELLS
 
 
-def _role_of(column: Column) -> tuple[int, str]:
+def _role_of(column: Column, purpose: Purpose) -> tuple[int, str]:
     if reason := _why_numbers_are_ids(column) if column.is_numeric else _why_names(column):
         return _IDS, reason
     if column.plain:
@@ -96,7 +96,7 @@ def _role_of(column: Column) -> tuple[int, str]:
         return _CELLS, ""
     if _holds_times(column):
         return _TIMES, "the times of the records only describe the rows"
-    if _is_attribute(column):
+    if purpose == "shape" and _is_attribute(column):
         return _ATTRIBUTE, "cells of one value only describe the rows"
     return _CELLS, ""
 
