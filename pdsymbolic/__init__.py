@@ -15,6 +15,7 @@ from pdsymbolic.accessor.plotting import (
 )
 from pdsymbolic.aggregate import as_histogram, as_interval, as_modal, as_set, to_symbolic
 from pdsymbolic.analysis import MDS, PCA, Regression
+from pdsymbolic.analysis.prediction import Classifier, KernelRegression
 from pdsymbolic.arrays import (
     HistogramArray,
     HistogramValue,
@@ -48,11 +49,12 @@ from pdsymbolic.io.formats.r import read_r
 from pdsymbolic.io.formats.rsda import read_rsda
 from pdsymbolic.io.formats.sodas import read_sodas
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "MDS",
     "PCA",
+    "Classifier",
     "Clustering",
     "Dissimilarity",
     "DissimilarityMatrix",
@@ -61,6 +63,7 @@ __all__ = [
     "HistogramValue",
     "IntervalArray",
     "IntervalValue",
+    "KernelRegression",
     "MantelTest",
     "Measure",
     "ModalArray",

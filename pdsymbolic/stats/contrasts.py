@@ -43,11 +43,14 @@ class Contrast(NamedTuple):
     effects: np.ndarray
     one_of_many: bool = False
     describing: bool = False
+    #: The share of each cluster's rows that have a cell in the column.
+    coverage: Any = 1.0
 
     @property
     def strengths(self) -> np.ndarray:
         """The effects, by how much they tell a reader."""
-        return self.effects * np.where(self.one_of_many & (self.effects < 0), _ABSENCE, 1)
+        absent = self.one_of_many & (self.effects < 0)
+        return self.effects * np.where(absent, _ABSENCE, 1) * np.sqrt(self.coverage)
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,8 @@ class Contrasts:
                 missing = list(_of_missing(column, labels, weights))
             if column.name in describing and find is _of_numbers:
                 contrasts = contrasts[1:2]  # the median says enough of a column that only describes
+            coverage = np.bincount(labels, column.present) / np.bincount(labels).clip(1)
+            contrasts = [contrast._replace(coverage=coverage) for contrast in contrasts]
             found += _clear(contrasts, column, labels, column.name in describing)
             found += _clear(missing, column, labels, describing=True)
         return cls(found + _of_sizes(table, labels, weights))
