@@ -19,7 +19,7 @@ _MARK = b"pdsymbolic seal"
 _TRAILER = struct.Struct(f"<II{len(_MARK)}s")  # the size of the notes, the CRC-32, the mark
 _NO_NOTES = b"{}"  # format version 2 has JSON before the trailer
 #: Words of errors that only damage gives.
-_SIGNS = ("checksum", "expected length", "more than one dictionary", "its pages hold")
+_SIGNS = ("checksum", "expected length", "than expected", "one dictionary", "its pages hold")
 _DAMAGED = "{} is damaged: {}; restore it from a copy, or write it again from its source"
 
 
