@@ -62,7 +62,7 @@ class Pooling(SeriesMethods):
         return self._ask("weight()", SymbolicArray, lambda c: c.known_tally().weight.copy())
 
     def effective_count(self) -> pd.Series:
-        """Kish's effective sample size of each cell, (Σw)² / Σw²; NaN where that is unknown.
+        """How many independent records would be as precise as each cell; NaN if unknown.
 
         Examples
         --------

@@ -128,7 +128,7 @@ class Cell:
         return float(self._column().known_tally().weight[0])
 
     def effective_count(self) -> float:
-        """Kish's effective sample size; NaN if unknown."""
+        """How many independent records would be as precise; NaN if unknown."""
         return float(self._column().known_tally().effective_count()[0])
 
     def missing_share(self) -> float:

@@ -354,9 +354,10 @@ class HistogramArray(NumericArray, BinnedArray):
 
     def _edges_are_quantiles(self) -> bool:
         """Cells of the same shares on different edges. Tied values lie on both sides of those."""
-        if self.has_ranges or len(self.storage.grid_offsets) <= 2:
+        by_recipe = self.recipe is not None and self.recipe.levels is not None
+        if self.has_ranges or not (by_recipe or self.only_grid() is None):
             return False
-        return common_masses(self.storage) is not None and self.only_grid() is None
+        return common_masses(self.storage) is not None
 
     def cell_cuts(self) -> np.ndarray:
         """A row of rising cuts for each cell, padded with inf, where its bounds are tightest."""

@@ -18,7 +18,7 @@ class Tally(NamedTuple):
 
     count: np.ndarray  # type: ignore[assignment]  # records with a value
     weight: np.ndarray  # their total weight
-    squares: np.ndarray  # the sum of their squared weights
+    squares: np.ndarray  # the sum of their squared weights, times any further design effect
     missing: np.ndarray  # the weight of the group's records with no value
 
     @classmethod
@@ -67,7 +67,7 @@ class Tally(NamedTuple):
         return sum({id(vector): vector.nbytes for vector in self}.values())
 
     def effective_count(self) -> np.ndarray:
-        """Kish's effective sample size: (Σw)² / Σw²."""
+        """How many independent records would be as precise; Kish's (Σw)² / Σw² by default."""
         return self.weight * (self.weight / np.where(self.squares == 0, np.inf, self.squares))
 
     def missing_share(self) -> np.ndarray:

@@ -8,6 +8,7 @@ from pathlib import Path
 import dask.dataframe as dd
 import duckdb
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -124,14 +125,40 @@ def bench_pool_with(rows=1_000_000):
     days = [records(4 * rows, 1, seed).assign(county=np.arange(4 * rows) % rows) for seed in (0, 1)]
     stored = pds.to_symbolic(days[0], specs, by="county")
     moved = days[1].assign(county=days[1]["county"] + rows // 100, income=days[1]["income"] * 10)
-    matrices = [stored[name].sym.proportions().to_numpy(copy=True) for name in stored]
-    others = [matrix.copy() for matrix in matrices]
-    bare = seconds(lambda: list(map(np.add, matrices, others)))
     for label, day in ("the same rows", days[0][::-1]), ("new rows and bins", moved):
         batch = pds.to_symbolic(day, by="county", like=stored)
-        own = seconds(lambda batch=batch: stored.sym.pool_with(batch))
-        name = f"pool_with over adding matrices, {rows:,} rows, {label}"
-        yield limit(name, own / bare, "x", 3, f"{show(own)}; {show(bare)}")
+        matrices = [[table[name].sym.proportions() for name in table] for table in (stored, batch)]
+        peer = {
+            "pandas": lambda m=matrices: [a.add(b, fill_value=0) for a, b in zip(*m, strict=True)]
+        }
+        name = f"pool_with, {rows:,} rows, {label}"
+        yield versus(name, lambda batch=batch: stored.sym.pool_with(batch), peer)
+
+
+def bench_ranges(rows=13_000_000):
+    """What it costs that cells on automatic bins keep their range."""
+    frame = records(rows, rows // 65)
+    table = pds.to_symbolic(frame, by="county")
+    names = ["age", "value", "income"]
+    bare = table.assign(**{name: table[name].array.without_ranges() for name in names})
+    extra = (table["age"].array.nbytes - bare["age"].array.nbytes) / len(table)
+    yield limit("a cell's range", extra, " bytes", 16)
+    building = seconds(lambda: pds.to_symbolic(frame, by="county"))
+    ranged, plain = (building + seconds(lambda t=t: t.sym.cluster(5)) for t in (table, bare))
+    yield limit("records to clusters, with ranges over without", ranged / plain, "x", 1.15)
+    ranged, plain = (
+        seconds(lambda t=t: t[names][:3000].sym.dissimilarity("hellinger")) for t in (table, bare)
+    )
+    yield limit("Hellinger, with ranges over without", ranged / plain, "x", 4)
+
+
+def bench_pool_of_means():
+    def pooling(columns):
+        frame = pd.DataFrame(np.random.default_rng(0).random((3000, columns))).add_prefix("x")
+        table = pds.to_symbolic(frame.assign(g=frame.index // 10), "mean", by="g", size="n")
+        return seconds(lambda: table.sym.pool(table.index % 3))
+
+    yield limit("pool of 600 mean columns over 60", pooling(600) / pooling(60), "x", 15)
 
 
 def bench_deciles():
