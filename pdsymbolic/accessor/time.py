@@ -12,6 +12,7 @@ from pandas.api.indexers import BaseIndexer
 from pdsymbolic.accessor.base import FrameMethods, SeriesMethods
 from pdsymbolic.aggregate.plain_columns import PlainRules
 from pdsymbolic.table import Columns
+from pdsymbolic.time.alerts import alerts
 from pdsymbolic.time.changes import change_points
 from pdsymbolic.time.clock import Season
 from pdsymbolic.time.forecast import Forecaster
@@ -19,7 +20,7 @@ from pdsymbolic.time.windows import Data, Duration, Ewm, Rolling, as_frame, shap
 
 
 class Histories(Generic[Data]):
-    """Windows, change points and forecasts, alike for a frame and for one column.
+    """Windows, alerts, change points and forecasts, alike for a frame and for one column.
 
     The index holds times or numbers. A MultiIndex has a series for each value of its other levels.
     """
@@ -143,6 +144,55 @@ class Histories(Generic[Data]):
         """
         decay = com, span, halflife, alpha
         return Ewm(self._history, *decay, min_periods, adjust, ignore_na, times, on, columns)
+
+    def alerts(
+        self,
+        history: pd.DataFrame | pd.Series,
+        season: Season = None,
+        false_alarms: float = 0.001,
+        min_shift: float = 0,
+        *,
+        columns: Columns = None,
+        on: Hashable | None = None,
+    ) -> pd.DataFrame:
+        """Judge each of these new rows against its own series' past, at that point of its season.
+
+        It watches level, spread, tails, categories, the share missing, the number of records, and
+        rows that should be there and are not.
+
+        Parameters
+        ----------
+        history : DataFrame or Series
+            Earlier rows, with the same index levels. It may hold incidents, and the new rows too.
+        season : int, optional
+            The length of a season in steps, or 1 for none. By default a day, a week or a year, as
+            fits the index.
+        false_alarms : float, default 0.001
+            The share of ordinary rows to flag.
+        min_shift : float, default 0
+            Smaller moves are ignored. A histogram's level and shares move in standard deviations
+            of one record, and all else by a part of its usual size: 0.2 is small, and 0.8 large.
+        columns, on : optional
+            As for `change_points`.
+
+        Returns
+        -------
+        DataFrame
+            For each new row, and each that was due: `is_alert`; the `score` of its largest move, in
+            standard deviations; and the `column` and `summary` of an alert. `plot(marks=)` draws it.
+
+        Examples
+        --------
+        >>> days = pd.date_range("2024-03-01", periods=22)
+        >>> s = pd.Series([10.0, 12, 11] * 7 + [30], days)
+        >>> s[-1:].sym.alerts(s[:-1])["summary"].item()
+        'level: mean 30 against an expected 11'
+        """
+        new = as_frame(self._history)
+        if isinstance(history, pd.Series):
+            lone = isinstance(self._history, pd.Series)
+            history = as_frame(history).set_axis(new.columns, axis=1) if lone else as_frame(history)
+        return alerts(new, history, season, false_alarms, min_shift, columns, on)
 
     def change_points(
         self,

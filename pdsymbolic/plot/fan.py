@@ -117,6 +117,14 @@ def _with_forecast(
     return frame.index.append(forecast.index), columns
 
 
+def _alerts_as_marks(marks: Any) -> Any:
+    """Of a result of `alerts`, the rows that are alerts, with their times in `at`."""
+    if not isinstance(marks, pd.DataFrame) or "is_alert" not in marks or "at" in marks:
+        return marks
+    alerts = marks[marks["is_alert"]]
+    return alerts.assign(at=alerts.index.get_level_values(Timeline.read(marks.index).level))
+
+
 def _shade_forecast(ax: Axes, start: float) -> None:
     end = ax.get_xlim()[1]
     ax.axvspan(start, end, fc=rgba("white", 0.3)[0], lw=0, zorder=3, gid="forecast")
@@ -165,7 +173,7 @@ def draw_over_time(
     reach = np.nan_to_num(timeline.step, nan=86_400) / 2
     extent = np.add.outer([-reach, reach], timeline.seconds[: len(shown)])
     if marks is not None:
-        marks = read_marks(marks, timeline)
+        marks = read_marks(_alerts_as_marks(marks), timeline)
         marks = marks[marks["seconds"].between(extent.min(), extent.max())]
     for position, panel in enumerate(axes):
         series, k = divmod(position, len(columns))
@@ -179,11 +187,11 @@ def draw_over_time(
         label = "" if timeline.keys is None else words(timeline.keys[series], 40)
         _name_panel(panel, label, name_of(names[k]), alone=total == 1)
         if marks is not None:
-            own = own_marks(marks, timeline, series, names[k])
-            texts = draw_marks(panel, own, place)
+            here = own_marks(marks, timeline, series, names[k])
+            texts = draw_marks(panel, here, place)
             # Marks that the last panel has too are explained once, below it.
             last = own_marks(marks, timeline, count - 1, names[-1])
-            notes += texts if position == total - 1 or not own.equals(last) else []
+            notes += texts if position == total - 1 or not here.equals(last) else []
         if len(later := timeline.seconds[rows][timeline.order[rows] >= len(frame)]):
             _shade_forecast(panel, place(later[0] - reach))
         if position == total - 1 and count < len(timeline):

@@ -78,7 +78,7 @@ def by_shop(numbers, method, **options):
 def assert_same_cells(found, wanted):
     assert found.dtype == wanted.dtype
     assert found.isna().tolist() == wanted.isna().tolist()
-    for method in "count", "weight", "effective_count", "missing_share":
+    for method in "count", "weight", "missing_share":
         assert_allclose(getattr(found.sym, method)(), getattr(wanted.sym, method)(), atol=1e-12)
     if found.array.kind in ("interval", "set"):
         assert found.dropna().tolist() == wanted.dropna().tolist()
@@ -96,8 +96,15 @@ def test_pools_equal_aggregating_the_records_of_each_window(records, table, days
     assert found.index.equals(table.index)
     for name in "x", "range", "kind", "kinds", "items":
         assert_same_cells(found[name], wanted[name])
-    for own, other in zip(found["item"], wanted["item"], strict=True):
-        shares = (dict(zip(cell.categories, cell.probs, strict=True)) for cell in (own, other))
+    # A table estimates its design effects from all its rows, so these come from the days' own.
+    weights = table["x"].sym.weight()
+    squares = (weights**2 / table["x"].sym.effective_count()).fillna(0)
+    sums = pd.concat([weights, squares], axis=1, keys=["weight", "squares"]).reset_index("shop")
+    sums = sums.groupby("shop").rolling(f"{days}D").sum()
+    effective = (sums["weight"] ** 2 / sums["squares"]).fillna(0)
+    assert_allclose(found["x"].sym.effective_count(), effective)
+    for pair in zip(found["item"], wanted["item"], strict=True):
+        shares = (dict(zip(cell.categories, cell.probs, strict=True)) for cell in pair)
         assert next(shares) == pytest.approx(next(shares))
     assert_allclose(found[["size", "mean"]], wanted[["size", "mean"]])
 
