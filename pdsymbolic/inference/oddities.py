@@ -13,7 +13,7 @@ from pdsymbolic.inference.missing import group_counts
 from pdsymbolic.inference.peers import Peers
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.threads import spans
-from pdsymbolic.stats.noise import SAMPLE, filled_counts
+from pdsymbolic.stats.noise import filled_counts
 from pdsymbolic.stats.ranks import PooledRanks
 from pdsymbolic.stats.samples import content_order
 from pdsymbolic.stats.scores import continuity_correction
@@ -27,6 +27,7 @@ _EXACT_COUNT = 1e4
 _FEWEST_RECORDS = 5
 #: The log of the length of a tail is never taken to be surer than this; one record sets it.
 _TAIL_ERROR = 0.3
+_MEDIAN_SQUARE = 0.455  # of a standard normal value
 _TAIL_SHARE = 0.05
 _MOST_POINTS = 8
 _MOST_CATEGORIES = 48
@@ -61,8 +62,7 @@ def oddities(column: Column, groups: np.ndarray) -> Iterator[tuple[np.ndarray, O
 
 
 def _peers(column: Column, groups: np.ndarray) -> Peers:
-    order = content_order([column.cells]) if len(groups) > SAMPLE else np.arange(len(groups))
-    return Peers(pd.factorize(groups)[0], order)
+    return Peers(pd.factorize(groups)[0], content_order([column.cells]))
 
 
 def _counts(column: Column) -> np.ndarray:
@@ -85,7 +85,7 @@ def _of_shares(
     scores, share, usual, places = np.zeros((4, len(counts)))
     for first, stop in spans(shares.shape[1], max(_SHARES_PER_BLOCK // len(counts), 1)):
         block = shares[:, first:stop]
-        block = (block if isinstance(block, np.ndarray) else block.toarray()).clip(0, 1)
+        block = (block if isinstance(block, np.ndarray) else block.toarray()).clip(0, 1).round(12)
         signed, centres = peers.share_scores(block, counts, slack, least_spread)
         # Of two shares that mirror each other, the one that grew says more.
         sizes = np.maximum(signed, -signed * (1 - 1e-6))
@@ -113,7 +113,7 @@ def _of_histograms(column: Column, peers: Peers) -> Iterator[Oddity]:
     """The level and spread of the records' normal scores, the tails, and some shares."""
     counts = _counts(column)
     ranks = PooledRanks(column.cells, peers.groups)
-    means, squares = ranks.means(ranks.scores, ranks.scores**2)
+    means, squares = ranks.means(ranks.scores, ranks.scores**2).round(12)
     variances = np.maximum(squares - means**2, 0) * counts / np.maximum(counts - 1, 1)
     freedom = counts - 1 + 1e-9
     within = peers.sums(freedom * variances) / peers.sums(freedom)
@@ -127,7 +127,9 @@ def _of_histograms(column: Column, peers: Peers) -> Iterator[Oddity]:
 
     # Where rows lie apart, their ranks' shapes differ for that alone, as the square of this part.
     noise = peers.sums(within / counts) / peers.sizes[peers.groups]
-    between = np.maximum(peers.medians((means - peers.medians(means)) ** 2) / 0.455 - noise, 0)
+    between = np.maximum(
+        peers.medians((means - peers.medians(means)) ** 2) / _MEDIAN_SQUARE - noise, 0
+    )
     apart = (between / (between + within + 1e-9)) ** 2
     # This function of a variance is nearly normal even for few records, and allows for 0.
     spreads = np.where(counts >= _FEWEST_RECORDS, np.log1p(variances / (within + 1e-9)), np.nan)
@@ -175,13 +177,15 @@ def _of_tails(column: Column, peers: Peers) -> Iterator[Oddity]:
     levels = np.column_stack([outer, np.full(len(outer), 0.5), 1 - outer])
     lowest, medians, highest = column.cells.quantiles_at(levels).T
     errors = np.full(len(counts), _TAIL_ERROR)
+    sizeable = _is_sizeable(counts, peers)
     for side, ends, words in (-1, lowest, "long tail: down to "), (1, highest, "long tail: up to "):
-        lengths = np.where(_is_sizeable(counts, peers), side * (ends - medians), np.nan)
+        lengths = side * (ends - medians)
+        lengths[~sizeable | (lengths <= 0)] = np.nan
         usual = peers.medians(lengths)
         # A tail is not long because its cell's median has moved away from it, and a short one is
         # of no interest.
         beyond = np.maximum(side * (ends - peers.medians(ends)), 0)
-        logs = np.log((np.minimum(lengths, usual + beyond) + usual) / column.unit + 1e-9)
+        logs = np.log((np.minimum(lengths, usual + beyond) + usual) / column.unit)
 
         def describe(at: np.ndarray, ends: np.ndarray = ends, words: str = words) -> np.ndarray:
             return words + wording.against(ends[at], peers.medians(ends)[at], "float64", _USUAL)

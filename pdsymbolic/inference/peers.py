@@ -9,17 +9,29 @@ import pandas as pd
 
 from pdsymbolic.maths import ragged
 from pdsymbolic.stats.noise import SAMPLE
-from pdsymbolic.stats.scores import FEWEST_ROWS, UsualShares, UsualValues, exact_scores
+from pdsymbolic.stats.scores import (
+    FEWEST_ROWS,
+    UsualShares,
+    UsualValues,
+    classical_scores,
+    without_heaps,
+)
 
 #: Rows of similar size are judged in strata of about so many rows, and in no more strata than so.
 _ROWS_IN_A_STRATUM = 40
 _MOST_STRATA = 12
+#: The part of the rows that a heap counts as. Up to a third as many rows can stand out beside it.
+_HEAP_OF_VALUES = 0.01
+#: If rows' true shares vary by less than `_ALIKE`, a few with a new category or a gap are news.
+_HEAP_OF_SHARES = 0.2
+_ALIKE = 0.1
 
 
 class Peers:
     """`groups` numbers each row's group from 0. Values have a row each, and NaN for none.
 
-    A large group learns what is usual from rows at even steps along `order`.
+    A large group learns what is usual from rows at even steps along `order`. Where values are
+    heaped, a row must stand out with the heaps and without them.
     """
 
     def __init__(self, groups: np.ndarray, order: np.ndarray) -> None:
@@ -42,19 +54,27 @@ class Peers:
 
     def medians(self, values: np.ndarray) -> np.ndarray:
         """For each row, the median of its group."""
-        return pd.DataFrame(values).groupby(self.groups).median().to_numpy()[self.groups].squeeze()
+        medians = pd.DataFrame(values).groupby(self.groups).median().to_numpy()
+        return medians[self.groups].reshape(values.shape)
 
     def value_scores(
         self, values: np.ndarray, errors: np.ndarray | None = None, skewed: bool = True
     ) -> np.ndarray:
         """The signed scores of numbers that have these standard errors, or are exact."""
         scores = np.zeros(len(values) + 1)
+        exact = errors is None
+        errors = np.zeros(len(values)) if errors is None else errors
         for rows, sample in self._blocks(~np.isnan(values)):
-            if errors is None:
-                scores[rows] = exact_scores(_taken(values, sample), _taken(values, rows))
-            else:
-                usual = UsualValues.learn(_taken(values, sample), errors[sample], skewed)
-                scores[rows] = usual.scores(_taken(values, rows), errors[rows])
+            block = _taken(values, rows)
+            known = _taken(values, sample)
+            found = UsualValues.learn(known, errors[sample], skewed).scores(block, errors[rows])
+            if (thinned := without_heaps(known, _HEAP_OF_VALUES)) is not None:
+                usual = UsualValues.learn(thinned, errors[sample], skewed)
+                found = _nearer(found, usual.scores(block, errors[rows]))
+                if exact:  # one value beside a heap must not be infinitely far
+                    heaped = (np.isnan(thinned) != np.isnan(known)).any(axis=0)
+                    found = np.where(heaped, _nearer(found, classical_scores(known, block)), found)
+            scores[rows] = found
         return scores[:-1]
 
     def share_scores(
@@ -66,12 +86,17 @@ class Peers:
         """
         scores, centres = np.zeros((2, len(shares) + 1, shares.shape[1]))
         for rows, sample in self._blocks(~np.isnan(shares[:, 0])):
-            usual = UsualShares.learn(
-                _taken(shares, sample), counts[sample, None], least_spread[rows[0], None]
-            )
             block = _taken(shares, rows)
+            known = _taken(shares, sample)
+            noise = counts[sample, None], least_spread[rows[0], None]
+            usual = UsualShares.learn(known, *noise)
             nearest = np.clip(usual.centre, block - slack[rows, None], block + slack[rows, None])
-            scores[rows] = usual.scores(nearest, counts[rows, None])
+            found = usual.scores(nearest, counts[rows, None])
+            part = np.where(least_spread[rows[0], None] < _ALIKE, _HEAP_OF_SHARES, _HEAP_OF_VALUES)
+            if (thinned := without_heaps(known, part)) is not None:
+                off_the_heap = UsualShares.learn(thinned, *noise)
+                found = _nearer(found, off_the_heap.scores(nearest, counts[rows, None]))
+            scores[rows] = found
             centres[rows] = usual.centre
         return scores[:-1], centres[:-1]
 
@@ -90,6 +115,10 @@ class Peers:
             places = np.minimum(starts[groups] + steps, len(order) - 1)
             rows = np.where(steps < sizes[groups], order[places], -1)
             yield rows, rows[:: -(-len(rows) // SAMPLE)]
+
+
+def _nearer(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return scores.clip(-abs(others), abs(others))
 
 
 def _taken(values: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -235,23 +235,30 @@ class UsualShares(NamedTuple):
         return self.spread.allowed_for(ratios, 1 / counts)
 
 
-def exact_scores(learnt_from: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The signed scores of numbers that have no sampling error, and may be heaped.
+def without_heaps(values: np.ndarray, part: Any) -> np.ndarray | None:
+    """Heaped values, each kept in this `part` of the rows or five at most; None if none are heaped.
 
-    Where a quartile equals the median, ties hide the spread. Then each value counts at most five
-    times, and no score exceeds the classical one, by the standard deviation.
+    Where a quartile equals the median, ties hide the spread, and every other value would look far.
     """
-    rising = np.sort(learnt_from, axis=0)
-    low, median, high = nan_quantiles(rising, 0.25, 0.5, 0.75)
+    low, median, high = nan_quantiles(values, 0.25, 0.5, 0.75)
     heaped = (low == median) | (median == high)
     if not heaped.any():
-        return UsualValues.learn(rising).scores(values)
-    unit = np.fmax.reduce(abs(rising - median), axis=0)
-    unit = np.where(unit > 0, unit, 1.0)
-    mean_square = _weighted_mean(((rising - median) / unit) ** 2, ~np.isnan(rising))
-    classical = abs(values - median) / unit / np.sqrt(mean_square + _TINY)
-    classical = TrueSpread(np.ones(1), _rows_in(rising)).allowed_for(classical, np.zeros(1))
-    later = rising[FEWEST_ROWS:]
-    later[heaped & (later == rising[:-FEWEST_ROWS])] = np.nan
-    scores = UsualValues.learn(rising).scores(values)
-    return np.where(heaped, scores.clip(-classical, classical), scores)
+        return None
+    order = np.argsort(values, axis=0, kind="stable")
+    rising = np.take_along_axis(values, order, 0)
+    places = np.arange(len(values)).reshape(-1, *[1] * (values.ndim - 1))
+    firsts = np.maximum.accumulate(places * (rising != np.roll(rising, 1, axis=0)), axis=0)
+    rising[heaped & (places - firsts >= np.maximum(part * _rows_in(values), FEWEST_ROWS))] = np.nan
+    thinned = np.empty_like(values)
+    np.put_along_axis(thinned, order, rising, 0)
+    return thinned
+
+
+def classical_scores(learnt_from: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Gaps from the median over their root mean square, which ties cannot make 0."""
+    (median,) = nan_quantiles(learnt_from, 0.5)
+    gaps = abs(learnt_from - median)
+    unit = np.maximum(np.fmax.reduce(gaps, axis=0), 1e-300)
+    spread = TrueSpread(_weighted_mean((gaps / unit) ** 2, ~np.isnan(gaps)), _rows_in(gaps))
+    ratios = (values - median) / unit / np.sqrt(spread.variance + _TINY)
+    return spread.allowed_for(ratios, np.array(_TINY))

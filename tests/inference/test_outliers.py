@@ -94,6 +94,32 @@ def test_sets_labels_times_and_constants():
     assert not result["is_outlier"][3]
 
 
+@pytest.mark.parametrize("size", [1, 20])
+def test_a_minority_beside_a_heap_is_not_flagged(size):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(400), size)
+    minority = groups < 60
+    amounts = rng.lognormal(size=len(groups))
+    records = {
+        "attribute": 1.0 * minority,
+        "label": pd.Categorical(minority),
+        "amount": amounts * minority,
+        "rare": amounts * (rng.random(len(groups)) < 0.005),
+        "unknown": np.where(minority, np.nan, amounts),
+    }
+    table = pds.to_symbolic(pd.DataFrame(records).groupby(groups))
+    assert table.assign(plain=np.arange(400) < 60).sym.outliers()["is_outlier"].mean() <= 0.01
+
+
+def test_a_few_rows_with_gaps_or_a_new_category_stand_out_beside_a_heap():
+    groups = np.repeat(np.arange(100), 50)
+    often = np.random.default_rng(0).random(len(groups)) < 0.4
+    records = pd.DataFrame({"x": 1.0, "status": np.where(often & (groups < 3), "error", "ok")})
+    records.loc[often & (groups >= 97), "x"] = np.nan
+    flags = pds.to_symbolic(records.groupby(groups)).sym.outliers()["is_outlier"]
+    assert flags.index[flags].tolist() == [0, 1, 2, 97, 98, 99]
+
+
 def test_equal_rows_are_all_ordinary():
     table = alike(np.random.default_rng(0), [30]).iloc[[0] * 9]
     result = table.assign(set=table["few"].sym.to_set(), x=2.0, y="a").sym.outliers()

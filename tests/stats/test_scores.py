@@ -4,7 +4,7 @@ from scipy import stats
 
 import pdsymbolic as pds
 from pdsymbolic.stats.ranks import PooledRanks
-from pdsymbolic.stats.scores import UsualShares, UsualValues, exact_scores, share_deviances
+from pdsymbolic.stats.scores import UsualShares, UsualValues, share_deviances
 
 LEVEL = 0.002
 
@@ -27,7 +27,7 @@ def test_noisy_normal_values_score_as_a_normal_law_does(rows, spread):
 def test_skew_is_not_taken_for_outliers(skew):
     normal = np.random.default_rng(0).normal(size=(500, 60))
     values = np.expm1(skew * normal) / skew if skew else normal
-    assert 0.5 < beyond_the_level(exact_scores(values, values)) < 1.5
+    assert 0.5 < beyond_the_level(UsualValues.learn(values).scores(values)) < 1.5
 
 
 @pytest.mark.parametrize(("mean", "strength"), [(0.3, 1e6), (0.3, 30), (0.05, 300)])
@@ -49,7 +49,7 @@ def test_the_deviance_of_a_share_is_that_of_the_g_test():
 def test_far_rows_do_not_mask_each_other(rows):
     values = np.random.default_rng(0).normal(5, 1, (rows, 100))
     values[: rows // 7] *= 100
-    assert np.quantile(exact_scores(values, values)[: rows // 7], 0.05) > 4
+    assert np.quantile(UsualValues.learn(values).scores(values)[: rows // 7], 0.05) > 4
 
 
 def test_ranks_are_taken_in_each_groups_own_pool():
