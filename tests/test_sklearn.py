@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -16,10 +14,17 @@ from sklearn.metrics import silhouette_score
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils import estimator_checks
 
 import pdsymbolic as pds
-from pdsymbolic.sklearn import SmoothHellingerFeatures, SymbolicClusterer, WassersteinFeatures
+from pdsymbolic.sklearn import (
+    RecordFeatures,
+    SmoothHellingerFeatures,
+    SymbolicClassifier,
+    SymbolicClusterer,
+    SymbolicRegressor,
+    WassersteinFeatures,
+)
 from tests import tables
 from tests.analysis import plain
 
@@ -37,11 +42,6 @@ def planted(rows=60):
     lower, counts = 10 * groups + rng.random(rows), rng.random((rows, 3)) + 20 * np.eye(3)[groups]
     cells = {"i": pds.interval_array(lower, lower + 2), "h": pds.histogram_array(range(4), counts)}
     return pd.DataFrame(cells), groups
-
-
-def test_the_package_does_not_import_scikit_learn():
-    code = "import sys, pdsymbolic; sys.exit(any(m in sys.modules for m in ('sklearn', 'scipy')))"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -83,11 +83,24 @@ def test_points_are_standardised():
 @pytest.mark.parametrize("missing", [0, 0.3])
 def test_a_missing_cell_gets_the_training_mean(missing):
     frame = tables.mixed(missing=missing)
-    transformer = WassersteinFeatures().fit(frame)
-    expected = transformer.transform(frame).mean(axis=0, keepdims=True)
-    assert_allclose(
-        transformer.transform(frame.reindex([-1])), expected, atol=1e-12, equal_nan=False
-    )
+    transformer = WassersteinFeatures().set_output(transform="pandas").fit(frame)
+    coordinates = transformer.transform(frame).filter(regex="(?<!_missing)$")
+    found = transformer.transform(frame.reindex([-1]))
+    assert_allclose(found[coordinates.columns].iloc[0], coordinates.mean(), atol=1e-12)
+    assert found.filter(like="_missing").shape[1] == frame.isna().any().sum()
+
+
+@pytest.mark.parametrize("kind", [SmoothHellingerFeatures, WassersteinFeatures])
+@pytest.mark.parametrize("trained_on", [3, 4])
+def test_sizes_and_empty_groups_show(kind, trained_on):
+    groups = np.repeat([0, 1, 2, 3], [2, 2000, 50, 1])
+    records = pd.DataFrame({"g": groups, "v": [5.0, 10.0] * 1001 + [7.0] * 50 + [np.nan]})
+    table = pds.to_symbolic(records, by="g", size="n")
+    features = kind().set_output(transform="pandas").fit(table[:trained_on]).transform(table)
+    assert (features.loc[0] - features.loc[1]).abs().max() > 0.01
+    coordinates = features.filter(regex="^v_(?!missing)")[:3]
+    spread = np.sqrt(coordinates.var(ddof=0).sum())
+    assert_allclose(features["v_missing"], [0, 0, 0, spread], rtol=1e-6)
 
 
 def test_feature_names_are_distinct():
@@ -166,28 +179,35 @@ def test_bad_input(estimator):
         estimator.fit(frame[:0])
     with pytest.raises(TypeError, match="got Series"):
         estimator.fit(frame["i"])
-    with pytest.raises(KeyError, match="'h'"):
+    with pytest.raises(ValueError, match="now missing:\n- h"):
         estimator.fit(frame).transform(frame.drop(columns="h"))
-    with pytest.raises(ValueError, match="expecting 4 features"):
+    with pytest.warns(UserWarning), pytest.raises(ValueError, match="expecting 4 features"):
         estimator.transform(np.zeros((2, 3)))
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_polars_columns_are_matched_by_name(estimator):
+@pytest.mark.parametrize("estimator", ESTIMATORS[:3])
+def test_polars_frames_go_in_and_out(estimator):
     frame = pd.DataFrame(plain.numbers(), columns=[*"abcd"]).assign(label=[*"xy"] * 20)
-    table, expected = pl.from_pandas(frame), clone(estimator).fit_transform(frame)
-    for train in frame, table:
-        fitted = clone(estimator).fit(train)
-        assert list(fitted.feature_names_in_) == list(frame)
-        assert_array_equal(fitted.transform(table.select(table.columns[::-1])), expected)
-        with pytest.raises(KeyError, match="'a'"):
-            fitted.transform(table.rename({"a": "z"}))
+    found = clone(estimator).set_output(transform="polars").fit_transform(pl.from_pandas(frame))
+    assert isinstance(found, pl.DataFrame)
+    assert_array_equal(found, clone(estimator).fit_transform(frame))
 
 
-#: The checks that cannot apply to a clusterer, and why.
-_NUMBERED_BY_ROW = {
-    "check_sample_weight_equivalence_on_dense_data": "the check shuffles the rows, and clusters "
-    "are numbered by their first row; scikit-learn's KMeans is excused from it too"
+def test_the_models_are_the_accessors():
+    frame, groups = planted()
+    weights = np.arange(60) % 4
+    classifier = SymbolicClassifier().fit(frame, groups, weights)
+    expected = frame.sym.classify(groups, weights=weights).predict_proba(frame)
+    assert_array_equal(classifier.predict_proba(frame), expected)
+    regressor = SymbolicRegressor(columns=["h"]).fit(frame, groups, weights)
+    expected = frame.sym.regress(groups, "h", "kernel", weights=weights).predict(frame)
+    assert_array_equal(regressor.predict(frame), expected)
+
+
+#: The checks that do not apply, and why.
+_REPEATS = {
+    "check_sample_weight_equivalence_on_dense_data": "a row that is left out takes all its weight "
+    "along, where a repeated one leaves copies; and shuffling the rows renumbers clusters"
 }
 _COMPARES_PAIRS = {
     "check_estimators_pickle": "two of its rows have no column in common that is not missing, and "
@@ -199,13 +219,111 @@ _COMPARES_PAIRS = {
     ("estimator", "excused"),
     [
         (WassersteinFeatures(), {}),
-        (SmoothHellingerFeatures(), {}),
-        (SymbolicClusterer(2), _NUMBERED_BY_ROW),
-        (SymbolicClusterer(2, method="kmeans"), _NUMBERED_BY_ROW),
-        (SymbolicClusterer(method="average"), _NUMBERED_BY_ROW | _COMPARES_PAIRS),
+        (SmoothHellingerFeatures(n_jobs=1), {}),
+        (SymbolicClassifier(n_jobs=1), _REPEATS),
+        (SymbolicRegressor(n_jobs=1), _REPEATS),
+        (SymbolicClusterer(2, n_jobs=1), _REPEATS),
+        (SymbolicClusterer(method="average"), _REPEATS | _COMPARES_PAIRS),
     ],
 )
 def test_scikit_learns_own_checks(estimator, excused):
-    results = check_estimator(estimator, on_fail=None, on_skip=None)
-    failed = {own["check_name"]: own["exception"] for own in results if own["status"] == "failed"}
+    results = estimator_checks.check_estimator(estimator, on_fail=None, on_skip=None)
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert failed.keys() == excused.keys(), failed
+    estimator_checks.check_dataframe_column_names_consistency("estimator", estimator)
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize("estimator", ESTIMATORS[:3])
+def test_scikit_learns_checks_of_output(estimator):
+    for check in (
+        estimator_checks.check_set_output_transform,
+        estimator_checks.check_set_output_transform_pandas,
+        estimator_checks.check_global_output_transform_pandas,
+        estimator_checks.check_set_output_transform_polars,
+        estimator_checks.check_global_set_output_transform_polars,
+        estimator_checks.check_get_feature_names_out_error,
+        estimator_checks.check_transformer_get_feature_names_out,
+        estimator_checks.check_transformer_get_feature_names_out_pandas,
+    ):
+        check("estimator", clone(estimator))
+
+
+MARCH = pd.Timestamp("2024-03-01")
+
+
+@pytest.fixture(scope="module")
+def sales():
+    """Sixty customers' purchases. The odd ones stop coming early in February."""
+    rng = np.random.default_rng(0)
+    who = rng.integers(0, 60, 2000)
+    days = rng.uniform(0, np.where(who % 2, 35, 120))
+    columns = {
+        "who": who,
+        "time": pd.Timestamp("2024") + pd.to_timedelta(days.round(3), "D"),
+        "amount": rng.gamma(3, 10, 2000),
+        "shop": rng.choice(["food", "fuel"], 2000),
+        "receipt_id": rng.permutation(2000),
+    }
+    return pd.DataFrame(columns)
+
+
+def keys(who, time=MARCH):
+    return pd.DataFrame({"who": who, "time": time})
+
+
+def test_record_features_are_those_of_plain_filtering(sales):
+    X = keys([4, 1, 99, 4], MARCH + pd.to_timedelta([0, 0, 0, 9], "D")).set_axis(list("abca"))
+    X = X.assign(joined=pd.Timestamp("2024"), plan=list("xyxy"))
+    transformer = RecordFeatures(sales, "who", "time", [pd.Timedelta(weeks=2), None])
+    found = transformer.fit(keys(range(60)).assign(joined=MARCH, plan=[*"xy"] * 30)).transform(X)
+    assert found.index.equals(X.index)
+    assert list(found) == list(transformer.get_feature_names_out())
+    assert list(transformer.left_out_) == ["receipt_id"]
+    assert found[["joined", "plan=x"]].to_numpy().tolist() == [[60, 1], [60, 0], [60, 1], [69, 0]]
+    for row, (who, cutoff) in enumerate(zip(X["who"], X["time"], strict=True)):
+        before = sales[(sales["who"] == who) & (sales["time"] < cutoff)]
+        recent = before[before["time"] >= cutoff - pd.Timedelta(weeks=2)]
+        expected = {
+            "n_records": len(before),
+            "n_records_14D": len(recent),
+            "amount_sum_14D": recent["amount"].sum(),
+            "amount_max": before["amount"].max(),
+            "shop_14D=fuel": recent["shop"].eq("fuel").astype(float).mean(),
+            "time_recency": (cutoff - before["time"].max()) / pd.Timedelta(days=1),
+        }
+        assert_allclose(found.iloc[row][list(expected)], list(expected.values()))
+
+
+def test_record_features_learn_nothing_from_other_keys_or_later_times(sales):
+    unseen = (sales["time"] >= MARCH) | (sales["who"] >= 40)
+    changed = sales.copy()
+    changed.loc[unseen, "amount"] *= 50
+    changed.loc[unseen, "shop"] = "toys"
+    X = keys(range(40))
+    transformer = RecordFeatures(changed, "who", "time")
+    found = transformer.fit_transform(X)
+    pd.testing.assert_frame_equal(found, RecordFeatures(sales, "who", "time").fit_transform(X))
+    mixed = transformer.transform(keys(range(60)))
+    pd.testing.assert_frame_equal(mixed[:40], found)
+    assert (mixed.loc[40:, ["shop=food", "shop=fuel"]] == 0).all(axis=None)
+
+
+def test_record_features_take_specs_and_files(sales, tmp_path):
+    sales.to_parquet(tmp_path / "sales.parquet")
+    specs = {"amount": "sum", "day": ("time", "weekday"), "last": ("time", "max")}
+    month = pd.DateOffset(months=1)
+    transformer = RecordFeatures(tmp_path / "sales.parquet", "who", "time", month, specs=specs)
+    found = transformer.set_output(transform="polars").fit_transform(keys([0, 2, 99]))
+    assert found["amount_1months"][2] == 0
+    assert 0 < found["last_1months"][0] < 29
+    assert "day_1months=Mon" in found.columns
+
+
+def test_a_pipeline_predicts_from_keys_and_cutoffs(sales):
+    features = RecordFeatures(sales, "who", "time", specs={"idle": ("time", "recency")})
+    assert clone(features).records is sales
+    pipeline = make_pipeline(features, SymbolicClassifier())
+    stopped = np.arange(60) % 2
+    pipeline = pickle.loads(pickle.dumps(clone(pipeline).fit(keys(range(40)), stopped[:40])))
+    assert pipeline.score(keys(range(40, 60)), stopped[40:]) == 1

@@ -69,8 +69,8 @@ class Predictor(Panel):
         if named := names_a_column(target, frame):
             require_columns([target], frame.columns, "target=")
         values = one_column(frame, target) if named else one_per_row(target, frame.index, "target=")
-        self.target: Hashable = values.name
-        table, self.left_out = read_features(frame, columns, weights, [self.target])
+        self.target: Hashable = "target" if values.name is None else values.name
+        table, self.left_out = read_features(frame, columns, weights, [values.name])
         if named and target in list(table.names):
             raise ValueError(
                 f"the target {target!r} cannot predict itself; take it out of "
@@ -83,7 +83,7 @@ class Predictor(Panel):
                 f"target {self.target!r} has a value and a weight in {self.n_rows} of the rows; "
                 "give at least two"
             )
-        return table.take(usable), _plain_target(values[usable])
+        return table.take(usable), _plain_target(values[usable].rename(self.target))
 
     def _encode(self, values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """A number for each row's target, and strata from 0 that a sample should all cover."""
