@@ -18,8 +18,10 @@ from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.errors import about_column, listed
 from pdsymbolic.runtime.frames import one_column
 from pdsymbolic.runtime.kernels import kernel
+from pdsymbolic.runtime.lanes import prefetch
 from pdsymbolic.runtime.threads import run_rows
 
+_LOOKAHEAD = 16
 _LATEST = np.iinfo(np.int64).max
 _EARLIEST = -_LATEST  # just after NaT
 
@@ -158,6 +160,12 @@ def _find_stretches(
 ) -> None:
     """Place each record after its group's bounds that are not later; -1 if it is in no window."""
     for row in range(start, stop):
+        if row + 2 * _LOOKAHEAD < stop:
+            prefetch(offsets, groups[row + 2 * _LOOKAHEAD])
+            first = offsets[np.uint64(max(groups[row + _LOOKAHEAD], 0))]
+            prefetch(bounds, first)
+            prefetch(bounds, first + 7)  # the next cache line
+            prefetch(is_used, first)
         stretches[row] = -1
         if groups[row] < 0:
             continue

@@ -16,7 +16,6 @@ from pdsymbolic.aggregate.labels import encode
 from pdsymbolic.aggregate.ordering import order_by
 from pdsymbolic.aggregate.records import Records
 from pdsymbolic.aggregate.states.base import GroupTable, State
-from pdsymbolic.aggregate.states.tallies import RecordCounts
 from pdsymbolic.aggregate.unit_moments import MOMENTS, UNIT_CUBES, Entries, add_cubes, add_moments
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths.ragged import nonzeros, read_only
@@ -29,30 +28,40 @@ _ROUNDING = 1e-9
 
 
 class Units(NamedTuple):
-    """The records of whole groups, in order of group and, within a group, of unit."""
+    """The units of whole groups, as in `Entries`, once the records are in this `order`."""
 
-    order: np.ndarray
+    order: np.ndarray | slice
     offsets: np.ndarray
-    #: Equal for neighbours of one unit.
-    codes: np.ndarray
+    starts: np.ndarray
+    stops: np.ndarray
     weights: np.ndarray
 
     @classmethod
     def of(cls, column: pd.Series | None, records: Records) -> Units:
         """With no column, each record is a unit."""
+        groups = records.groups
+        order: Any = slice(None)
         if column is None:
-            order, offsets = order_by(records.groups, records.group_count)
-            codes = order
+            bounds = np.arange(len(groups) + 1)
         else:
             _require_units(column, records)
             coded = encode(column)
-            by_unit = None
-            if (coded.codes[1:] < coded.codes[:-1]).any():
+            bounds = _runs(groups, coded.codes)
+            if len(bounds) > 1 + np.count_nonzero(coded.first_rows() >= 0):  # a unit is scattered
                 by_unit = order_by(coded.translate(np.arange(coded.slots)), coded.slots)[0]
-            order, offsets = order_by(records.groups, records.group_count, by_unit)
-            codes = coded.codes[order]
+                order = order_by(groups, records.group_count, by_unit)[0]
+                groups = groups[order]
+                bounds = _runs(groups, coded.codes[order])
+        units, offsets = order_by(groups[bounds[:-1]], records.group_count)
         weights = read_only(records.weights[order]) if len(records.weights) else records.weights
-        return cls(order, offsets, codes.astype(np.int32, copy=False), weights)
+        return cls(order, offsets, bounds[units], bounds[units + 1], weights)
+
+
+def _runs(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Where each run of one group and unit starts, and where the last one stops."""
+    is_bound = np.ones(len(groups) + 1, bool)
+    is_bound[1:-1] = (groups[1:] != groups[:-1]) | (codes[1:] != codes[:-1])
+    return np.flatnonzero(is_bound)
 
 
 def _require_units(column: pd.Series, records: Records) -> None:
@@ -70,10 +79,10 @@ class UnitDesign(GroupTable):
         super().__init__(MOMENTS)
         self._state = state
 
-    def add(self, column: pd.Series, records: Records, units: Units | None) -> None:
-        assert units is not None
-        classes = self._state.classes(column, records)[units.order]
-        entries = Entries(units.offsets, units.codes, classes, units.weights, units.weights)
+    def add(self, column: pd.Series, records: Records, gaps: np.ndarray, units: Any) -> None:
+        """Add a batch to the state, too."""
+        classes = self._state.add_and_classify(column, records, gaps)[units.order]
+        entries = Entries(units.offsets, units.starts, units.stops, classes, *[units.weights] * 2)
         add_moments(entries, self._state.has_ordered_classes, self.rows(records.group_count))
 
     def moments(self, count: int) -> np.ndarray:
@@ -88,14 +97,12 @@ class WeightDesign:
         self._twin = twin
         self._cubes = GroupTable(1)
 
-    def add(self, column: pd.Series, records: Records, units: Units | None) -> None:
+    def add(self, column: pd.Series, records: Records, gaps: np.ndarray, units: Any) -> None:
+        """Add a batch to the state, too."""
+        classes = self._state.add_and_classify(column, records, gaps)
         squared = records._replace(weights=read_only(records.weights**2))
-        self._twin.add(column, squared, RecordCounts(True).rows(records.group_count))
-        if self._state.has_ordered_classes:  # bins may drop values
-            absent = self._state.classes(column, records) < 0
-        else:
-            absent = column.isna().to_numpy(copy=True)
-        add_cubes(records.groups, records.weights, absent, self._cubes.rows(records.group_count))
+        self._twin.add(column, squared, np.zeros_like(gaps))
+        add_cubes(records.groups, records.weights, classes, self._cubes.rows(records.group_count))
 
     def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
         self._twin.merge(other._twin, groups, count)
@@ -114,7 +121,10 @@ class WeightDesign:
         if len(classes):
             # The records of a class vary as one unit would whose squared weight is their sum.
             pulls = np.sqrt(squares[np.repeat(np.arange(count), np.diff(offsets)), classes])
-            entries = Entries(offsets, classes, classes, read_only(weights), read_only(pulls))
+            starts = np.arange(len(classes))
+            entries = Entries(
+                offsets, starts, starts + 1, classes, read_only(weights), read_only(pulls)
+            )
             add_moments(entries, self._state.has_ordered_classes, moments)
         moments[:, UNIT_CUBES] = self._cubes.rows(count)[:, 0]
         return moments
@@ -124,9 +134,9 @@ def with_design_effect(tally: Tally, moments: np.ndarray) -> Tally:
     """The tally whose effective counts are the design's, given the moments of `add_moments`.
 
     Kish's formula on the units' weights would hold if each unit were one record, and its weight
-    told nothing of its value. The column as a whole shows what multiple of that formula's loss is
-    real; with equal weights, this is the correlation within units. Each group's own estimate is
-    shrunk towards what that multiple predicts.
+    told nothing of its value. The whole column shows whether less precision is lost, as records
+    of a unit are only correlated, or more, as weights go with the values. Each group's own
+    estimate is shrunk towards what that predicts.
     """
     squares = tally.squares.copy()
     rows = np.flatnonzero(tally.weight > 0)
@@ -148,9 +158,12 @@ def with_design_effect(tally: Tally, moments: np.ndarray) -> Tally:
     precision = freedom / kish
     found = precision @ (variance - record_variance * independent)
     predicted = precision @ (record_variance * (kish - independent))
-    multiple = max(found / predicted, 0) if predicted > _ROUNDING else 1.0
-    multiple = _shrunk(multiple, 1.0, freedom.sum())
-    expected = independent + multiple * (kish - independent)
+    correlation = np.clip(found / predicted, 0, 1) if predicted > _ROUNDING else 1.0
+    excess = 0.0
+    if found > predicted:
+        excess = (found - predicted) / (precision @ (record_variance * independent))
+    typical = (1 + excess) * independent + correlation * (kish - independent)
+    expected = _shrunk(typical, kish, freedom.sum())
     estimate = _shrunk(variance / record_variance, expected, freedom)
     # One count serves all of a cell's figures, so it claims no gain over independent records.
     squares[rows] = most * np.clip(estimate, independent, 1)

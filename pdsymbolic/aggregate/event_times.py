@@ -57,6 +57,8 @@ def with_derived(frame: pd.DataFrame, labels: list[Hashable], records: Records) 
 
 
 def times_of(column: pd.Series) -> pd.DatetimeIndex:
+    if isinstance(column.array, pd.arrays.DatetimeArray):
+        return pd.DatetimeIndex(column.array, copy=False)
     times = as_bounds(column.array)
     if times.dtype.kind == "M":
         return times

@@ -72,9 +72,11 @@ class Summary:
         units = self._units(frame, records)
 
         def add_column(k: int) -> None:
-            self._states[k].add(columns[k], records, self._gaps[k].rows(records.group_count))
+            gaps = self._gaps[k].rows(records.group_count)
             if design := self._designs[k]:
-                design.add(columns[k], records, units)
+                design.add(columns[k], records, gaps, units)
+            else:
+                self._states[k].add(columns[k], records, gaps)
 
         def take(k: int) -> None:
             if k < len(columns):

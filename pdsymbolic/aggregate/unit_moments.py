@@ -7,28 +7,31 @@ from typing import NamedTuple
 import numpy as np
 
 from pdsymbolic.runtime.kernels import inlined, kernel
+from pdsymbolic.runtime.lanes import prefetch
 
 #: A histogram's shares are read below this many of its own evenly spaced quantiles.
 _CUTS = 8
+_LOOKAHEAD = 8
 MOMENTS = 4
 _BETWEEN, _SPREAD, _UNIT_SQUARES, UNIT_CUBES = range(MOMENTS)
 
 
 class Entries(NamedTuple):
-    """Records in order of group and unit. A negative class is no value; no weights mean ones.
+    """The units of each group, and the records of each unit, from `starts` to `stops`.
 
-    `weights` add up to the group's shares, and `pulls` to a unit's totals.
+    A negative class is no value, and no weights mean ones. `weights` add up to the group's shares, and `pulls` to a unit's totals.
     """
 
     offsets: np.ndarray
-    units: np.ndarray
+    starts: np.ndarray
+    stops: np.ndarray
     classes: np.ndarray
     weights: np.ndarray
     pulls: np.ndarray
 
 
 def add_moments(entries: Entries, ordered: bool, moments: np.ndarray) -> None:
-    """Add four numbers to the row of each group.
+    """Fill the row of each group that has records with four numbers.
 
     They are the sum of the squared residual totals of its units, the mean squared residual of its
     records, and the sums of the squared and the cubed weights of its units. Residuals are those of
@@ -44,23 +47,30 @@ def add_moments(entries: Entries, ordered: bool, moments: np.ndarray) -> None:
 
 @kernel
 def add_cubes(
-    groups: np.ndarray, weights: np.ndarray, absent: np.ndarray, cubes: np.ndarray
+    groups: np.ndarray, weights: np.ndarray, classes: np.ndarray, cubes: np.ndarray
 ) -> None:
     """Add the cubed weight of each record that has a value."""
     for row in range(len(groups)):
-        if groups[row] >= 0 and not absent[row]:
+        if (groups[row] | classes[row]) >= 0:
             cubes[np.uint64(groups[row]), 0] += weights[row] ** 3
 
 
 @inlined
-def _add_weights(entries: Entries, group: int, totals: np.ndarray) -> float:
-    """Add up a group's weights by class, and return their sum."""
+def _add_weights(entries: Entries, group: int, totals: np.ndarray, moments: np.ndarray) -> float:
+    """Add up a group's weights by class, and the powers of its units'. Returns its weight."""
+    offsets, starts, stops, classes, weights, pulls = entries
     weight = 0.0
-    for row in range(entries.offsets[group], entries.offsets[group + 1]):
-        if entries.classes[row] >= 0:
-            added = entries.weights[row] if len(entries.weights) else 1.0
-            totals[np.uint64(entries.classes[row])] += added
-            weight += added
+    for unit in range(offsets[group], offsets[group + 1]):
+        prefetch(classes, starts[min(unit + _LOOKAHEAD, len(starts) - 1)])
+        unit_weight = 0.0
+        for row in range(np.uint64(starts[unit]), np.uint64(stops[unit])):
+            if classes[row] >= 0:
+                added = weights[row] if len(weights) else 1.0
+                totals[np.uint64(classes[row])] += added
+                weight += added
+                unit_weight += pulls[row] if len(pulls) else 1.0
+        moments[group, _UNIT_SQUARES] += unit_weight**2
+        moments[group, UNIT_CUBES] += unit_weight**3
     return weight
 
 
@@ -69,45 +79,35 @@ def _add_categorical(
     entries: Entries, totals: np.ndarray, in_unit: np.ndarray, moments: np.ndarray
 ) -> None:
     """A unit's squared residuals are expanded, so that absent categories cost nothing."""
-    offsets, units, classes, _, pulls = entries
+    offsets, starts, stops, classes, _, pulls = entries
     for group in range(len(offsets) - 1):
-        weight = _add_weights(entries, group, totals)
+        weight = _add_weights(entries, group, totals, moments)
         if weight == 0:
             continue
-        stop = offsets[group + 1]
-        first = offsets[group]
-        total_squares = 0.0
-        products = 0.0
-        unit_squares = 0.0
-        unit_cubes = 0.0
-        unit_weight = 0.0
-        overlap = 0.0
-        for row in range(offsets[group], stop):
-            if classes[row] >= 0:
-                place = np.uint64(classes[row])
-                pull = pulls[row] if len(pulls) else 1.0
-                total_squares += (2 * in_unit[place] + pull) * pull
-                in_unit[place] += pull
-                unit_weight += pull
-                overlap += pull * totals[place]
-            if row + 1 == stop or units[row + 1] != units[row]:
-                for member in range(first, row + 1):
-                    in_unit[np.uint64(max(classes[member], 0))] = 0.0
-                first = row + 1
-                products += unit_weight * overlap
-                unit_squares += unit_weight**2
-                unit_cubes += unit_weight**3
-                unit_weight = 0.0
-                overlap = 0.0
+        between = 0.0
+        for unit in range(offsets[group], offsets[group + 1]):
+            unit_weight = 0.0
+            overlap = 0.0
+            for row in range(np.uint64(starts[unit]), np.uint64(stops[unit])):
+                if classes[row] >= 0:
+                    place = np.uint64(classes[row])
+                    pull = pulls[row] if len(pulls) else 1.0
+                    between += (2 * in_unit[place] + pull) * pull
+                    in_unit[place] += pull
+                    unit_weight += pull
+                    overlap += pull * totals[place]
+            between -= 2 * unit_weight * overlap / weight
+            for row in range(np.uint64(starts[unit]), np.uint64(stops[unit])):
+                in_unit[np.uint64(max(classes[row], 0))] = 0.0
         sameness = 0.0
-        for row in range(offsets[group], stop):
-            place = np.uint64(max(classes[row], 0))
-            sameness += (totals[place] / weight) ** 2
-            totals[place] = 0.0
-        moments[group, _BETWEEN] += total_squares - 2 * products / weight + sameness * unit_squares
-        moments[group, _SPREAD] += 1 - sameness
-        moments[group, _UNIT_SQUARES] += unit_squares
-        moments[group, UNIT_CUBES] += unit_cubes
+        for unit in range(offsets[group], offsets[group + 1]):
+            for row in range(np.uint64(starts[unit]), np.uint64(stops[unit])):
+                place = np.uint64(max(classes[row], 0))
+                sameness += totals[place] ** 2
+                totals[place] = 0.0
+        sameness /= weight**2
+        moments[group, _BETWEEN] = between + sameness * moments[group, _UNIT_SQUARES]
+        moments[group, _SPREAD] = 1 - sameness
 
 
 @inlined
@@ -144,33 +144,23 @@ def _add_cumulative(
     in_unit: np.ndarray,
     moments: np.ndarray,
 ) -> None:
-    offsets, units, classes, _, pulls = entries
+    offsets, starts, stops, classes, _, pulls = entries
     for group in range(len(offsets) - 1):
-        weight = _add_weights(entries, group, totals)
+        weight = _add_weights(entries, group, totals, moments)
         if weight == 0:
             continue
-        moments[group, _SPREAD] += _fill_residuals(totals, weight, residuals)
-        stop = offsets[group + 1]
-        between = 0.0
-        unit_weight = 0.0
-        unit_squares = 0.0
-        unit_cubes = 0.0
-        for row in range(offsets[group], stop):
-            if classes[row] >= 0:
-                place = np.uint64(classes[row])
-                pull = pulls[row] if len(pulls) else 1.0
-                unit_weight += pull
-                for cut in range(_CUTS):
-                    in_unit[cut] += pull * residuals[place, cut]
-            if row + 1 == stop or units[row + 1] != units[row]:
-                for cut in range(_CUTS):
-                    between += in_unit[cut] * in_unit[cut]
-                    in_unit[cut] = 0.0
-                unit_squares += unit_weight**2
-                unit_cubes += unit_weight**3
-                unit_weight = 0.0
+        moments[group, _SPREAD] = _fill_residuals(totals, weight, residuals)
+        for unit in range(offsets[group], offsets[group + 1]):
+            for row in range(np.uint64(starts[unit]), np.uint64(stops[unit])):
+                if classes[row] >= 0:
+                    place = np.uint64(classes[row])
+                    pull = pulls[row] if len(pulls) else 1.0
+                    for cut in range(_CUTS):
+                        in_unit[cut] += pull * residuals[place, cut]
+            between = 0.0
+            for cut in range(_CUTS):
+                between += in_unit[cut] ** 2
+                in_unit[cut] = 0.0
+            moments[group, _BETWEEN] += between
         for place in range(len(totals)):
             totals[place] = 0.0
-        moments[group, _BETWEEN] += between
-        moments[group, _UNIT_SQUARES] += unit_squares
-        moments[group, UNIT_CUBES] += unit_cubes

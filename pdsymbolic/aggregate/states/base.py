@@ -38,6 +38,11 @@ class State(ABC):
         """How many values each group has, if records have no weights."""
         raise NotImplementedError
 
+    def add_and_classify(self, column: pd.Series, records: Records, gaps: np.ndarray) -> np.ndarray:
+        """`add`, and give the `classes`. A state may do both in one pass."""
+        self.add(column, records, gaps)
+        return self.classes(column, records)
+
     def classes(self, column: pd.Series, records: Records) -> np.ndarray:
         """The bin or category of each record of the batch just added; negative if it has none."""
         return -column.isna().to_numpy().astype(np.int32)

@@ -60,7 +60,15 @@ class CategoryCounts(State):
         return columns
 
     def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
+        self._add_coded(column, encode(column), records, gaps)
+
+    def add_and_classify(self, column: pd.Series, records: Records, gaps: np.ndarray) -> np.ndarray:
         coded = encode(column)
+        return coded.translate(self._add_coded(column, coded, records, gaps))
+
+    def _add_coded(
+        self, column: pd.Series, coded: Coded, records: Records, gaps: np.ndarray
+    ) -> np.ndarray:
         columns = self._columns_of(column, coded)
         self._make_room(records.group_count, len(column))
         if isinstance(self._table, np.ndarray):
@@ -75,6 +83,7 @@ class CategoryCounts(State):
             self._add_entries(
                 records.groups[counted], found[counted], records.all_weights()[counted]
             )
+        return columns
 
     def _add_entries(self, groups: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> None:
         self._table = self._table + _sparse((weights, (groups, columns)), shape=self._table.shape)
@@ -94,10 +103,6 @@ class CategoryCounts(State):
         if self._categories is None:
             return np.zeros(count)
         return (self._table @ np.ones(self._table.shape[1]))[:count]
-
-    def classes(self, column: pd.Series, records: Records) -> np.ndarray:
-        coded = encode(column)
-        return coded.translate(self._columns_of(column, coded))
 
     def class_weights(self, count: int) -> Any:
         return self._table[:count]
