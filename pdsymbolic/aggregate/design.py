@@ -47,7 +47,8 @@ class Units(NamedTuple):
             _require_units(column, records)
             coded = encode(column)
             bounds = _runs(groups, coded.codes)
-            if len(bounds) > 1 + np.count_nonzero(coded.first_rows() >= 0):  # a unit is scattered
+            runs = np.bincount(np.subtract(coded.codes[bounds[:-1]], coded.low, dtype=np.int64))
+            if runs.max(initial=0) > 1:  # a unit is scattered
                 by_unit = order_by(coded.translate(np.arange(coded.slots)), coded.slots)[0]
                 order = order_by(groups, records.group_count, by_unit)[0]
                 groups = groups[order]

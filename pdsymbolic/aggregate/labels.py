@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from pdsymbolic.aggregate.integers import IntegerCodes
 from pdsymbolic.aggregate.records import arrow_type
 from pdsymbolic.aggregate.strings import number_strings
 from pdsymbolic.arrays.elements import as_index
@@ -18,6 +18,7 @@ from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.threads import run_tasks, spans
 
 _ROWS_PER_TASK = 1 << 20
+_ROWS_PER_ENTRY = 10
 
 
 class Coded(NamedTuple):
@@ -98,10 +99,8 @@ def encode(column: pd.Series) -> Coded:
         low, high = _extremes(integers)
         if high - low <= 2 * len(integers) + 1024 and plain != np.uint64:
             return _coded(integers, low, high - low + 1)
-        if (integers[1:] >= integers[:-1]).all():  # such as the numbers of receipts
-            starts = np.append(0, np.flatnonzero(integers[1:] != integers[:-1]) + 1)
-            sizes = np.diff(starts, append=len(integers))
-            return _coded(np.repeat(np.arange(len(starts), dtype=np.int32), sizes), 0, len(starts))
+        table = IntegerCodes()
+        return _coded(table.number(integers), 0, len(table.values))
     try:
         codes, distinct = column.factorize()
     except TypeError as error:
@@ -133,17 +132,45 @@ def plain_values(column: pd.Series, rows: np.ndarray) -> pd.Index:
     return pd.Index(values, tupleize_cols=False)
 
 
+def distinct_values(column: pd.Series, coded: Coded) -> tuple[np.ndarray, pd.Index]:
+    """The slots that hold a value, and those values."""
+    firsts = coded.first_rows()
+    slots = np.flatnonzero(firsts >= 0)
+    if column.hasnans:
+        slots = slots[~pd.isna(column.array.take(firsts[slots]))]
+    return slots, plain_values(column, firsts[slots])
+
+
+def ascending(values: pd.Index) -> np.ndarray:
+    """The order of distinct values."""
+    try:
+        return values.argsort()
+    except TypeError:  # numbers among text, which pandas' groupby puts first
+        return values.factorize(sort=True)[0].argsort()
+
+
+def without_large_dictionary(column: pd.Series) -> pd.Series:
+    """Arrow joins the dictionaries of a column's chunks more slowly than we number its text."""
+    if not pa.types.is_dictionary(stored := arrow_type(column.dtype)):
+        return column
+    entries = sum(len(chunk.dictionary) for chunk in column.array.__arrow_array__().chunks)
+    if entries * _ROWS_PER_ENTRY < len(column):
+        return column
+    return column.astype(pd.ArrowDtype(stored.value_type))
+
+
 def _is_arrow_text(dtype: Any) -> bool:
     return isinstance(dtype, pd.StringDtype) and dtype.storage != "python"
 
 
 def _positions(known: pd.Index, values: pd.Index) -> np.ndarray:
     """Where each value is in `known`, or -1."""
-    if not (_is_arrow_text(known.dtype) and _is_arrow_text(values.dtype)):
+    if not (_is_arrow_text(known.dtype) and _is_arrow_text(values.dtype)) or known.hasnans:
         return known.get_indexer(values)
     # pandas would first make a Python object of every string.
-    wanted, held = (index.array.__arrow_array__() for index in (values, known))
-    return pc.index_in(wanted, held.combine_chunks()).fill_null(-1).to_numpy().astype(np.intp)
+    codes = number_strings(known.append(values).array.__arrow_array__())[0]
+    codes = codes[len(known) :].astype(np.intp)
+    return np.where(codes < len(known), codes, -1)
 
 
 def extend(known: pd.Index | None, values: pd.Index) -> tuple[pd.Index, np.ndarray]:

@@ -19,7 +19,8 @@ _BETWEEN, _SPREAD, _UNIT_SQUARES, UNIT_CUBES = range(MOMENTS)
 class Entries(NamedTuple):
     """The units of each group, and the records of each unit, from `starts` to `stops`.
 
-    A negative class is no value, and no weights mean ones. `weights` add up to the group's shares, and `pulls` to a unit's totals.
+    A negative class is no value, and no weights mean ones. `weights` add up to the group's
+    shares, and `pulls` to a unit's totals.
     """
 
     offsets: np.ndarray

@@ -9,13 +9,16 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate.event_times import has_gaps, source_of, with_derived
-from pdsymbolic.aggregate.labels import encode, encode_rows, extend, plain_values
+from pdsymbolic.aggregate.integers import IntegerCodes
+from pdsymbolic.aggregate.labels import (
+    ascending,
+    distinct_values,
+    encode,
+    extend,
+    without_large_dictionary,
+)
 from pdsymbolic.aggregate.ordering import order_by
 from pdsymbolic.aggregate.records import Records, is_categorical
-
-# pandas' hash of an integer folds its halves together, so pairs of small numbers would collide.
-_SCRAMBLE = 0x2545F4914F6CDD1D
-_UNSCRAMBLE = np.uint64(pow(_SCRAMBLE, -1, 2**64)).astype(np.int64)
 
 
 class Partial:
@@ -47,7 +50,7 @@ class Partial:
             count = self.group_count
         else:
             count = 1
-            groups = -_any_missing([key.array for key in keys]).astype(np.int32)
+            groups = -np.logical_or.reduce([key.isna() for key in keys]).astype(np.int32)
         records = Records.weighted(groups, count, frame, self._weights)
         self.accumulator.add(with_derived(frame, sources, records), records)
         return self
@@ -78,48 +81,50 @@ class KeyedGroups:
         #: The distinct values of each key.
         self.levels: list[Any] = [None] * keys.shape[1]
         # For each later key: the number under the keys before it, and its own code, in 64 bits.
-        self._pairs: list[Any] = [None] * (keys.shape[1] - 1)
+        self._pairs = [IntegerCodes() for _ in self.levels[1:]]
         self._categories: dict[Hashable, Any] = {
             name: None for name in keys if is_categorical(keys[name].dtype)
         }
 
     def __len__(self) -> int:
-        last = [*self.levels, *self._pairs][-1]
+        last = self._pairs[-1].values if self._pairs else self.levels[0]
         return 0 if last is None else len(last)
 
     def number(self, keys: Sequence[pd.Series]) -> np.ndarray:
         """The group of each record, or -1."""
-        each = [encode(key) for key in keys]
-        coded = encode_rows(each)
-        firsts = coded.first_rows()
-        slots = np.flatnonzero(firsts >= 0)
-        if any(key.hasnans for key in keys):
-            slots = slots[~_any_missing([key.array.take(firsts[slots]) for key in keys])]
-        rows = firsts[slots]
-        levels = []
-        codes = []
-        for key, coded_key in zip(keys, each, strict=True):
-            # Only each key's distinct values leave their column, not one for every group.
-            code = np.arange(len(rows))
-            distinct = rows
-            if len(keys) > 1:
-                code, met = pd.factorize(coded_key.codes[rows])
-                distinct = np.empty(len(met), np.int64)
-                distinct[code] = rows
-            levels.append(plain_values(key, distinct))
-            codes.append(code)
-            if key.name in self._categories:
-                listed = coded_key.categories
-                self._add_categories(key.name, levels[-1] if listed is None else listed)
+        return self._combine([self._positions(place, key) for place, key in enumerate(keys)])
+
+    def _positions(self, place: int, key: pd.Series) -> np.ndarray:
+        """Where each value of a key lies in its level, or -1."""
+        if key.name not in self._categories:
+            key = without_large_dictionary(key)
+        coded = encode(key)
+        slots, values = distinct_values(key, coded)
+        if key.name in self._categories:
+            self._add_categories(key.name, values if coded.categories is None else coded.categories)
         lookup = np.full(coded.slots, -1)
-        lookup[slots] = self._number_distinct(levels, codes)
+        self.levels[place], lookup[slots] = extend(self.levels[place], values)
         return coded.translate(lookup)
+
+    def _combine(self, positions: Sequence[np.ndarray]) -> np.ndarray:
+        """The group of each combination of positions in the levels."""
+        groups = positions[0]
+        for known, later in zip(self._pairs, positions[1:], strict=True):
+            complete = (groups | later) >= 0
+            pairs = (groups.astype(np.int64) << 32 | later)[complete]
+            groups = np.full(len(later), -1, np.int32)
+            groups[complete] = known.number(pairs)
+        return groups
 
     def merge(self, other: Self) -> np.ndarray:
         """Take over the groups of another, and give their numbers here."""
         for name, categories in other._categories.items():
             self._add_categories(name, categories)
-        return self._number_distinct(other.levels, other._codes())
+        positions = []
+        for place, codes in enumerate(other._codes()):
+            self.levels[place], moved = extend(self.levels[place], other.levels[place])
+            positions.append(moved[codes])
+        return self._combine(positions)
 
     def sorted_index(self) -> tuple[pd.Index, np.ndarray]:
         """The groups' keys in rising order, and the number of each."""
@@ -130,8 +135,10 @@ class KeyedGroups:
                 dtype = self._keys[name].dtype
                 ordered = getattr(dtype, "pyarrow_dtype", dtype).ordered
                 level = pd.CategoricalIndex(level, self._categories[name], ordered)
-            ranks, level = level.factorize(sort=True)
-            levels.append(level.rename(name))
+            rising = ascending(level)
+            ranks = np.empty(len(level), np.int32)
+            ranks[rising] = np.arange(len(level))
+            levels.append(level[rising].rename(name))
             codes.append(ranks[code])
         order = None
         for level, code in zip(reversed(levels), reversed(codes), strict=True):
@@ -144,32 +151,12 @@ class KeyedGroups:
     def _add_categories(self, name: Hashable, categories: Any) -> None:
         self._categories[name] = extend(self._categories[name], categories)[0]
 
-    def _number_distinct(
-        self, levels: Sequence[pd.Index], codes: Sequence[np.ndarray]
-    ) -> np.ndarray:
-        """The numbers of distinct groups, given by each key's values and positions in them."""
-        self.levels[0], positions = extend(self.levels[0], levels[0])
-        numbers = positions[codes[0]]
-        for k in range(1, len(levels)):
-            self.levels[k], positions = extend(self.levels[k], levels[k])
-            pairs = (numbers.astype(np.int64) << 32 | positions[codes[k]]) * _SCRAMBLE
-            inverse = slice(None)
-            if k < len(levels) - 1:
-                inverse, pairs = pd.factorize(pairs)
-            self._pairs[k - 1], numbers = extend(self._pairs[k - 1], pd.Index(pairs))
-            numbers = numbers[inverse]
-        return numbers
-
     def _codes(self) -> list[np.ndarray]:
         """For each key, the position of each group's value in its level."""
         numbers = np.arange(len(self))
         codes = []
-        for scrambled in reversed(self._pairs):
-            pairs = scrambled.to_numpy()[numbers] * _UNSCRAMBLE
+        for known in reversed(self._pairs):
+            pairs = known.values[numbers]
             codes.append(pairs & 0xFFFFFFFF)
             numbers = pairs >> 32
         return [numbers, *reversed(codes)]
-
-
-def _any_missing(arrays: Sequence[Any]) -> np.ndarray:
-    return np.logical_or.reduce([np.asarray(array.isna()) for array in arrays])

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.aggregate.labels import Coded, encode, extend, plain_values
+from pdsymbolic.aggregate.labels import Coded, distinct_values, encode, extend
 from pdsymbolic.aggregate.records import Content, Records, is_categorical
 from pdsymbolic.aggregate.states.base import State
 from pdsymbolic.aggregate.states.counting import count_slots
@@ -50,10 +50,7 @@ class CategoryCounts(State):
         if coded.categories is not None:
             slots, names = np.arange(1, coded.slots), coded.categories
         else:
-            firsts = coded.first_rows()
-            slots = np.flatnonzero(firsts >= 0)
-            slots = slots[~pd.isna(column.array.take(firsts[slots]))]
-            names = plain_values(column, firsts[slots])
+            slots, names = distinct_values(column, coded)
         columns = np.full(coded.slots, -1, np.int32)
         named = names.notna()
         self._categories, columns[slots[named]] = extend(self._categories, names[named])
