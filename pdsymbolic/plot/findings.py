@@ -107,11 +107,11 @@ def draw_comparison(result: pd.DataFrame, alpha: float, ax: Panels) -> np.ndarra
         title = f"{counted(len(labels))}, sorted by the first panel"
     height = 0.4 + min(canvas.height_for(len(order)), 1.4 + 0.24 * len(order))
     axes = panels.row_panels(ax, [2.2] * len(names), height, labels[order], title)
-    for panel, name, own, p, has_shift in zip(axes, names, values, tests, shifted, strict=True):
+    for panel, name, gaps, p, has_shift in zip(axes, names, values, tests, shifted, strict=True):
         what, real = "shift" if has_shift else "distance", p < alpha
-        ticks.value_axis(panel, "x", np.append(own, 0), "float64", what, False, 0.06)
+        ticks.value_axis(panel, "x", np.append(gaps, 0), "float64", what, False, 0.06)
         panel.axvline(0, color=MUTED, linewidth=0.7)
-        _lollipops(panel, own[order], rgba(np.where(real, POINT, OTHER))[order], "shifts")
+        _lollipops(panel, gaps[order], rgba(np.where(real, POINT, OTHER))[order], "shifts")
         note = f"red: {np.count_nonzero(real):,} of {len(p):,}, adjusted p < {alpha:g}"
         panels.finish_panel(panel, name, ["not tested" if np.isnan(p).all() else note])
     return axes

@@ -96,8 +96,8 @@ def _histograms(cells: HistogramArray, log: bool | None) -> tuple[list[str], str
         body = f'<path d="M{xs[row, 0]:.1f} {_HEIGHT}{steps}V{_HEIGHT}Z" fill="{MAIN}"/>'
         for left, tail in zip((0, 1 - gutter), tails[row], strict=True):
             body += _rect(left, left + gutter, 1 - tail, 1, TAIL) if tail else ""
-        own = shape.point_rows == row
-        for x, mass in zip(places[own], shape.point_masses[own], strict=True):
+        in_row = shape.point_rows == row
+        for x, mass in zip(places[in_row], shape.point_masses[in_row], strict=True):
             body += _rect(x - 0.008, x + 0.008, 1 - max(mass / shape.pin_top, 0.1), 1, POINT)
         hint = f"median {number(median)}, from {number(first)} to {number(last)}"
         pictures.append(f"{_svg(body, hint)} &nbsp;median {number(median)}")

@@ -27,9 +27,10 @@ def _seconds(given: pd.Series, like: pd.Index) -> np.ndarray:
     with contextlib.suppress(TypeError, ValueError):
         texts = times.empty or times.inferred_type == "string"
         times = times.astype(object).astype(like.dtype) if texts else as_times(times)
-        zone, own = (getattr(each, "tz", None) for each in (like, times))
-        if times.dtype.kind == like.dtype.kind and (zone or not own) and not times.hasnans:
-            return as_numbers(times.tz_localize(zone) if zone and not own else times)
+        zone = getattr(like, "tz", None)
+        naive = getattr(times, "tz", None) is None
+        if times.dtype.kind == like.dtype.kind and (zone or naive) and not times.hasnans:
+            return as_numbers(times.tz_localize(zone) if zone and naive else times)
     raise TypeError(f"marks= must hold times like those of the index, which are {like.dtype}")
 
 

@@ -93,9 +93,9 @@ def draw_plane(
         title = name_of(name) if titles is None else titles[place]
         if cells.kind == "histogram":
             title += f": median, and {percent(levels[0])} to {percent(levels[1])}"
-        own = shapes.ranges_of(cells[rows], (levels[0], levels[1]))
-        scale = ticks.value_axis(ax, "xy"[place], own, cells.dtype.element, title, logs[place])
-        ranges.append(scale(own))
+        spans = shapes.ranges_of(cells[rows], (levels[0], levels[1]))
+        scale = ticks.value_axis(ax, "xy"[place], spans, cells.dtype.element, title, logs[place])
+        ranges.append(scale(spans))
     (left, across, right), (bottom, up, top) = ranges
     colors = np.tile(rgba(MAIN), (len(rows), 1)) if values is None else _colors(ax, values)[rows]
     crowd = max(len(rows), 1)

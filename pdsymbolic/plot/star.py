@@ -115,10 +115,10 @@ def draw_star(frame: pd.DataFrame, rows: Any, ax: Axes | None) -> Axes:
             canvas.add_lines(ax, [start.real, end.real], [start.imag, end.imag], "ranges", **bars)
             ax.scatter(centre.real, centre.imag, 26, colors, ec="white", lw=0.7, zorder=3)
         else:
-            own, codes = np.nonzero(spoke.shares)
-            dots = along * (_out(spoke.ticks[codes]) + 1j * lanes[own])
-            areas = 130 * spoke.shares[own, codes]
-            ax.scatter(dots.real, dots.imag, areas, rgba(colors, 0.8)[own], lw=0, gid="shares")
+            holders, codes = np.nonzero(spoke.shares)
+            dots = along * (_out(spoke.ticks[codes]) + 1j * lanes[holders])
+            areas = 130 * spoke.shares[holders, codes]
+            ax.scatter(dots.real, dots.imag, areas, rgba(colors, 0.8)[holders], lw=0, gid="shares")
         notes[cells.kind] = _NOTES.get(cells.kind)
         if (gaps := cells.isna()[rows]).any():
             who = ", ".join(map(words, frame.index[rows[gaps]]))

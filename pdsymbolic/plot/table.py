@@ -65,14 +65,14 @@ def draw_table(frame: pd.DataFrame, sort: Any, log: Log, share: Any, ax: Panels)
     groups, logs = sharing(frame.columns, drawn, share), shapes.log_choices(frame.columns, log)
     height, title = canvas.height_for(len(rows)) + 0.4, "; ".join([title, *thinned])
     axes = row_panels(ax, list(map(panel_width, drawn)), height, frame.index[rows], title)
-    for panel, column, cells, among, own_log in zip(
+    for panel, column, cells, among, column_log in zip(
         axes, columns, drawn, groups, logs, strict=True
     ):
         many = cells.kind == "modal" and len(cells.compact().categories) > len(PALETTE)
         if many and not shapes.is_symbolic(column) and not cells.ordered:
             notes = _write(panel, pd.Index(column.iloc[rows]))
         else:
-            notes = draw_cells(panel, cells, Look(compact=True, log=own_log, among=among))
+            notes = draw_cells(panel, cells, Look(compact=True, log=column_log, among=among))
             _repeat_ticks(panel, len(rows))
         finish_panel(panel, column.name, notes)
     return axes
