@@ -25,12 +25,17 @@ nav:
   - index.md
   - Guides:
       - guides/first-steps.md
-      - guides/brackets.md
       - guides/segments.md
+      - guides/predicting.md
+      - guides/brackets.md
+      - guides/survey.md
       - guides/changes.md
+      - guides/alerts.md
       - guides/updating.md
   - Build a table:
       - aggregation.md
+      - events.md
+      - designs.md
       - binned.md
       - scaling.md
   - Work with its cells:
@@ -45,11 +50,19 @@ nav:
       - inference.md
       - testing.md
   - Model and predict:
+      - prediction.md
       - analysis.md
       - time.md
   - Save and exchange:
       - storage.md
       - files.md
+  - Methods:
+      - methods/bins.md
+      - methods/clustering.md
+      - methods/inference.md
+      - methods/models.md
+      - methods/prediction.md
+      - methods/time.md
   - Check or move your work:
       - from-r.md
       - paper.md

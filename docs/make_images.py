@@ -45,10 +45,18 @@ def why(flights):
     return left
 
 
+def clusters(flights):
+    """The picture of the first guide."""
+    fit = pds.to_symbolic(flights, by="dest").sym.cluster(4)
+    names = {"BOS": "short hop", "CLT": "regional", "MIA": "mid-range", "LAX": "long haul"}
+    return fit.rename({fit.labels[airport]: name for airport, name in names.items()}).plot()
+
+
 def main():
     FOLDER.mkdir(exist_ok=True)
     flights = pds.datasets.load_flights()
     save(why(flights), "why", dpi=140)
+    save(clusters(flights), "clusters")
     specs = {
         "arr_delay": "histogram",
         "air_time": pds.as_interval(quantiles=(0.05, 0.95)),
@@ -60,7 +68,7 @@ def main():
     fit = busiest.sym.cluster(3, "ward")
     save(busiest.sym.plot(sort="air_time"), "table")
     save(busiest.sym.plot.scatter("air_time", "arr_delay", color=fit.labels), "scatter")
-    save(fit.plot(), "profiles")
+    save(fit.plot_profiles(), "profiles")
     save(busiest.sym.hierarchy("monothetic").plot(4), "questions")
     save(busiest.sym.plot.pair("LAX", "ATL", columns=["arr_delay", "origin"]), "pair")
     days = pds.to_symbolic(flights, {"dep_delay": "histogram", "origin": "modal"}, by="date")
