@@ -9,7 +9,7 @@ import numpy as np
 from pdsymbolic.aggregate.records import Content
 from pdsymbolic.aggregate.specs import SharedBins
 from pdsymbolic.aggregate.states import State
-from pdsymbolic.aggregate.states.bins import BinCounts, RangedBinCounts
+from pdsymbolic.aggregate.states.bins import BinCounts
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class FixedBins(SharedBins):
         return FixedBins(spec.kind, tuple(edges.tolist()), outside, bottom, top, keeps_range)
 
     def new_state(self, content: Content) -> State:
-        return (RangedBinCounts if self.keeps_range else BinCounts)(self.edges, self.outside)
+        return BinCounts(self.edges, self.outside, self.keeps_range)
 
 
 def given_ends(spec: SharedBins) -> tuple[float | None, float | None]:

@@ -16,11 +16,11 @@ from pdsymbolic.aggregate.states import Pooled, State
 from pdsymbolic.aggregate.survey import MOST_POINTS, Buckets
 from pdsymbolic.arrays import HistogramArray, SymbolicArray
 from pdsymbolic.arrays.convert import infer_cells
+from pdsymbolic.arrays.histogram import MOST_SHARED_BINS
 from pdsymbolic.arrays.recipes import CellRecipe, ColumnNote, notes_of
 from pdsymbolic.maths.outward import edges_above, edges_below
 from pdsymbolic.runtime.errors import about_column, choose
 
-_MOST_SHARED_BINS = 2_000
 #: An empty bin is cut if it spans more further bins than this: a factor of about four.
 _WIDEST_GAP = 10
 
@@ -153,7 +153,7 @@ def _on_stored_bins(spec: SharedBins, cells: HistogramArray, recipe: CellRecipe)
                 f"as_histogram(bins=..., outside={recipe.outside!r})"
             )
         return spec
-    if (grid := cells.small_common_grid(_MOST_SHARED_BINS)) is None:
+    if (grid := cells.small_common_grid(MOST_SHARED_BINS)) is None:
         raise ValueError(
             "the rows of like= have bins of their own; give this column its spec, such as "
             "as_histogram(quantiles=10), or put it on shared bins with sym.to_histogram(bins)"

@@ -311,7 +311,10 @@ class SymbolicArray(ExtensionArray):
             self._lowest(rows)
         if len(self) and is_missing(fill_value):
             return self._select(rows)
-        extended = self._concat_same_type([self, self._coerce(fill_value)])
+        filler = self._coerce(fill_value)
+        if self.tally is not None:
+            filler = filler.with_tally(Tally.of_no_records(1))
+        extended = self._concat_same_type([self, filler])
         return extended._select(np.where(rows < 0, len(self), rows)).with_recipe(self.recipe)
 
     def _coerce(self, value: Any) -> Self:
@@ -363,7 +366,7 @@ class SymbolicArray(ExtensionArray):
         tally = before.tally
         if tally is not None:
             uncounted = before.isna() & ~self.isna() & np.isnan(tally.weight)
-            tally = Tally(*[np.zeros(len(self))] * 4).where(uncounted, tally)
+            tally = Tally.of_no_records(len(self)).where(uncounted, tally)
         self._shared[1] = tally
         return self
 

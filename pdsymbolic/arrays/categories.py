@@ -19,7 +19,7 @@ from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.memory import require_memory
 
 
-class Entries(NamedTuple):
+class CategoryEntries(NamedTuple):
     """Row `i` has the rising `codes[offsets[i]:offsets[i + 1]]`. Sets have no `probs`."""
 
     offsets: np.ndarray
@@ -78,7 +78,7 @@ def _display_order(offsets: np.ndarray, codes: np.ndarray, categories: pd.Index)
 class CategoryArray(SharesArray):
     """A column whose cells hold categories."""
 
-    storage: Entries
+    storage: CategoryEntries
 
     @classmethod
     def from_entries(
@@ -114,7 +114,7 @@ class CategoryArray(SharesArray):
         elif missing.any():
             offsets, codes = ragged.keep(offsets, ~np.repeat(missing, np.diff(offsets)), codes)
         codes = np.require(codes, np.int32, ["C", "W"])
-        return cls(_sorted(Entries(offsets, codes, masses, missing, categories, element)))
+        return cls(_sorted(CategoryEntries(offsets, codes, masses, missing, categories, element)))
 
     @classmethod
     def from_matrix(cls, matrix: Any, categories: Any, missing: np.ndarray | None = None) -> Self:
@@ -276,7 +276,7 @@ class CategoryArray(SharesArray):
             categories, ordered = _joint_categories(parts)
             lookups = (categories.get_indexer(table).astype(np.int32) for table in tables)
             codes = [lookup[old] for lookup, old in zip(lookups, codes, strict=True)]
-        joined = Entries(
+        joined = CategoryEntries(
             ragged.concat_offsets([part.offsets for part in parts]),
             np.concatenate(codes),
             None if first.probs is None else np.concatenate([part.probs for part in parts]),
@@ -335,11 +335,11 @@ class CategoryArray(SharesArray):
         return self._average("modal", groups, count, weights)
 
 
-def _values(entries: Entries) -> list[np.ndarray]:
+def _values(entries: CategoryEntries) -> list[np.ndarray]:
     return [entries.codes] if entries.probs is None else [entries.codes, entries.probs]
 
 
-def _joint_categories(parts: Sequence[Entries]) -> tuple[pd.Index, bool]:
+def _joint_categories(parts: Sequence[CategoryEntries]) -> tuple[pd.Index, bool]:
     """All columns' categories, in their order where they agree, and whether it has a meaning."""
     tables = [part.categories for part in parts]
     categories = cast_categories(tables[0].append(tables[1:]).unique(), parts[0].element)
@@ -351,7 +351,7 @@ def _joint_categories(parts: Sequence[Entries]) -> tuple[pd.Index, bool]:
     return categories, False
 
 
-def _sorted(entries: Entries) -> Entries:
+def _sorted(entries: CategoryEntries) -> CategoryEntries:
     """Entries with rising codes in each row, and repeats added up."""
     if not _out_of_order(entries.offsets, entries.codes).any():
         return entries

@@ -32,6 +32,8 @@ from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_rows, run_tasks, spans, thread_count
 
 _DTYPE = SymbolicDtype("histogram")
+#: Rows whose grids have more bins than this between them are not put on a common one.
+MOST_SHARED_BINS = 2_000
 _MOST_EXACT_BINS = 1024
 _BOUNDED_BINS = 256
 _ROWS_FOR_THREADS = 1 << 16
@@ -207,6 +209,11 @@ class HistogramArray(NumericArray, BinnedArray):
             if len(cells) < len(self):  # the others may share a grid
                 return cells._mix(groups, count, shares)
             return cells._mix_unlike(groups, count, shares)
+        return self._mix_on(grid, groups, count, weights)
+
+    def _mix_on(
+        self, grid: np.ndarray, groups: np.ndarray, count: int, weights: np.ndarray | None
+    ) -> Self:
         what = f"a table of {count:,} groups by {len(grid) - 1:,} bins"
         require_memory(8 * count * len(grid), what, "use fewer bins, as in to_histogram(bins=20)")
         masses = np.zeros((count, len(grid) - 1))
@@ -230,11 +237,11 @@ class HistogramArray(NumericArray, BinnedArray):
         return self.with_ranges(least[:-1], greatest[:-1])
 
     def _mix_unlike(self, groups: np.ndarray, count: int, shares: np.ndarray) -> Self:
-        """The exact mixtures of cells on several grids, all of which count towards a group."""
+        """The mixtures of cells on several grids, all of which count towards a group."""
         if not self.has_ranges:
             total = knots.add_up(knots.distribution_knots(self.bins), groups, count, shares, 0.0)
             return self.from_knots(total, quantiles=False)
-        # A group's cells on one grid pool there first, or every cell's range would add two edges.
+        # A group's cells on one grid pool there first. If it has no others, it keeps that grid.
         keys = groups * len(self.bins.grid_offsets) + self.bins.grid
         _, firsts, parts = np.unique(keys, return_index=True, return_inverse=True)
         layout = self._rows(firsts).bins
@@ -245,7 +252,11 @@ class HistogramArray(NumericArray, BinnedArray):
         ragged.scale_to_one(layout.offsets, masses)
         pools = type(self)(layout._replace(probs=masses))._with_hulls(self, parts)
         groups = groups[firsts]
-        mixed = pools.with_own_edges()._mix_unlike(groups, count, np.bincount(parts, shares))
+        shares = np.bincount(parts, shares)
+        if (grid := pools.small_common_grid(MOST_SHARED_BINS)) is None:
+            mixed = pools.with_own_edges()._mix_unlike(groups, count, shares)
+        else:
+            mixed = pools._mix_on(grid, groups, count, shares)
         rows = np.arange(count)
         alone = np.flatnonzero(np.bincount(groups)[groups] == 1)
         rows[groups[alone]] = count + alone

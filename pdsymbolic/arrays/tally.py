@@ -26,6 +26,10 @@ class Tally(NamedTuple):
         return cls(*[np.full(rows, np.nan)] * 4)
 
     @classmethod
+    def of_no_records(cls, rows: int) -> Tally:
+        return cls(*[np.zeros(rows)] * 4)
+
+    @classmethod
     def given(cls, count: np.ndarray | None, weight: np.ndarray | None) -> Tally:
         """For cells made elsewhere. Records weigh alike, and 1 each unless `weight` is given."""
         if count is None:

@@ -15,7 +15,9 @@ from pdsymbolic.runtime.errors import reject_rows
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_rows
 
+#: Rows share grids only if a sample of their numbers shows that looking for repeats pays.
 _SAMPLE = 4096
+_MOSTLY_DISTINCT = 0.9
 
 
 def reject_infinite(bad: np.ndarray) -> None:
@@ -80,22 +82,16 @@ def calculated(bins: Bins, operation: Operation, numbers: np.ndarray) -> Bins:
 
 def _distinct_pairs(bins: Bins, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each row's code among the pairs of a grid and a number, and the two sides of those pairs."""
-    grid_count, present = len(bins.grid_offsets) - 1, bins.grid >= 0
+    grid_count = len(bins.grid_offsets) - 1
     if len(numbers) == 1:
         return bins.grid, np.arange(grid_count), np.repeat(numbers, grid_count)
-    grids, codes = bins.grid, np.arange(np.count_nonzero(present), dtype=np.int32)
-    if len(codes) < len(grids):
-        grids, numbers = grids[present], numbers[present]
+    present = bins.grid >= 0
     sample = numbers[:: len(numbers) // _SAMPLE + 1]
-    if len(pd.unique(sample)) <= 0.9 * len(sample):  # else looking for repeats is not worth it
-        number_codes, distinct = pd.factorize(numbers)
-        codes, pairs = pd.factorize(number_codes * grid_count + grids)
-        grids, numbers = pairs % grid_count, distinct[pairs // grid_count]
-    rows = codes.astype(np.int32, copy=False)
-    if len(rows) < len(present):
-        rows = np.full(len(present), -1, np.int32)
-        rows[present] = codes
-    return rows, grids.astype(np.int64), numbers
+    if grid_count == 1 and len(pd.unique(sample)) <= _MOSTLY_DISTINCT * len(sample):
+        codes, distinct = pd.factorize(np.where(present, numbers, np.nan))
+        return codes.astype(np.int32), np.zeros(len(distinct), np.int64), distinct
+    codes = np.where(present, np.cumsum(present) - 1, -1).astype(np.int32)
+    return codes, bins.grid[present].astype(np.int64), numbers[present]
 
 
 def _rising(bins: Bins, falling: np.ndarray) -> Bins:

@@ -233,21 +233,15 @@ def _read_ties(
         total = 0.0 if weighted else float(len(values))
         for k in range(len(values) if weighted else 0):
             total += weights[row, k]
-        k = 0
-        passed = 0.0
+        first = stop = 0  # of the records that equal the quantile
+        below = upto = 0.0
         for column in range(count):
-            if column and found[column] == found[column - 1]:
-                found[count + column] = found[count + column - 1]
-                found[2 * count + column] = found[2 * count + column - 1]
-                continue
-            while k < len(values) and values[k] < found[column]:
-                passed += weights[row, k] if weighted else 1.0
-                k += 1
-            first = k
-            below = passed
-            while k < len(values) and values[k] == found[column]:
-                passed += weights[row, k] if weighted else 1.0
-                k += 1
-            if k - first > 1:
+            while first < len(values) and values[first] < found[column]:
+                below += weights[row, first] if weighted else 1.0
+                first += 1
+            while stop < len(values) and values[stop] <= found[column]:
+                upto += weights[row, stop] if weighted else 1.0
+                stop += 1
+            if stop - first > 1:
                 found[count + column] = below / total
-                found[2 * count + column] = passed / total
+                found[2 * count + column] = upto / total
