@@ -71,7 +71,7 @@ class ContiguousTree(AgglomerativeTree):
             centres, unit = _centres(coordinates)
             matrix, mass = np.empty(0), space.weights.copy()
         else:
-            start, unit = self._start()
+            start, unit = self._start(space)
             centres, matrix, mass = np.empty((0, 0)), start.matrix, start.mass
         clusters = _Clusters(centres, matrix, mass, np.arange(size), np.zeros((size - 1, 4)))
         count = self._links.shape[1]

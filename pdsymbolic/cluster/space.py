@@ -15,7 +15,7 @@ from pdsymbolic.dissimilarity import Matrix, Model
 from pdsymbolic.dissimilarity.axes import canonical_order
 from pdsymbolic.dissimilarity.condensed import gather_into
 from pdsymbolic.dissimilarity.engine import Consumer
-from pdsymbolic.runtime.errors import check_count
+from pdsymbolic.runtime.errors import check_count, listed
 from pdsymbolic.runtime.lanes import LANES, padded
 from pdsymbolic.runtime.threads import run_tasks, spans, using_threads
 from pdsymbolic.table.table import column_names
@@ -85,6 +85,10 @@ class Space:
                 names = column_names(data, options.get("columns"), options.get("weights"))
                 measure = {**dict.fromkeys(names, default_measure or "smooth_hellinger"), **measure}
             source = model = Model.fit(data, measure, **options)
+            if not model.table.present.any():
+                raise ValueError(
+                    f"every cell of {listed(model.measures)} is missing; cluster other columns"
+                )
             shown = [*model.measures, *model.describing]
             frame = data[shown].copy()
             weights = model.table.weights

@@ -131,7 +131,8 @@ class Engine:
             [np.full(self.size, complete), *(t.weight * t.present for t in gappy)]
         )
         if not complete and self._unknown is None:
-            reject_blank_rows(shares > 0, self._labels)
+            blank = self._labels[~shares.any(axis=1)].unique()  # a row may be on both sides
+            reject_blank_rows(np.zeros((len(blank), 1), bool), blank)
         return _SHARED_WEIGHT.on_matrix(shares / sum(term.weight for term in terms)), complete > 0
 
     def _fill(self, rows: np.ndarray, start: int, stop: int, tile: np.ndarray, spare: Any) -> None:

@@ -27,7 +27,8 @@ _CELLS, _ATTRIBUTE, _TIMES, _IDS = range(4)
 _LAST_TAKEN = {"shape": _CELLS, "use": _ATTRIBUTE, "inspect": _TIMES}
 
 _ID_NAME = re.compile(
-    r"(?i:(?:^|[\s_.-])(?:uu)?id$|^id[\s_.-]|^(?:unnamed: \d+|rownames)$)|[a-z]I[Dd]$"
+    r"(?i:(?:^|[\s_.-])(?:id|uuid|code|zip|zipcode|postcode|sku)$|[\s_.-](?:key|no|nr|number)$"
+    r"|^id[\s_.-]|^(?:unnamed: \d+|rownames)$)|[a-z](?:I[Dd]|No|Code)$"
 )
 _TIME_NAME = re.compile(r"(?i)(?:^|[\s_.-])(?:timestamp|epoch|date)$|^week$")
 #: These run through whole numbers as row numbers do, but measure something.
@@ -72,7 +73,8 @@ def assign_roles(
     for column, partner in zip(table.columns, partners.columns if partners else (), strict=False):
         if roles[column.name][0] > _ATTRIBUTE and _overlap(column, partner):
             roles[column.name] = _CELLS, ""
-    best = min(role for role, _ in roles.values())
+    filled = [column.name for column in table.counted.columns if column.present.any()]
+    best = min(roles[name][0] for name in filled or roles)
     last = max(best, _LAST_TAKEN[purpose])
     left_out = {
         name: reason for name, (role, reason) in roles.items() if role > last and name not in named
@@ -84,7 +86,7 @@ def assign_roles(
 
 def is_distribution(column: Column) -> bool:
     """Whether a column would shape a result unasked, beside other such columns."""
-    return _role_of(column, "shape")[0] == _CELLS
+    return bool(column.present.any()) and _role_of(column, "shape")[0] == _CELLS
 
 
 def _role_of(column: Column, purpose: Purpose) -> tuple[int, str]:
