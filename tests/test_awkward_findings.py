@@ -1,6 +1,5 @@
-"""Tests, time methods and regression on awkward frames: an answer or a clear error."""
+"""Tests, time methods and regression on awkward frames: an answer, or the error listed."""
 
-import re
 import tracemalloc
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pdsymbolic as pds
-from tests.test_awkward_input import BASE, FINE, FRAMES
+from tests.awkward import BASE, FRAMES, check
 
 
 def counted(frame, counts):
@@ -24,7 +23,6 @@ AWKWARD = FRAMES | {
     "counted and huge": counted(FRAMES["huge"], 30),
     "counted and tiny": counted(FRAMES["tiny"], 30),
 }
-SOUND = FINE | {"single records", "uneven counts", "counted and huge", "counted and tiny"}
 
 
 def daily(frame):
@@ -78,40 +76,59 @@ CALLS = {
     "functional": lambda f: regressed(f, 4, [1, 2]),
     "frechet": lambda f: regressed(f, 1, [4, 5]),
 }
-BY_PLACE = {"shrink histograms", "shrink shares", "functional", "frechet"}
+SHRINKING = {"shrink histograms", "shrink shares"}
+REGRESSIONS = {"functional", "frechet"}
+ON_ALL_COLUMNS = set(CALLS) - SHRINKING
+TOO_FEW = {
+    "cannot show what is usual": {"outliers"},
+    "a test takes two groups or more": {"test", "test of a matrix"},
+    "fewer than three rows": {"mantel"},
+}
+BLANK = {"every compared cell is missing": {"test of a matrix", "mantel"}}
+CONSTANT = {"all values of one matrix are equal": {"mantel"}}
+REFUSALS = {
+    "empty": TOO_FEW
+    | {"no rows": {"compare", "compare with one", "forecast", "backtest", *REGRESSIONS}},
+    "no columns": {"no columns to use": ON_ALL_COLUMNS},
+    "one row": TOO_FEW | {"the next time is unknown": {"forecast"}},
+    "two rows": TOO_FEW,
+    "three rows": {"cannot show what is usual": {"outliers"}},
+    "some counts": {"cells with counts and cells that have none": {"pool", "expanding"}},
+    "a blank row": BLANK,
+    "constant": CONSTANT,
+    "counted and constant": CONSTANT,
+    "all missing": BLANK | {"every row has a missing cell": REGRESSIONS},
+    "missing columns": {
+        "is for histogram and modal columns": {"shrink histograms"},
+        "the target 's' is a set column": {"functional"},
+        "every row has a missing cell": {"frechet"},
+    },
+    "infinite": {"column 'x': an infinite bound in row 0": ON_ALL_COLUMNS},
+    "complex": {"column 'x': bounds must be numbers": ON_ALL_COLUMNS},
+    "lists": {"column 'x': unhashable type: 'list'": ON_ALL_COLUMNS},
+    "mixed objects": {
+        "column 'x' holds label values": {"compare with one"},
+        "the target 'x' is a label column": {"functional"},
+    },
+    "duplicate columns": {"several columns are named": ON_ALL_COLUMNS},
+}
 
 
 @pytest.mark.parametrize("call", CALLS)
-def test_answer_or_clear_error(call):
-    faults = {}
-    for name, frame in AWKWARD.items():
-        if call in BY_PLACE and frame.shape[1] < BASE.shape[1]:
-            continue
-        before = frame.copy()
-        try:
-            result = CALLS[call](frame)
-        except (ValueError, TypeError) as error:
-            # Our messages give a cause and then a remedy, or name what is absent.
-            if name in SOUND or not re.search(r"; \w|no rows|at least three", str(error)):
-                faults[name] = error
-        else:
-            if not np.isfinite(np.asarray(result, float)).all():
-                faults[name] = result
-        assert frame.equals(before), name
-    assert not faults, "\n".join(f"{name}: {fault}" for name, fault in faults.items())
+def test_answer_or_expected_error(call):
+    needed = BASE.shape[1] if call in SHRINKING | REGRESSIONS else 0  # they take columns by place
+    frames = {name: frame for name, frame in AWKWARD.items() if frame.shape[1] >= needed}
+    check(call, CALLS[call], frames, REFUSALS)
 
 
-def test_sizes_play_no_part_unless_named():
+def test_a_column_of_sizes_is_watched():
     sizes = [*[20, 21, 22] * 7, *[40, 41, 42] * 7, 900]
     days = np.repeat(np.arange(len(sizes)), sizes)
     records = pd.DataFrame({"day": days, "x": np.random.default_rng(0).normal(size=len(days))})
     table = pds.to_symbolic(records, by="day", size="n")
-    for result in table.sym.outliers(), table.sym.compare(table[:1]):
-        assert result.attrs["left_out"] == {"n": "it holds the groups' sizes"}
-    assert not table.sym.outliers()["is_outlier"].any()
-    assert table.sym.outliers(columns="n")["is_outlier"].iloc[-1]
-    assert table.sym.change_points().empty
-    assert table.sym.change_points(["n"])["at"].tolist() == [21]
+    assert table.sym.outliers()["is_outlier"].tolist() == [False] * 42 + [True]
+    assert table.sym.change_points()["at"].tolist() == [21]
+    assert not table.sym.outliers(columns="x")["is_outlier"].any()
 
 
 def days_of(rows):

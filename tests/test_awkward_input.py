@@ -1,74 +1,16 @@
-"""Every entry point on awkward frames: a finite answer or a clear error, and no change to them."""
+"""Every entry point on awkward frames: a finite answer, or the error that is listed."""
 
 import io
 import pickle
-import re
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.sparse import csr_array
 
 import pdsymbolic as pds
 from pdsymbolic.cluster.api import METHODS
 from pdsymbolic.sklearn import SmoothHellingerFeatures
-from tests.tables import mixed
-
-BASE = mixed(12).assign(x=np.arange(12.0) ** 2, label=list("abc") * 4)
-
-
-def scaled(factor):
-    cells = BASE["h"].array
-    return BASE.assign(
-        i=pds.interval_array(BASE["i"].sym.lower * factor, BASE["i"].sym.upper * factor),
-        h=pds.histogram_array([c.edges * factor for c in cells], [c.probs for c in cells]),
-        x=BASE["x"] * factor,
-    )
-
-
-def counted():
-    """Groups of 1 to 12 records, of which the last two have lost their counts."""
-    groups = np.repeat(np.arange(12), np.arange(1, 13))
-    values = np.random.default_rng(0).normal(groups % 2)
-    records = pd.DataFrame({"x": values, "high": values > 0, "lag": pd.to_timedelta(values, "D")})
-    table = pds.to_symbolic(records.groupby(groups))
-    bare = pd.DataFrame({name: table[name].array.with_tally(None) for name in table})
-    return pd.concat([table[:10], bare[10:]])
-
-
-FRAMES = {
-    "empty": BASE[:0],
-    "no columns": BASE[[]],
-    "one row": BASE[:1],
-    "two rows": BASE[:2],
-    "three rows": BASE[:3],
-    "repeated rows": BASE.iloc[[0, 1, 2] * 4].reset_index(drop=True),
-    "some counts": counted(),
-    "a blank row": BASE.reindex(range(13)),
-    "odd names": BASE.set_axis(["", "weights", "cluster", 1.5, "<b>", "size"], axis=1),
-    "constant": BASE.iloc[[3] * 6].reset_index(drop=True),
-    "all missing": BASE.iloc[:0].reindex(range(5)),
-    "missing columns": BASE[["x"]].join(BASE.drop(columns="x").iloc[:0]),
-    "some missing": mixed(12, missing=0.4),
-    "only empty sets": BASE.assign(s=pds.set_array([[]] * 12)),
-    "huge": scaled(1e150),
-    "tiny": scaled(1e-150),
-    "infinite": BASE.assign(x=[np.inf, *range(11)]),
-    "complex": BASE.assign(x=np.arange(12) * 1j),
-    "lists": BASE.assign(x=[[1]] * 12),
-    "mixed objects": BASE.assign(x=[1, "a", None] * 4),
-    "cells as objects": BASE.astype(object),
-    "times": BASE.assign(
-        x=pd.date_range("2020", periods=12, tz="UTC"), d=pd.to_timedelta(range(12), "D")
-    ),
-    "ordered": BASE.assign(label=pd.Categorical(BASE["label"], ordered=True)),
-    "duplicate labels": BASE.set_axis([0, 1] * 6),
-    "duplicate columns": BASE.set_axis(list("iimsxx"), axis=1),
-    "numbered columns": BASE.set_axis(range(6), axis=1),
-    "multiindexes": BASE.set_axis(pd.MultiIndex.from_product([["a", "b"], range(6)])).set_axis(
-        pd.MultiIndex.from_product([["u", "v"], range(3)]), axis=1
-    ),
-}
+from tests.awkward import FRAMES, check
 
 
 def whole_fit(frame, method, **options):
@@ -88,7 +30,8 @@ def presented(frame, k=2, **options):
 
 def along_a_path(frame, method):
     links = np.eye(len(frame), k=1) + np.eye(len(frame), k=-1)
-    return frame.sym.cluster(min(2, len(frame)), method, connectivity=csr_array(links)).labels
+    fit = frame.sym.cluster(min(2, len(frame)), method, connectivity=csr_array(links))
+    return fit.labels[frame.notna().any(axis=1).to_numpy()]
 
 
 def through_parquet(frame):
@@ -116,7 +59,7 @@ CALLS = {
     "cumulative": lambda f: f.iloc[:, 1:2].sym.dissimilarity("cumulative"),
     "potential": lambda f: f.iloc[:, :4:3].sym.dissimilarity("de_carvalho_potential"),
     "dispersion": lambda f: f.sym.dissimilarity(normalize="dispersion"),
-    "nearest": lambda f: f.sym.nearest()["distance"],
+    "nearest": lambda f: f.sym.nearest()["distance"].loc[f.dropna(how="all").index],
     "cross": lambda f: pds.Dissimilarity(f, "wasserstein").cross(f[::-1]),
     "contributions": lambda f: pds.Dissimilarity(f, "wasserstein").contributions(f, f[::-1])[
         "share"
@@ -146,37 +89,73 @@ CALLS = {
     "parquet": lambda f: through_parquet(f.rename(columns=str).reset_index(drop=True)),
 }
 
-#: Frames on which every call must succeed.
-FINE = {
-    "huge",
-    "tiny",
-    "times",
-    "odd names",
-    "ordered",
-    "duplicate labels",
-    "numbered columns",
-    "multiindexes",
-    "only empty sets",
+EVERY = set(CALLS)
+#: Those that read no more than the first four columns.
+PARTIAL = {"mahalanobis", "cumulative", "potential"}
+ON_COLUMNS = EVERY - {"aggregate", "show", "parquet"}
+DEFAULT_FITS = {"auto", "no k", "presented", "k near n", "zero weights", "new rows", "contiguous"}
+FITS = DEFAULT_FITS | {*METHODS, "adaptive", "unscaled kmeans", "contiguous average"}
+MATRICES = {
+    *("gowda_diday", "ichino_yaguchi", "de_carvalho", "wasserstein", "wasserstein p=1"),
+    *("hellinger", "smooth_hellinger", "jensen_shannon", "discrete", "minkowski", "cumulative"),
+    *("dispersion", "cross", "check", "kernel", "mds"),
+}
+#: Those that cannot place a row with no cell.
+STRICT = MATRICES | (FITS - DEFAULT_FITS)
+TOO_FEW = {
+    "a cophenetic correlation needs at least three rows": {"tree"},
+    "choosing k takes at least three rows": {"no k"},
+}
+INCOMPLETE = {
+    "compares its columns as a whole, but rows .* lack a cell": {"mahalanobis", "potential"},
+    "have no column in common": {"contributions"},
+}
+REFUSALS = {
+    "empty": {
+        "no rows to cluster": FITS | {"tree", "divisive tree"},
+        "no rows to analyse": {"mds", "features", "cov", "pca"},
+        "more than the rows there are": {"nearest"},
+    },
+    "no columns": {"no columns to use": ON_COLUMNS},
+    "one row": TOO_FEW | {"more than the rows there are": {"nearest"}},
+    "two rows": TOO_FEW,
+    "repeated rows": {"k=11 is more than the number of distinct rows, 3": {"k near n"}},
+    "some counts": {
+        "not defined for (modal|histogram) column": PARTIAL,
+        "cells with counts are pooled with cells that have none, in rows 10, 11": {"aggregate"},
+    },
+    "a blank row": INCOMPLETE | {"every compared cell is missing in rows 12": STRICT},
+    "constant": {"not all equal": {"no k"}, "more than the number of distinct rows, 1": FITS},
+    "all missing": INCOMPLETE
+    | {"every (compared )?cell is missing": STRICT | FITS | {"cov", "nearest"}},
+    "missing columns": {
+        "lack a cell": {"mahalanobis"},
+        "not defined for (interval|modal) column": PARTIAL,
+        "column 'i': every cell is missing": {"cov"},
+    },
+    "some missing": {
+        "lack a cell": {"mahalanobis", "potential"},
+        "every compared cell is missing in rows 3, 4, 5, 7, 10": {"cumulative"},
+    },
+    "infinite": {
+        "column 'x': an infinite bound in row 0": ON_COLUMNS - PARTIAL - {"discrete"},
+        "column 'x': some values are infinite": {"aggregate"},
+    },
+    "complex": {
+        "column 'x': bounds must be numbers": ON_COLUMNS - PARTIAL - {"discrete"},
+    },
+    "lists": {"column 'x': unhashable type: 'list'": (ON_COLUMNS - PARTIAL) | {"aggregate"}},
+    "mixed objects": {"Conversion failed for column x": {"parquet"}},
+    "cells as objects": {"Conversion failed for column i": {"parquet"}},
+    "duplicate columns": {
+        "Duplicate column names": {"parquet"},
+        "several columns are named 'i'": EVERY - {"cumulative", "potential", "show"},
+    },
 }
 
 
 @pytest.mark.parametrize("call", CALLS)
-def test_answer_or_clear_error(call):
-    for name, frame in FRAMES.items():
-        if call == "parquet" and name in (
-            "complex",
-            "mixed objects",
-            "cells as objects",
-            "duplicate columns",
-        ):
-            continue  # pandas' own refusals
-        before = frame.copy()
-        try:
-            result = CALLS[call](frame)
-        except (ValueError, TypeError) as error:
-            assert name not in FINE, f"{name}: {error}"
-            # Our messages give a cause and then a remedy, or name what is absent.
-            assert re.search(r"; \w|no rows|at least three", str(error)), f"{name}: {error}"
-        else:
-            assert np.isfinite(np.asarray(result, float)).all(), name
-        assert frame.equals(before), name
+def test_answer_or_expected_error(call):
+    # Arrow refuses complex numbers as not implemented, which is no concern of ours.
+    frames = {k: v for k, v in FRAMES.items() if (call, k) != ("parquet", "complex")}
+    check(call, CALLS[call], frames, REFUSALS)
