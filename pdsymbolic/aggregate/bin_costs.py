@@ -42,9 +42,8 @@ class BinPrices:
 
     def __init__(self, buckets: Buckets) -> None:
         largest = max(-buckets.low[0], buckets.high[-1])
-        self._unit = np.ldexp(
-            0.5, np.frexp(largest)[1]
-        )  # a power of two in which nothing overflows
+        # Values are measured in a power of two near the largest, so that no square overflows.
+        self._unit = np.ldexp(0.5, np.frexp(largest)[1])
         self._centres = buckets.low / 2 + buckets.high / 2
         self._values = self._centres / self._unit
         self._shares = buckets.shares()
@@ -54,37 +53,47 @@ class BinPrices:
     def _distortions(
         self, share: np.ndarray, mass: np.ndarray, width: np.ndarray, size: np.ndarray
     ) -> list[np.ndarray]:
-        """On each scale, for bins whose values have the mean magnitude `size`."""
+        """On each scale, for bins whose values have the mean magnitude `size`.
+
+        On ranks, a bin's `share` of the records is both its mass and its width.
+        """
         relative_width = width / (size + self._least_size)
         distortions = mass * width**2, share**3, mass * relative_width**2
         return [np.nan_to_num(distortion, posinf=0) for distortion in distortions]
 
     def steps(self) -> list[np.ndarray]:
         """On each scale, the part of `S` between each bucket and the next."""
-        share, mass, size = (
-            (vector[:-1] + vector[1:]) / 2
-            for vector in (self._shares, self._masses, np.abs(self._values))
-        )
+        share = _midpoints(self._shares)
+        mass = _midpoints(self._masses)
+        size = _midpoints(np.abs(self._values))
         return list(np.cbrt(self._distortions(share, mass, np.diff(self._values), size)))
 
     def costs(self, edges: np.ndarray) -> np.ndarray:
-        """A matrix whose entry `[i, s]` is for the bin from edge `i` to edge `i + s + 1`."""
+        """A matrix whose entry `[i, s]` is for the bin from edge `i` to edge `i + s + 1`.
+
+        A bin costs 1, plus its three priced distortions, plus its lower edge's needless digits.
+        """
         places = np.searchsorted(edges[1:-1], self._centres, side="right")
 
-        def total(terms: np.ndarray) -> np.ndarray:
+        def sum_by_bin(terms: np.ndarray) -> np.ndarray:
             return _onward(np.bincount(places, terms, len(edges) - 1), 0).cumsum(axis=1)
 
-        mass = total(self._masses)
-        size = total(self._masses * np.abs(self._values)) / mass
+        share = sum_by_bin(self._shares)
+        mass = sum_by_bin(self._masses)
+        size = sum_by_bin(self._masses * np.abs(self._values)) / mass
         width = _onward(edges[1:], edges[-1]) / self._unit - edges[:-1, None] / self._unit
-        on_values, on_ranks, relative = self._distortions(total(self._shares), mass, width, size)
-        on_values /= np.cbrt(on_values[:, 0]).sum() ** 3 or 1.0
-        losses = (
+        on_values, on_ranks, relative = self._distortions(share, mass, width, size)
+        on_values /= np.cbrt(on_values[:, 0]).sum() ** 3 or 1.0  # makes its `S` 1
+        distortion = (
             _VALUE_BINS**3 * on_values + _RANK_BINS**3 * on_ranks + _RELATIVE_BINS**3 * relative
-        )
+        ) / 2
         digits = np.log10(width) + np.log10(self._unit) - last_places(edges[:-1])[:, None]
         # A finite cap keeps every path finite, so that one is always found.
-        return 1 + np.fmin(losses / 2, 1e100) + _DIGIT_PRICE * np.fmax(digits, 0)
+        return 1 + np.fmin(distortion, 1e100) + _DIGIT_PRICE * np.fmax(digits, 0)
+
+
+def _midpoints(values: np.ndarray) -> np.ndarray:
+    return (values[:-1] + values[1:]) / 2
 
 
 def _flat_reach(sizes: np.ndarray, shares: np.ndarray) -> float:

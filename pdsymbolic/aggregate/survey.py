@@ -151,11 +151,9 @@ def _fill(
             pages[_PAGES] += 1
             pages[page] = pages[_PAGES]
             for fresh in range(pages[page] * _PAGE_SIZE, (pages[page] + 1) * _PAGE_SIZE):
-                table[fresh, _WEIGHT], table[fresh, _LOW], table[fresh, _HIGH] = (
-                    0.0,
-                    np.inf,
-                    -np.inf,
-                )
+                table[fresh, _WEIGHT] = 0.0
+                table[fresh, _LOW] = np.inf
+                table[fresh, _HIGH] = -np.inf
         place = np.uint64(pages[page] * _PAGE_SIZE + (name & (_PAGE_SIZE - 1)))
         table[place, _WEIGHT] += weights[row] if len(weights) else 1.0
         if value < table[place, _LOW]:

@@ -153,14 +153,13 @@ def _stacked(parts: list[Any]) -> SymbolicArray:
         raise TypeError(
             f"cannot pool {first.dtype} with {last.dtype} cells; convert one with astype"
         )
-    both = both.with_recipe(first.recipe or last.recipe)
-    if (
-        isinstance(both, HistogramArray)
-        and len(both.grids()[0]) == 3
-        and both.nested_grid() is None
-    ):
-        return both.rebinned(both.common_grid(), "raise").with_ranges(*both.ranges())
-    return both
+    if first.recipe and both.recipe:  # the batch may be made another way, as from another column
+        both = both.with_recipe(first.recipe._replace(split=both.recipe.split))
+    two_grids = isinstance(both, HistogramArray) and len(both.grids()[0]) == 3
+    if not two_grids or both.nested_grid() is not None:
+        return both
+    joined = both.rebinned(both.common_grid(), "raise").with_ranges(*both.ranges())
+    return joined.noting_splits(both, ~both.isna())
 
 
 def _label_rule(values: pd.Series, groups: np.ndarray, name: Hashable) -> str:

@@ -236,7 +236,8 @@ class SymbolicArray(ExtensionArray):
         if dtype is not None:
             raise NotImplementedError(dtype)
         view = self.copy()
-        view._shared, view._readonly = self._shared, self._readonly
+        view._shared = self._shared
+        view._readonly = self._readonly
         return view
 
     @property
@@ -474,8 +475,8 @@ class SymbolicArray(ExtensionArray):
     def isin(self, values: Any) -> np.ndarray:
         if not isinstance(values, type(self)):
             values = [v for v in values if isinstance(v, self.cell_type) or is_missing(v)]
-        own, wanted = self._joint_fingerprints(self._coerce(values))
-        return pd.Index(own).isin(wanted)
+        prints, wanted = self._joint_fingerprints(self._coerce(values))
+        return pd.Index(prints).isin(wanted)
 
     # Reductions.
 

@@ -23,6 +23,7 @@ from pdsymbolic.arrays.edges import (
 )
 from pdsymbolic.arrays.numeric import NumericArray, check_levels
 from pdsymbolic.arrays.operators import Operation
+from pdsymbolic.arrays.recipes import CellRecipe
 from pdsymbolic.maths import distributions, knots, ragged
 from pdsymbolic.maths.bins import Bins
 from pdsymbolic.maths.coarsening import coarsen
@@ -174,9 +175,8 @@ class HistogramArray(NumericArray, BinnedArray):
         """The column on the axis `(x - origin) / unit`."""
         edges = (self.storage.edges - origin) / unit
         ranges = (self.storage.ranges - origin) / unit
-        return type(self)(
-            self.storage._replace(edges=edges, ranges=ranges), self.tally, self.recipe
-        )
+        bins = self.storage._replace(edges=edges, ranges=ranges)
+        return self._in_other_units(bins, lambda x: (x - origin) / unit)
 
     def with_checked_ranges(self, least: np.ndarray, greatest: np.ndarray) -> Self:
         """`with_ranges` for ranges from outside, which are refused unless they are possible."""
@@ -202,6 +202,41 @@ class HistogramArray(NumericArray, BinnedArray):
         if (unknown := np.isnan(places)).any():
             out[np.broadcast_to(unknown, out.shape)] = np.nan
         return out
+
+    def pool(self, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> Self:
+        pools = super().pool(groups, count, weights)
+        if not self.has_ranges:
+            return pools
+        sizes = np.diff(pools.offsets, append=0)[groups]
+        return pools.noting_splits(self, (groups >= 0) & (sizes != np.diff(self.offsets)))
+
+    def noting_splits(self, source: Self, moved: np.ndarray) -> Self:
+        """These cells, with a note of the bins with mass that they split in `source[moved]`."""
+        grid = self.common_grid()
+
+        def are_split(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+            return np.searchsorted(grid, lower, "right") < np.searchsorted(grid, upper)
+
+        edges = source.grids()[1]
+        if not are_split(edges[:-1], edges[1:]).any():
+            return self
+        source = source.without_ranges()[moved]
+        lower, upper = source.bin_bounds()
+        split = (source.shares() > 0) & are_split(lower, upper)
+        pairs = pd.unique(lower[split] + 1j * upper[split]).view(np.float64).reshape(-1, 2)
+        recipe = self.recipe or CellRecipe()
+        return self.with_recipe(recipe.with_split([*self._split_bins(), *pairs]))
+
+    def _split_bins(self) -> np.ndarray:
+        return np.reshape((self.recipe and self.recipe.split) or (), (-1, 2))
+
+    def _in_other_units(self, bins: Bins, function: Callable[[np.ndarray], Any]) -> Self:
+        """The column with `bins`, which are its own under the function."""
+        recipe = self.recipe
+        if recipe and recipe.split:
+            ends = np.reshape(function(self._split_bins().ravel()), (-1, 2))
+            recipe = recipe.with_split(np.sort(ends[np.isfinite(ends).all(axis=1)]))
+        return type(self)(bins, self.tally, recipe)
 
     def _mix(self, groups: np.ndarray, count: int, weights: np.ndarray | None) -> Self:
         if (grid := self.nested_grid()) is None:
@@ -289,7 +324,9 @@ class HistogramArray(NumericArray, BinnedArray):
             raise TypeError("histograms hold numbers, not times; give a number")
         known = np.broadcast_to(operand.notna(), len(self))
         bins = (self if known.all() else self._rows(rows_or_missing(known))).bins
-        return type(self)(units.calculated(bins, operation, operand.to_numpy()))
+        bins = units.calculated(bins, operation, operand.to_numpy())
+        number = operand[0] if len(operand) == 1 else np.nan  # a note cannot differ by row
+        return self._in_other_units(bins, lambda x: operation(x, number))
 
     def transformed(self, function: Callable[[Any], Any]) -> Self:
         function = units.on_vectors(function)
@@ -300,7 +337,7 @@ class HistogramArray(NumericArray, BinnedArray):
             bins, failed = units.transformed(self._trimmed(together=False), function)
         units.reject_unmapped(failed)
         np.nan_to_num(bins.edges, copy=False)  # on grids that no row has
-        return type(self)(bins, self.tally, self.recipe)
+        return self._in_other_units(bins, function)
 
     def _trimmed(self, together: bool) -> Bins:
         """The bins, less the outer ones that are empty in their cell, or `together` in all."""
@@ -359,6 +396,15 @@ class HistogramArray(NumericArray, BinnedArray):
         it as evidence. `cuts` is one vector, or a matrix with a row a cell.
         """
         cuts = np.array(cuts, np.float64, ndmin=2, order="C")
+        lower, upper = self._split_bins().T
+        if not len(lower):
+            return self._bounds_by_bins(cuts)
+        # Mass that was spread over a cut may truly lie anywhere in the bin that it came from.
+        early = np.minimum(cuts, np.append(lower, np.inf)[np.searchsorted(upper, cuts, "right")])
+        late = np.maximum(cuts, np.append(-np.inf, upper)[np.searchsorted(lower, cuts)])
+        return self._bounds_by_bins(early)[0], self._bounds_by_bins(late)[1]
+
+    def _bounds_by_bins(self, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         least = np.full((len(self), cuts.shape[1]), np.nan)
         given = cuts, self._edges_are_quantiles(), least
         return least, self._per_cell(distributions.cumulative_bounds, cuts.shape[1], np.nan, *given)
@@ -382,7 +428,7 @@ class HistogramArray(NumericArray, BinnedArray):
         return np.sort(np.hstack([cuts, np.nextafter(cuts, np.inf)]))
 
     def shared_cuts(self) -> np.ndarray:
-        """The cuts that all grids have, at which `cdf_bounds` is therefore exact for every cell."""
+        """The cuts that all grids have, at which `cdf_bounds` is tightest for every cell."""
         if self._edges_are_quantiles():
             return np.empty(0)
         offsets, edges = self.grids()

@@ -137,8 +137,8 @@ class IntervalArray(NumericArray):
         dtype = pd.api.types.pandas_dtype(dtype)
         if isinstance(dtype, pd.IntervalDtype):
             closed = dtype.closed or "both"
-            own = pd.arrays.IntervalArray.from_arrays(*self.storage, closed, copy=True)
-            return own if dtype.subtype is None else own.astype(dtype)
+            plain = pd.arrays.IntervalArray.from_arrays(*self.storage, closed, copy=True)
+            return plain if dtype.subtype is None else plain.astype(dtype)
         return super().astype(dtype, copy)
 
     def as_histograms(self) -> HistogramArray:

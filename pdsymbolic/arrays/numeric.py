@@ -169,7 +169,7 @@ class NumericArray(SymbolicArray, Arithmetic):
                 f"{self.kind} cells take arithmetic only with a number, or one for each row; "
                 "take numbers from other cells first, as with sym.mean()"
             ) from None
-        return self._with_operand(operation, operand).with_records_of(self)
+        return self._with_operand(operation, operand)
 
     def _with_operand(self, operation: Operation, operand: pd.Index) -> Self:
         """Each cell under an affine operation with the one operand, or with its row's."""

@@ -34,6 +34,16 @@ class CellRecipe(NamedTuple):
     top: float | None = None
     #: Whether its cells were made in several ways.
     mixed: bool | None = None
+    #: The lower and upper edges of bins whose mass pooling has spread over narrower ones.
+    split: tuple[tuple[float, float], ...] | None = None
+
+    def with_split(self, bins: Iterable[Sequence[float]]) -> CellRecipe:
+        """With these split bins, in rising order, less those that lie inside another."""
+        widest: list[tuple[float, float]] = []
+        for lower, upper in sorted(bins, key=lambda ends: (ends[0], -ends[1])):
+            if lower < upper and (not widest or upper > widest[-1][1]):
+                widest.append((float(lower), float(upper)))
+        return self._replace(split=tuple(widest) or None)
 
     def to_json(self) -> str:
         fields = self._replace(source=self.source if _storable(self.source) else None)._asdict()
@@ -44,8 +54,9 @@ class CellRecipe(NamedTuple):
         try:
             recipe = cls(**json.loads(text))
             recipe = recipe._replace(levels=recipe.levels and tuple(map(float, recipe.levels)))
+            recipe = recipe.with_split(recipe.split or ())
             hash(recipe)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, LookupError):
             raise ValueError(
                 f"its recipe {text!r} is damaged; correct it, or make it null"
             ) from None
@@ -55,11 +66,13 @@ class CellRecipe(NamedTuple):
 def joint_recipe(recipes: Iterable[CellRecipe | None]) -> CellRecipe | None:
     """The recipe of columns put end to end. Those that have none have no say."""
     known = [recipe for recipe in dict.fromkeys(recipes) if recipe is not None]
+    if not known:
+        return None
     # Equal bins end where each batch's values do, so outer edges count only if `outside` uses them.
     ways = {r if r.outside else r._replace(bottom=None, top=None) for r in known}
-    if len(ways) > 1:
-        return CellRecipe(mixed=True)
-    return known[0] if known else None
+    mixed = len({way._replace(split=None) for way in ways}) > 1
+    joint = CellRecipe(mixed=True) if mixed else known[0]
+    return joint.with_split(ends for recipe in known for ends in recipe.split or ())
 
 
 class ColumnNote(NamedTuple):

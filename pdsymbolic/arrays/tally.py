@@ -86,7 +86,7 @@ class Tally(NamedTuple):
         return combined(lambda vector: np.where(rows < 0, np.nan, vector[rows]), self)
 
     def where(self, kept: np.ndarray, other: Tally) -> Tally:
-        return combined(lambda own, others: np.asarray(np.where(kept, own, others)), self, other)
+        return combined(lambda *sides: np.asarray(np.where(kept, *sides)), self, other)
 
     def thinned(self, kept: np.ndarray) -> Tally:
         """The tally if only a share of each cell's records is kept, and the rest become missing."""
@@ -108,8 +108,8 @@ class Tally(NamedTuple):
             counted &= weights > 0
             tally = tally._reweighted(weights)
         members = slice(None) if counted.all() else np.flatnonzero(counted)
-        own = groups[members]
-        totals = combined(lambda vector: np.bincount(own, vector[members], count) + 0.0, tally)
+        owners = groups[members]
+        totals = combined(lambda vector: np.bincount(owners, vector[members], count) + 0.0, tally)
         if not np.isnan(totals.weight).any():
             return tally.weight, totals
         unknown = np.isnan(tally.weight)

@@ -115,8 +115,8 @@ def _add_round(
     tolerance: float,
     table: np.ndarray,
 ) -> Knots:
-    own = knots.stops - knots.starts
-    sizes = own[left] + paired * own[left + paired]
+    lengths = knots.stops - knots.starts
+    sizes = lengths[left] + paired * lengths[left + paired]
     room = ragged.offsets_of(sizes)
     sums = Knots(room[:-1], room[:-1].copy(), table)
     work = (knots, left, paired, factors, tolerance, sums)
@@ -163,11 +163,9 @@ def _add_pairs(
 def to_bins(knots: Knots, quantiles: bool, origin: float = 0.0) -> tuple[np.ndarray, ...]:
     """The offsets, edges and masses of the histograms with these functions."""
     room = 2 * int((knots.stops - knots.starts).sum())
-    offsets, edges, masses = (
-        np.zeros(len(knots.starts) + 1, np.int64),
-        np.empty(room),
-        np.empty(room),
-    )
+    offsets = np.zeros(len(knots.starts) + 1, np.int64)
+    edges = np.empty(room)
+    masses = np.empty(room)
     edge_count = _fill_bins(knots, quantiles, float(origin), offsets, edges, masses)
     return offsets, edges[:edge_count].copy(), masses[: offsets[-1]].copy()
 
@@ -198,9 +196,8 @@ def _fill_bins(
                 end = table[knot + 1, AT]
                 rise = table[knot, RATE] * (end - at)
                 height += rise
-                edges[written], masses[filled] = (
-                    (origin + height, end - at) if quantiles else (end, rise)
-                )
+                edges[written] = origin + height if quantiles else end
+                masses[filled] = end - at if quantiles else rise
                 written, filled = written + 1, filled + 1
         offsets[row + 1] = filled
     return written

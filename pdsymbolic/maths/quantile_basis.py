@@ -21,11 +21,9 @@ from pdsymbolic.runtime.threads import run_rows
 def common_masses(bins: Bins) -> np.ndarray | None:
     """The masses that all cells have, as when each has its own deciles."""
     sizes = np.diff(bins.offsets)
-    probs, rows, width = (
-        bins.probs[: bins.offsets[-1]],
-        np.count_nonzero(sizes),
-        sizes.max(initial=0),
-    )
+    probs = bins.probs[: bins.offsets[-1]]
+    rows = np.count_nonzero(sizes)
+    width = sizes.max(initial=0)
     if not rows or len(probs) != rows * width:
         return None
     matrix = probs.reshape(rows, width)

@@ -116,9 +116,10 @@ def _mean_edges(cells: Bins, shares: np.ndarray) -> np.ndarray:
 def _add_edges(bins: Bins, shares: np.ndarray, total: np.ndarray) -> None:
     first = bins.grid_offsets[bins.grid[0]]
     for row in range(len(shares)):
-        own, share = bins.grid_offsets[bins.grid[row]], shares[row]
+        start = bins.grid_offsets[bins.grid[row]]
         for k in range(len(total)):
-            total[k] += share * (load_one(bins.edges, own + k) - load_one(bins.edges, first + k))
+            offset = load_one(bins.edges, start + k) - load_one(bins.edges, first + k)
+            total[k] += shares[row] * offset
 
 
 @kernel
@@ -139,10 +140,8 @@ def _aligned_products(
     for row in range(start, stop):
         a, b = left.grid_offsets[left.grid[row]], right.grid_offsets[right.grid[row]]
         anchor = row if own_centres else 0
-        a_from, b_from = (
-            left.grid_offsets[left.grid[anchor]],
-            right.grid_offsets[right.grid[anchor]],
-        )
+        a_from = left.grid_offsets[left.grid[anchor]]
+        b_from = right.grid_offsets[right.grid[anchor]]
         x = y = x_mean = y_mean = integral = 0.0
         for k in range(len(masses) + 1):
             u = load_one(left.edges, a + k) - load_one(left.edges, a_from + k * stride)

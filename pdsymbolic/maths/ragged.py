@@ -135,11 +135,9 @@ def nonzeros(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The offsets, columns and values of a matrix's entries that are not zero."""
     matrix = read_only(np.ascontiguousarray(matrix, np.float64))
     room = int(np.count_nonzero(matrix))
-    offsets, columns, values = (
-        np.zeros(len(matrix) + 1, np.int64),
-        np.empty(room + 1, np.int32),
-        np.empty(room + 1),
-    )
+    offsets = np.zeros(len(matrix) + 1, np.int64)
+    columns = np.empty(room + 1, np.int32)
+    values = np.empty(room + 1)
     _list_nonzeros(matrix, offsets, columns, values)
     return offsets, columns[:room], values[:room]
 

@@ -57,6 +57,18 @@ def test_quantiles_of_flights(key, column):
     assert_quantiles_kept(pds.datasets.load_flights()[[key, column]], key, column)
 
 
+@pytest.mark.parametrize("quantiles", [None, "auto"])
+def test_groups_narrower_than_a_bin(quantiles):
+    flights = pds.datasets.load_flights()[["dest", "distance"]]
+    cells = pds.to_symbolic(flights, pds.as_histogram(quantiles=quantiles), by="dest")["distance"]
+    cells = cells[cells.sym.count() >= 200]
+    true = flights.groupby("dest", observed=True)["distance"].quantile([0, 0.5, 0.9, 1]).unstack()
+    ours = cells.sym.quantile([0, 0.5, 0.9, 1])
+    errors = (ours - true.loc[cells.index]).abs()
+    assert not errors[[0, 1]].any(axis=None)
+    assert errors.max(axis=None) <= (0 if quantiles else 15)  # miles
+
+
 @needs_shared
 @pytest.mark.parametrize("column", ["age", "income", "poverty_ratio"])
 def test_quantiles_of_the_census(column):

@@ -119,6 +119,34 @@ def test_ranges_hold_through_updates_and_text(tmp_path):
     assert stored["x"].astype(str).astype("symbolic[histogram]").equals(stored["x"])
 
 
+@pytest.mark.parametrize("route", ["concat", "pool_with"])
+def test_pools_of_unlike_bins_keep_their_ranges_and_claim_no_more_than_they_know(route, tmp_path):
+    flights = pds.datasets.load_flights()[["dest", "distance"]].sample(30_000, random_state=0)
+    first, second = (to_symbolic(part, by="dest") for part in (flights[:900], flights[900:-500]))
+    if route == "concat":
+        pooled = pd.concat([first, second]).sym.pool("dest")
+    else:
+        pooled = first.sym.pool_with(second)
+    pooled = stored_by_pandas(pooled, tmp_path)
+    pooled = pooled.sym.pool_with(to_symbolic(flights[-500:], by="dest", like=pooled))
+    cells = pooled["distance"].dropna()
+    records = dict(list(flights.groupby("dest", observed=True)["distance"]))
+    assert len(cells.sym.edges) <= 2 * 65
+    assert_array_equal(cells.sym.upper, [records[dest].max() for dest in cells.index])
+    cuts = np.arange(0.5, 5000, 3)
+    true = np.array([(records[dest].to_numpy()[:, None] < cuts).mean(0) for dest in cells.index])
+    for factor in 1, 1.609:
+        least, most = (cells * factor).array.cdf_bounds(cuts * factor)
+        assert (least <= true + 1e-12).all()
+        assert (true <= most + 1e-12).all()
+    assert (pooled.sym.compare(to_symbolic(flights, by="dest"))["p_value"].dropna() > 0.5).all()
+
+
+def test_a_fill_value_is_no_record():
+    cells = to_symbolic(day_of([1, 2, 3]), by="g")["x"]
+    assert cells.reindex([0, 1], fill_value=cells[0]).sym.count().tolist() == [3, 0]
+
+
 @pytest.mark.parametrize("bins", [3, [0, 5, 10], [0, np.inf]])
 def test_given_edges_keep_no_extremes(bins):
     stored = to_symbolic(day_of([1, 2, 9]), pds.as_histogram(bins), by="g")

@@ -23,11 +23,11 @@ class Spans(NamedTuple):
 
     @classmethod
     def of(cls, texts: pa.LargeStringArray) -> Spans:
-        _, offsets, data = texts.buffers()
+        _, offsets, raw = texts.buffers()
         bounds = np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1]
         # The spare byte lets an empty last piece be looked at.
-        own = np.append(np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], np.uint8(0))
-        return cls(own, bounds[:-1] - bounds[0], bounds[1:] - bounds[0])
+        data = np.append(np.frombuffer(raw or b"", np.uint8)[bounds[0] : bounds[-1]], np.uint8(0))
+        return cls(data, bounds[:-1] - bounds[0], bounds[1:] - bounds[0])
 
     def texts(self) -> pa.LargeStringArray:
         offsets = np.append(np.column_stack([self.starts, self.stops]).ravel(), len(self.data))
