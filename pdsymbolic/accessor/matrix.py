@@ -258,18 +258,17 @@ class DissimilarityMatrix(Matrix, Panel):
         strata: Groups | None = None,
         weights: Weights = None,
         permutations: int = 999,
+        match_sizes: bool = True,
         random_state: Seed = 0,
         n_jobs: int | None = None,
     ) -> GroupTest:
         """Test whether groups of rows differ (PERMANOVA). See `DataFrame.sym.test`.
 
-        A matrix has no counts, so it cannot allow for rows of few records as that does.
-
         Parameters
         ----------
         groups : array-like, Series or label
             A group for each row, or a level of the index. A Series is matched by row label.
-        strata, weights, permutations, random_state, n_jobs
+        strata, weights, permutations, match_sizes, random_state, n_jobs
             As for `DataFrame.sym.test`.
 
         Returns
@@ -292,6 +291,7 @@ class DissimilarityMatrix(Matrix, Panel):
         *,
         alternative: str = "greater",
         permutations: int = 999,
+        match_sizes: bool = True,
         random_state: Seed = 0,
         n_jobs: int | None = None,
     ) -> MantelTest:
@@ -305,6 +305,9 @@ class DissimilarityMatrix(Matrix, Panel):
         method : {"pearson", "spearman"}
         alternative : {"greater", "less", "two-sided"}
             The sign of the correlation to look for.
+        match_sizes : bool
+            Rows of few records are far from all others in any matrix made from cells. Leave that
+            out of the correlation and the p-value.
         permutations, random_state, n_jobs
             As for `DataFrame.sym.test`.
 
@@ -325,7 +328,7 @@ class DissimilarityMatrix(Matrix, Panel):
             other = DissimilarityMatrix(other, labels)
         with using_threads(n_jobs):
             pair = self._store(), other._store()
-            return mantel(*pair, method, alternative, permutations, random_state)
+            return mantel(*pair, method, alternative, permutations, match_sizes, random_state)
 
     def mds(self, n_components: int = 2, *, n_jobs: int | None = None) -> MDS:
         """Map the rows by classical multidimensional scaling.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,11 @@ from pdsymbolic.dissimilarity.condensed import gather, to_square
 from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.errors import choose, listed
 from pdsymbolic.runtime.memory import require_memory
+from pdsymbolic.stats.noise import STRONGEST, filled_counts, strength
+from pdsymbolic.table import Table
+
+if TYPE_CHECKING:
+    from pdsymbolic.dissimilarity.model import Model
 
 
 def result_dtype(dtype: Any) -> np.dtype:
@@ -33,6 +38,19 @@ def require_matrix(rows: int, dtype: Any = np.float64) -> None:
     )
 
 
+def noise_levels(table: Table) -> np.ndarray:
+    """The log of the factor by which sampling raises each row's variance: a mean over columns.
+
+    Intervals and sets grow with their records however many there are, and so count as all noise.
+    """
+    levels = []
+    for column in table.columns:
+        if (counts := filled_counts(column)) is not None:
+            grows = column.kind in ("interval", "set")
+            levels.append(np.log1p((STRONGEST if grows else strength(column)) / counts))
+    return np.mean(levels, axis=0) if levels else np.zeros(len(table))
+
+
 @dataclass(eq=False, repr=False)
 class Matrix:
     """Valid condensed values with their labels. `DissimilarityMatrix` is its public face."""
@@ -44,6 +62,12 @@ class Matrix:
     is_euclidean: bool | None = None
     #: Whether they would be, if no cell were missing.
     has_euclidean_measures: bool | None = None
+    #: The cells that it was made from. A file or a pickle keeps only their `noise_levels`.
+    _model: Model | None = None
+    _noise: np.ndarray | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_model": None, "_noise": self._noise_levels()}
 
     def __len__(self) -> int:
         return len(self.index)
@@ -60,6 +84,11 @@ class Matrix:
         values = read_only(self._values)
         return gather(values, len(self), np.asarray(rows), np.asarray(columns))
 
+    def _noise_levels(self) -> np.ndarray:
+        if self._model is not None:
+            return noise_levels(self._model.table)
+        return np.zeros(len(self)) if self._noise is None else self._noise
+
     def _label_order(self) -> np.ndarray:
         return self.index.to_flat_index().map(str).argsort(kind="stable")
 
@@ -71,7 +100,9 @@ class Matrix:
         from scipy.spatial.distance import squareform
 
         values = squareform(self.block(rows, rows), checks=False)
-        return replace(self, _values=values, index=self.index[rows])
+        model = None if self._model is None else self._model.take(rows)
+        noise = None if self._noise is None else self._noise[rows]
+        return replace(self, _values=values, index=self.index[rows], _model=model, _noise=noise)
 
 
 def by_measure(measures: Mapping[Hashable, str]) -> list[str]:

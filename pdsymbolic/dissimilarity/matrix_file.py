@@ -34,6 +34,8 @@ def write(path: str | os.PathLike[str], matrix: Matrix) -> None:
         "euclidean": matrix.is_euclidean,
     }
     about["euclidean_measures"] = matrix.has_euclidean_measures
+    if (noise := matrix._noise_levels()).any():
+        about["noise"] = noise.tolist()
     metadata = {**labels.schema.metadata, _KEY: json.dumps(about, default=str)}
     table = labels.append_column(_COLUMN, rows).replace_schema_metadata(metadata)
     group = max(1, _VALUES_PER_GROUP // max(1, len(index)))
@@ -77,4 +79,6 @@ def read(path: str | os.PathLike[str]) -> Matrix:
             row += len(rows)
     measures = {tuple(c) if isinstance(c, list) else c: text for c, text in about["measures"]}
     euclidean = about["euclidean"]
-    return Matrix(values, index, measures, euclidean, about.get("euclidean_measures", euclidean))
+    euclidean_measures = about.get("euclidean_measures", euclidean)
+    noise = np.array(about["noise"], float) if "noise" in about else None
+    return Matrix(values, index, measures, euclidean, euclidean_measures, _noise=noise)

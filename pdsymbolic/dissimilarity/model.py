@@ -179,7 +179,7 @@ class Model:
 
     def pairwise(self) -> Matrix:
         euclidean = self.is_euclidean, self.has_euclidean_measures
-        return Matrix(self.condensed(), self.index, self.measures, *euclidean)
+        return Matrix(self.condensed(), self.index, self.measures, *euclidean, _model=self)
 
     def coordinates(self, pieces: int | None = None) -> Coordinates | None:
         """The rows as points at these distances, if every measure has a basis and `q` is 2."""

@@ -12,12 +12,14 @@ from pdsymbolic.dissimilarity import Matrix
 from pdsymbolic.dissimilarity.condensed import to_square
 from pdsymbolic.dissimilarity.engine import row_start
 from pdsymbolic.inference.permutations import Permutations, outwards, p_values
+from pdsymbolic.inference.sizes import noise_bands
 from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.errors import choose, listed
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import load_one
 from pdsymbolic.runtime.panels import Panel
 from pdsymbolic.runtime.threads import spans
+from pdsymbolic.table.moments import ratio
 
 _PAIRS_PER_CALL = 1 << 24
 _TAILS: dict[str, Any] = {"greater": np.positive, "less": np.negative, "two_sided": np.abs}
@@ -30,7 +32,7 @@ class MantelTest(Panel):
     Attributes
     ----------
     statistic : float
-        The correlation over all pairs of rows.
+        The correlation over all pairs of rows, apart from what their counts account for.
     p_value : float
     size : int
         The number of rows that both matrices have.
@@ -51,14 +53,14 @@ class MantelTest(Panel):
     method: str
     alternative: str
     permutations: int
-    _unmatched: int
+    _notes: list[str]
 
     def _panel(self) -> tuple[str, pd.DataFrame, str]:
         return (
             f"Mantel test of {self.size:,} rows ({self.permutations:,} permutations, "
             f"alternative: {self.alternative})",
             pd.DataFrame({"statistic": self.statistic, "p_value": self.p_value}, [self.method]),
-            f"Left out {self._unmatched:,} row(s) that one matrix lacks." * bool(self._unmatched),
+            "\n".join(self._notes),
         )
 
 
@@ -68,26 +70,38 @@ def mantel(
     method: str,
     alternative: str,
     permutations: int,
+    match_sizes: bool,
     random_state: Any,
 ) -> MantelTest:
     """See `DissimilarityMatrix.mantel`."""
     method = choose("method", method, ("pearson", "spearman"))
-    alternative, rows = choose("alternative", alternative, _TAILS), len(first) + len(second)
+    alternative = choose("alternative", alternative, _TAILS)
+    rows = len(first) + len(second)
     first, second = _matched(first, second)
     size = len(first)
-    square = to_square(read_only(_standardized(second, method)), size)
-    values, bands = _standardized(first, method), spans(size, 1 + _PAIRS_PER_CALL // size)
-    sums = np.einsum("ij,ij->i", square, square)
-    order = outwards(sums, first._label_order())
-    rng = np.random.default_rng(random_state)
-    orders = Permutations(permutations, order, np.zeros(size, np.int64), rng)
+    notes = [f"Left out {rows - 2 * size:,} row(s) that one matrix lacks."] * (rows > 2 * size)
+    values = _standardized(first, method)
+    others = _standardized(second, method)
+    noise = np.zeros(size)
+    if match_sizes:  # it is enough that the rows of one matrix can be exchanged
+        noise = max(first._noise_levels(), second._noise_levels(), key=np.ptp)
+    if (bands := noise_bands(noise)).any():
+        plain = f"match_sizes=False tests the plain correlation of {values @ others:.3g}"
+        notes.append(f"What the rows' counts account for is taken out; {plain}.")
+        values = _within_bands(values, bands)
+        others = _within_bands(others, bands)
+    square = to_square(read_only(others), size)
+    del others
+    order = outwards(np.einsum("ij,ij->i", square, square), first._label_order())
+    orders = Permutations(permutations, order, bands, np.random.default_rng(random_state))
+    runs = spans(size, 1 + _PAIRS_PER_CALL // size)
 
     def correlations(some: list[np.ndarray]) -> np.ndarray:
-        return np.array([sum(_product(*band, values, square, o) for band in bands) for o in some])
+        return np.array([sum(_product(*run, values, square, o) for run in runs) for o in some])
 
     found = orders.apply(correlations).clip(-1, 1)
-    figures = float(found[0]), float(p_values(_TAILS[alternative](found), 1.0))
-    return MantelTest(*figures, size, method, alternative, orders.count, rows - 2 * size)
+    p_value = float(p_values(_TAILS[alternative](found)))
+    return MantelTest(float(found[0]), p_value, size, method, alternative, orders.count, notes)
 
 
 def _matched(first: Matrix, second: Matrix) -> tuple[Matrix, Matrix]:
@@ -120,6 +134,21 @@ def _standardized(matrix: Matrix, method: str) -> np.ndarray:
     values -= values.mean()
     values /= np.linalg.norm(values)
     return values
+
+
+def _within_bands(values: np.ndarray, bands: np.ndarray) -> np.ndarray:
+    """Each value less the mean of the pairs from the same two bands, with length 1 in all."""
+    from scipy.spatial.distance import squareform
+
+    square = to_square(read_only(values), len(bands))
+    sizes = np.bincount(bands)
+    members = np.eye(len(sizes))[bands]
+    means = ratio(members.T @ square @ members, np.outer(sizes, sizes) - np.diag(sizes))
+    for band, line in enumerate(means):
+        square[bands == band] -= line[bands]
+    values = squareform(square, checks=False)
+    length = np.linalg.norm(values)
+    return values / length if length > 1e-9 else np.zeros(len(values))
 
 
 @kernel

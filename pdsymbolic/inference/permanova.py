@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.dissimilarity import Matrix, Model
-from pdsymbolic.dissimilarity.matrix import by_measure
+from pdsymbolic.dissimilarity.matrix import by_measure, noise_levels
 from pdsymbolic.inference import sizes
 from pdsymbolic.inference.compare import adjust
 from pdsymbolic.inference.grouping import Groups, read_groups
@@ -19,13 +19,14 @@ from pdsymbolic.inference.squares import PairSquares, PointSquares
 from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.frames import reject_blank_rows
 from pdsymbolic.runtime.panels import Panel
-from pdsymbolic.stats.noise import reliabilities
 from pdsymbolic.stats.samples import content_order
 from pdsymbolic.table import Weights
 from pdsymbolic.table.moments import ratio
 from pdsymbolic.table.roles import left_out_note
 from pdsymbolic.table.table import column_names
 from pdsymbolic.table.weights import read_weights
+
+Rows: TypeAlias = Model | Matrix
 
 _LEVEL = 0.05
 #: Bands of equal noise serve if they leave the labels this share of their freedom to move.
@@ -143,10 +144,15 @@ class _Design:
         """The rows by group, stratum and weight, and otherwise in the given order."""
         return rows[np.lexsort([self.weights[rows], self.strata[rows], self.labels[rows]])]
 
-    def between(self, squares: PointSquares | PairSquares, orders: Permutations) -> np.ndarray:
-        """The sums of squares between groups: as they are, and then under each permutation."""
+    def test(
+        self, squares: PointSquares | PairSquares, orders: Permutations
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The shares of the sums of squares that lie between groups, and their p-values."""
         labels = self.labels.astype(np.int32)
-        return orders.apply(lambda some: squares.between(labels[np.array(some)], len(self.groups)))
+        found = orders.apply(lambda some: squares.between(labels[np.array(some)], len(self.groups)))
+        between = found[:, 0]
+        statistics = ratio(between, abs(between) + found[:, 1])  # rises with F2, and is bounded
+        return np.minimum(ratio(between[0], squares.totals), 1), p_values(statistics)
 
     def pseudo_f(self, r2: float, present: Any = slice(None)) -> float:
         """Infinite if nothing varies within groups, and NaN if there is nothing to compare."""
@@ -172,13 +178,13 @@ def permanova_of_matrix(
     strata: Groups | None,
     weights: Weights,
     permutations: int,
+    match_sizes: bool,
     random_state: Any,
 ) -> GroupTest:
     """See `DissimilarityMatrix.test`."""
     design = _Design.read(matrix, groups, strata, weights)
     matrix = matrix if len(design.rows) == len(matrix) else matrix._take(design.rows)
-    found = _permuted(matrix, design, permutations, np.random.default_rng(random_state))
-    return _result(matrix, design, found, "")
+    return _tested(matrix, design, permutations, match_sizes, random_state)
 
 
 def permanova(
@@ -203,41 +209,36 @@ def permanova(
     model = Model.fit(frame, measure, columns=None if columns is None else names, **options)
     if not model.is_default:
         reject_blank_rows(model.table.present, model.index)
-    rng = np.random.default_rng(random_state)
-    fair, design, note = _matched(model, design, rng) if match_sizes else (model, design, "")
-    found = _permuted(fair, design, permutations, rng)
-    if fair is not model:
-        found = found._replace(r2=_permuted(model, design, 1, rng).r2)
-    return _result(model, design, found, note)
+    return _tested(model, design, permutations, match_sizes, random_state)
 
 
-def _matched(model: Model, design: _Design, rng: np.random.Generator) -> tuple[Model, _Design, str]:
+def _matched(source: Rows, design: _Design, rng: np.random.Generator) -> tuple[Rows, _Design, str]:
     """The rows and the strata that make the test fair to rows of few records, and a note."""
-    bands = sizes.noise_bands(-np.log(reliabilities(model.table)))
-    if not bands.any():
-        return model, design, ""
-    strata = pd.factorize(design.strata * (bands.max() + 1) + bands)[0]
-    banded = replace(design, strata=strata)
+    model = source if isinstance(source, Model) else source._model
+    noise = noise_levels(source.table) if isinstance(source, Model) else source._noise_levels()
+    if not (bands := sizes.noise_bands(noise)).any():
+        return source, design, ""
+    banded = replace(design, strata=pd.factorize(design.strata * len(bands) + bands)[0])
     note = "Labels were exchanged only between rows whose counts make them about as noisy."
     freedom = sizes.freedom(design.labels, design.strata)
-    if sizes.freedom(design.labels, strata) >= _LEAST_FREEDOM * freedom:
-        return model, banded, note
-    rows = design.sorted(_content_order(model))
-    table = sizes.thinned(model.table.take(rows), design.labels[rows], rng)
-    if table is None:
-        remedy = "test a frame of histograms and shares, or pass match_sizes=False"
-        return model, banded, f"{note} Few are, so the test has little power: {remedy}."
-    note = "The p-values and spreads are those of cells resampled to the smallest group's counts."
-    return model.on(table.take(rows.argsort())), design, note
+    if sizes.freedom(design.labels, banded.strata) >= _LEAST_FREEDOM * freedom:
+        return source, banded, note
+    if model is not None:
+        rows = design.sorted(_content_order(model))
+        if table := sizes.thinned(model.table.take(rows), design.labels[rows], rng):
+            note = "P-values and spreads are of cells resampled to the smallest group's counts."
+            return model.on(table.take(rows.argsort())), design, note
+    remedy = "test a frame of histograms and shares, or pass match_sizes=False"
+    return source, banded, f"{note} Few are, so the test has little power: {remedy}."
 
 
-def _content_order(source: Model | Matrix) -> np.ndarray:
+def _content_order(source: Rows) -> np.ndarray:
     if isinstance(source, Matrix):
         return source._label_order()
     return content_order([column.cells for column in source.columns])
 
 
-def _squares(source: Model | Matrix, weights: np.ndarray) -> Iterator[PointSquares | PairSquares]:
+def _squares(source: Rows, weights: np.ndarray) -> Iterator[PointSquares | PairSquares]:
     """Those of all columns together, and then of each; one matrix at a time."""
     if isinstance(source, Model) and (coordinates := source.coordinates()) is not None:
         points = coordinates.matrix("leave that column out, or test a sample of the rows")
@@ -251,39 +252,49 @@ def _squares(source: Model | Matrix, weights: np.ndarray) -> Iterator[PointSquar
             yield PairSquares(read_only(values), present, weights)
 
 
-def _permuted(
-    source: Model | Matrix, design: _Design, count: int, rng: np.random.Generator
-) -> _Found:
-    r2 = []
-    found = []
+def _permuted(source: Rows, design: _Design, count: int, rng: np.random.Generator) -> _Found:
+    tests: list[tuple[np.ndarray, np.ndarray]] = []
     for squares in _squares(source, design.weights):
-        if not found:
+        if not tests:
             distances = squares.to_centres(design.labels, len(design.groups))
             rows = outwards(distances, design.sorted(_content_order(source)))
             orders = Permutations(count, rows, design.strata, rng)
-        between = design.between(squares, orders)
-        r2.append(np.minimum(ratio(between[0], squares.totals), 1))
-        found.append(p_values(between, squares.totals))
-    return _Found(np.hstack(r2), np.hstack(found), distances, orders)
+        tests.append(design.test(squares, orders))
+    r2, found = np.hstack(tests)
+    return _Found(r2, found, distances, orders)
 
 
-def _spread(found: _Found, design: _Design) -> tuple[np.ndarray, float, float]:
-    """Each group's mean distance, the F of their ANOVA, and its p-value by permuting residuals."""
-    labels, weights, distances = design.labels, design.weights, found.distances
-    masses = np.bincount(labels, weights)
-    means = np.bincount(labels, weights * distances) / masses
-    between = masses @ (means - masses @ means / masses.sum()) ** 2
-    residuals = (distances - means[labels])[:, None]
-    squares = PointSquares(residuals, np.arange(2), np.ones(residuals.shape, bool), weights)
-    within, rounding = squares.totals[0], 1e-14 * (weights @ distances**2)
-    if between <= rounding or np.bincount(labels).max() < 3:  # two rows are always equally far
-        return means, 0.0, 1.0
-    shares = ratio(design.between(squares, found.orders)[:, 0], within * (within > rounding))
-    shares[0] = between / (between + within)
-    return means, design.pseudo_f(shares[0]), float(p_values(shares, 1.0))
+def _spread_test(found: _Found, design: _Design) -> tuple[float, float]:
+    """PERMDISP: the F and the p-value of the distances to the centres, within strata."""
+    labels = design.labels
+    weights = design.weights
+    present = np.bincount(labels)[labels] > 2  # two rows are always equally far from their centre
+    if len(pd.unique(labels[present])) < 2:
+        return 0.0, 1.0
+    # A row draws its centre towards itself, and more so in a small group (Stier et al., 2013).
+    shares = weights / np.bincount(labels, weights)[labels]
+    kept = 1 - 2 * shares + np.bincount(labels, shares**2)[labels]
+    distances = np.sqrt(ratio(found.distances**2, kept.clip(0)))
+    masses = weights * present
+    usual = ratio(
+        np.bincount(design.strata, masses * distances), np.bincount(design.strata, masses)
+    )
+    residuals = (distances - usual[design.strata])[:, None]
+    squares = PointSquares(residuals, np.arange(2), present[:, None], weights)
+    if squares.totals[0] <= 1e-14 * (masses @ distances**2):
+        return 0.0, 1.0
+    r2, p_value = design.test(squares, found.orders)
+    return design.pseudo_f(r2[0], present), float(p_value[0])
 
 
-def _result(source: Model | Matrix, design: _Design, found: _Found, note: str) -> GroupTest:
+def _tested(
+    source: Rows, design: _Design, count: int, match_sizes: bool, random_state: Any
+) -> GroupTest:
+    rng = np.random.default_rng(random_state)
+    fair, design, note = _matched(source, design, rng) if match_sizes else (source, design, "")
+    found = _permuted(fair, design, count, rng)
+    if fair is not source:
+        found = found._replace(r2=_permuted(source, design, 1, rng).r2)
     columns = [term.column for term in getattr(source, "terms", [])]
     places = np.arange(len(found.r2) - len(columns), len(found.r2))
     names = pd.Index([column.name for column in columns], name="column", tupleize_cols=False)
@@ -291,14 +302,15 @@ def _result(source: Model | Matrix, design: _Design, found: _Found, note: str) -
     statistics = map(design.pseudo_f, found.r2[places], (column.present for column in columns))
     by_column.insert(0, "statistic", np.fromiter(statistics, float))
     by_column["p_adjusted"] = adjust(found.p_values[places])
-    spreads, *spread_test = _spread(found, design)
+    masses = np.bincount(design.labels, design.weights)
+    spreads = np.bincount(design.labels, design.weights * found.distances) / masses
     return GroupTest(
         design.pseudo_f(found.r2[0]),
         float(found.r2[0]),
         float(found.p_values[0]),
         by_column,
         pd.DataFrame({"size": np.bincount(design.labels), "spread": spreads}, design.groups),
-        *spread_test,
+        *_spread_test(found, design),
         found.orders.count,
         dict(getattr(source, "left_out", {})),
         by_measure(source.measures),

@@ -10,7 +10,7 @@ from pdsymbolic.runtime.errors import check_count
 from pdsymbolic.runtime.lanes import LANES
 from pdsymbolic.runtime.threads import run_tasks, spans
 
-#: Statistics this close, beside their greatest possible value, differ only by rounding.
+#: Statistics lie between -1 and 1, and those this close differ only by rounding.
 _TIE = 1e-11
 
 
@@ -57,6 +57,6 @@ def outwards(distances: np.ndarray, ties: np.ndarray) -> np.ndarray:
     return ties[np.argsort(keys[ties], kind="stable")]
 
 
-def p_values(statistics: np.ndarray, greatest: np.ndarray | float) -> np.ndarray:
+def p_values(statistics: np.ndarray) -> np.ndarray:
     """The share of the lines, the first included, that reach the first."""
-    return np.mean(statistics >= statistics[0] - _TIE * greatest, axis=0)
+    return np.mean(statistics >= statistics[0] - _TIE, axis=0)
