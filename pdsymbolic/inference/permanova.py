@@ -15,7 +15,7 @@ from pdsymbolic.inference import sizes
 from pdsymbolic.inference.compare import adjust
 from pdsymbolic.inference.grouping import Groups, read_groups
 from pdsymbolic.inference.permutations import Permutations, outwards, p_values
-from pdsymbolic.inference.squares import PairSquares, PointSquares
+from pdsymbolic.inference.squares import PairSquares, PointSquares, Squares
 from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.frames import reject_blank_rows
 from pdsymbolic.runtime.panels import Panel
@@ -44,14 +44,14 @@ class GroupTest(Panel):
     r2 : float
         The share of the sum of squares that lies between groups.
     p_value : float
-        The share of the permutations, and of the data themselves, that reach the statistic.
+        Of the groups having one centre, whatever their spreads.
     by_column : DataFrame
         `statistic`, `r2`, `p_value` and `p_adjusted` (Benjamini-Hochberg) of each column on its
         own. It has no rows if the test was of a matrix.
     by_group : DataFrame
         Each group's `size`, and its `spread`: the mean distance of its rows to its centre.
     spread_statistic, spread_p_value : float
-        The test of equal spread (PERMDISP). Unequal spread can by itself make `p_value` small.
+        The test of equal spread (PERMDISP).
     permutations : int
     left_out : dict
         The columns that were not compared, each with the reason.
@@ -89,9 +89,7 @@ class GroupTest(Panel):
             spreads = self.by_group["spread"][self.by_group["size"] > 1]
             spread = (
                 f"Their spreads differ (p = {self.spread_p_value:.3g}), from {spreads.min():.3g} "
-                f"in {spreads.idxmin()} to {spreads.max():.3g} in {spreads.idxmax()}"
-                + ", which may be part of the difference" * (self.p_value <= _LEVEL)
-                + "."
+                f"in {spreads.idxmin()} to {spreads.max():.3g} in {spreads.idxmax()}."
             )
         table = self.by_column if len(self.by_column) else self.by_group
         notes = [spread, *self._notes, left_out_note(self.left_out)]
@@ -109,6 +107,8 @@ class _Design:
     weights: np.ndarray
     columns: list[Any]
     note: str
+    #: Shuffles mix the groups' spreads, which misleads if their sizes differ.
+    needs_welch: bool
 
     @classmethod
     def read(cls, data: Any, by: Groups, strata: Groups | None, weights: Weights) -> _Design:
@@ -138,15 +138,15 @@ class _Design:
             )
         unknown = len(known) - known.sum()
         note = f"Left out {unknown:,} row(s) of unknown group or stratum." * bool(unknown)
-        return cls(rows, labels, groups[kept], blocks, given[rows] / given[rows].max(), used, note)
+        given = given[rows] / given[rows].max()
+        needs_welch = strata is None and bool(np.ptp(np.bincount(labels)))
+        return cls(rows, labels, groups[kept], blocks, given, used, note, needs_welch)
 
     def sorted(self, rows: np.ndarray) -> np.ndarray:
         """The rows by group, stratum and weight, and otherwise in the given order."""
         return rows[np.lexsort([self.weights[rows], self.strata[rows], self.labels[rows]])]
 
-    def test(
-        self, squares: PointSquares | PairSquares, orders: Permutations
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def test(self, squares: Squares, orders: Permutations) -> tuple[np.ndarray, np.ndarray]:
         """The shares of the sums of squares that lie between groups, and their p-values."""
         labels = self.labels.astype(np.int32)
         found = orders.apply(lambda some: squares.between(labels[np.array(some)], len(self.groups)))
@@ -259,7 +259,10 @@ def _permuted(source: Rows, design: _Design, count: int, rng: np.random.Generato
             distances = squares.to_centres(design.labels, len(design.groups))
             rows = outwards(distances, design.sorted(_content_order(source)))
             orders = Permutations(count, rows, design.strata, rng)
-        tests.append(design.test(squares, orders))
+        r2, found = design.test(squares, orders)
+        if design.needs_welch:
+            found = np.maximum(found, squares.welch_p_values(design.labels, rows))
+        tests.append((r2, found))
     r2, found = np.hstack(tests)
     return _Found(r2, found, distances, orders)
 

@@ -56,7 +56,9 @@ def _subsampled(cells: Any, counts: np.ndarray, kept: np.ndarray, rng: np.random
     if cells.is_numeric:  # a range, or edges of its own, would betray a cell's count
         cells = cells.without_ranges()
         if cells.only_grid() is None:
-            cells = cells.rebinned(np.unique(pooled_grid(cells, _LEVELS).clip(*cells.span())), "raise")
+            cells = cells.rebinned(
+                np.unique(pooled_grid(cells, _LEVELS).clip(*cells.span())), "raise"
+            )
     offsets = cells.offsets
     masses = cells.shares().copy()
     rows = np.flatnonzero(~cells.isna())

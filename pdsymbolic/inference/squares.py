@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from pdsymbolic.dissimilarity.condensed import gather
 from pdsymbolic.dissimilarity.engine import row_start
+from pdsymbolic.dissimilarity.properties import gram
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.runtime.lanes import LANES, aligned, load, load_one, splat, store, where
@@ -16,23 +16,77 @@ from pdsymbolic.table.moments import ratio
 
 _VALUES_PER_CALL = 1 << 22
 _VALUES_IN_CACHE = 1 << 14
+#: So many rows of a group tell in how many directions it varies.
+_ROWS_FOR_DIMENSION = 100
 
 
-def _judged(between: np.ndarray, within: np.ndarray, masses: Any, squares: Any) -> np.ndarray:
-    """`between`, beside what it would be if groups had one centre and each its own spread.
+class Squares:
+    """Rows whose groups can be compared. Results have a last axis of columns."""
 
-    That is the denominator of F2 (Anderson et al., 2017). Axis 1 of the others runs over groups:
-    their sums of squares, of weights, and of squared weights. A lone row gets the pooled spread.
+    totals: np.ndarray
+
+    def _by_group(self, labels: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
+        """The squares between groups, and then the three results of `_null_parts`."""
+        raise NotImplementedError
+
+    def _products(self, rows: np.ndarray) -> np.ndarray:
+        """By column, the inner products of some rows about their own centre."""
+        raise NotImplementedError
+
+    def between(self, labels: np.ndarray, k: int) -> np.ndarray:
+        """By line of `labels`: the squares between groups, and what one centre would make them.
+
+        Their ratio is F2 (Anderson et al., 2017), which lets each group have its own spread.
+        """
+        between, parts, _, _ = self._by_group(labels, k)
+        return np.stack([between, parts.sum(axis=1)], axis=1)
+
+    def welch_p_values(self, labels: np.ndarray, order: np.ndarray) -> np.ndarray:
+        """F2 against the F law with the degrees of freedom of Satterthwaite and Box."""
+        from scipy.special import fdtrc
+
+        sizes = np.bincount(labels)
+        between, parts, shares, freedom = (x[0] for x in self._by_group(labels[None], len(sizes)))
+        members = np.split(order[np.argsort(labels[order], kind="stable")], sizes.cumsum()[:-1])
+        samples = (rows[:: 1 + len(rows) // _ROWS_FOR_DIMENSION] for rows in members)
+        scatters = parts / np.sqrt([_dimensions(self._products(rows)) for rows in samples])
+        spreads = ratio(scatters, 1 - shares)
+        null = parts.sum(axis=0)
+        above = (spreads**2 * (1 - 2 * shares)).sum(axis=0) + (spreads * shares).sum(axis=0) ** 2
+        below = ratio(scatters**2, freedom).sum(axis=0)
+        found = fdtrc(ratio(null**2, above), ratio(null**2, below), ratio(between.clip(0), null))
+        return np.where(null > 1e-12 * self.totals, np.nan_to_num(found), 0.0)
+
+
+def _null_parts(within: np.ndarray, masses: np.ndarray, squares: np.ndarray) -> list[np.ndarray]:
+    """What each group adds to the squares between groups by chance; its share; and its freedom.
+
+    Axis 1 runs over the groups' sums of squares, of weights, and of squared weights. A lone row
+    gets the pooled spread.
     """
-    heft = ratio(squares, masses)  # 1 for unweighted rows
-    freedom = (masses - heft) * (heft < (1 - 1e-9) * masses)
-    pooled = ratio(within.sum(axis=1, keepdims=True), freedom.sum(axis=1, keepdims=True))
-    variances = np.where(freedom > 0, ratio(within, freedom), pooled).clip(0)
+    row_weight = ratio(squares, masses)
+    several = row_weight < (1 - 1e-9) * masses
+    spare = (masses - row_weight) * several
+    pooled = ratio(within.sum(axis=1, keepdims=True), spare.sum(axis=1, keepdims=True))
+    variances = np.where(several, ratio(within, spare), pooled).clip(0)
     shares = ratio(masses, masses.sum(axis=1, keepdims=True))
-    return np.stack([between, (variances * heft * (1 - shares)).sum(axis=1)], axis=1)
+    freedom = ratio(spare, row_weight)
+    freedom = np.where(several, freedom, freedom.sum(axis=1, keepdims=True))
+    return [variances * row_weight * (1 - shares), shares, freedom]
 
 
-class PointSquares:
+def _dimensions(products: np.ndarray) -> np.ndarray:
+    """`tr(Σ)² / tr(Σ²)`, with the unbiased estimates of both (Bai and Saranadasa, 1996)."""
+    if (rows := products.shape[1]) < 3:
+        return np.ones(len(products))
+    squared_trace = np.einsum("cii->c", products) ** 2
+    trace_of_square = np.einsum("cil,cil->c", products, products)
+    above = rows * (rows - 1) * squared_trace - 2 * (rows - 1) * trace_of_square
+    below = (rows - 1) ** 2 * trace_of_square - (rows - 1) * squared_trace
+    return np.maximum(ratio(above, np.maximum(below, 1e-6 * above)), 1)
+
+
+class PointSquares(Squares):
     """Rows as points, in which column `j` has the coordinates `offsets[j]:offsets[j + 1]`.
 
     Each column counts the rows that have it. `points` is taken over. Results are for all
@@ -59,7 +113,7 @@ class PointSquares:
         self.totals = np.append(norms.sum(), norms.sum(axis=0))
 
     def _sums(self, labels: np.ndarray, k: int) -> list[np.ndarray]:
-        """By line of `labels` and group: weighted coordinates, squares, masses and their squares."""
+        """By line of `labels` and group: coordinates, squares, masses and squared masses."""
         found = []
         for values in self._points, self._tallies:
             found.append(np.zeros((len(labels), k, values.shape[1])))
@@ -67,15 +121,25 @@ class PointSquares:
                 _add_by_group(*span, values, labels, found[-1])
         return [found[0], *np.split(found[1], 3, axis=2)]
 
-    def between(self, labels: np.ndarray, k: int) -> np.ndarray:
-        """Lines of `labels`, by the two figures of `_judged`, by columns."""
-        out = np.empty((len(labels), 2, len(self._parts)))
+    def _by_group(self, labels: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
+        found = []
         for span in spans(len(labels), 1 + _VALUES_PER_CALL // max(1, k * self._points.shape[1])):
-            sums, norms, masses, squares = self._sums(labels[lines := slice(*span)], k)
-            parts = (sums[:, :, part] for part in self._parts)
-            between = ratio(np.dstack([np.einsum("lgc,lgc->lg", p, p) for p in parts]), masses)
-            out[lines] = _judged(between.sum(axis=1), norms - between, masses, squares)
-        return np.dstack([out.sum(axis=2), out])
+            sums, norms, masses, squares = self._sums(labels[slice(*span)], k)
+            blocks = (sums[:, :, part] for part in self._parts)
+            between = ratio(np.dstack([np.einsum("lgc,lgc->lg", b, b) for b in blocks]), masses)
+            found.append([between, *_null_parts(norms - between, masses, squares)])
+        between, parts, shares, freedom = np.concatenate(found, axis=1)
+        return (
+            np.dstack([between.sum(axis=2), between]).sum(axis=1),
+            np.dstack([parts.sum(axis=2), parts]),
+            np.dstack([ratio(shares.sum(axis=2), shares.sum(axis=(1, 2))[:, None]), shares]),
+            np.dstack([freedom.max(axis=2), freedom]),
+        )
+
+    def _products(self, rows: np.ndarray) -> np.ndarray:
+        points = ratio(self._points[rows], self._masses[rows][:, ragged.row_of(self._offsets)])
+        points -= points.mean(axis=0)
+        return np.array([points[:, p] @ points[:, p].T for p in [slice(None), *self._parts]])
 
     def to_centres(self, labels: np.ndarray, k: int) -> np.ndarray:
         """Each row's distance to its group's centre, scaled up for the columns that it lacks."""
@@ -108,7 +172,7 @@ def _add_by_group(
                     sums[line, group, np.uint64(j)] += load_one(values, row * width + j)
 
 
-class PairSquares:
+class PairSquares(Squares):
     """Rows known by their condensed dissimilarities, as one column; only those `present`."""
 
     def __init__(self, values: np.ndarray, present: np.ndarray, weights: np.ndarray) -> None:
@@ -134,10 +198,15 @@ class PairSquares:
             squares[line] = np.bincount(groups, weights**2, k)
         return ratio(pairs, masses), masses, squares
 
-    def between(self, labels: np.ndarray, k: int) -> np.ndarray:
-        """Lines of `labels`, at most `LANES`, by the two figures of `_judged`, by the one column."""
-        within, masses, squares = self._within(labels[:, self._present], k)
-        return _judged(self.totals - within.sum(axis=1), within, masses, squares)[:, :, None]
+    def _by_group(self, labels: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
+        within, masses, squares = (x[..., None] for x in self._within(labels[:, self._present], k))
+        return self.totals - within.sum(axis=1), *_null_parts(within, masses, squares)
+
+    def _products(self, rows: np.ndarray) -> np.ndarray:
+        places = np.cumsum(self._present)[rows[self._present[rows]]] - 1
+        if not len(places):
+            return np.zeros((1, 0, 0))
+        return gram(gather(self._values, len(self._weights), places, places).astype(float))[None]
 
     def to_centres(self, labels: np.ndarray, k: int) -> np.ndarray:
         """Each row's distance to its group's centre; 0 where a measure makes that imaginary."""

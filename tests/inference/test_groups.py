@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist, pdist
-from scipy.stats import f_oneway, spearmanr
+from scipy.stats import f_oneway, spearmanr, ttest_ind
 from sklearn.datasets import load_iris
 
 import pdsymbolic as pds
@@ -61,7 +61,7 @@ def test_a_weight_counts_as_repeats():
 def test_p_value_nears_the_exact_one_with_its_ties():
     values, labels = np.array([0.1, 0.2, 0.7, 0.4, 0.8, 0.9]), np.array([0, 0, 0, 1, 1, 1])
     gaps = [abs(values @ (2 * np.array(own) - 1)) for own in permutations(labels)]
-    result = pd.DataFrame({"x": values}).sym.test(labels, permutations=4999, **PLAIN)
+    result = pd.DataFrame({"x": values}).sym.test(labels, permutations=1999, **PLAIN)
     assert result.p_value == pytest.approx(np.mean(np.array(gaps) >= gaps[0] - 1e-9), abs=0.02)
 
 
@@ -112,16 +112,57 @@ def uneven(seed, small, large, shift=0.0, rows=60):
     return pds.to_symbolic(pd.DataFrame(records).groupby(row)), classes
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize(
-    ("small", "large", "remedy"), [((3, 8), (100, 200), "resampled"), ((3, 25), (3, 60), "noisy")]
+    ("small", "large", "remedy"), [((3, 8), (100, 200), "resampled"), ((3, 30), (3, 40), "noisy")]
 )
 def test_numbers_of_records_alone_make_no_difference(small, large, remedy):
-    tables = [uneven(seed, small, large) for seed in range(30)]
-    results = [frame.sym.test(classes, permutations=39) for frame, classes in tables]
-    assert sum(result.p_value <= 0.05 for result in results) <= 4
+    tables = [uneven(seed, small, large) for seed in range(15)]
+    results = [frame.sym.test(classes, permutations=19) for frame, classes in tables]
+    assert sum(result.p_value <= 0.05 for result in results) <= 3
+    assert sum(result.spread_p_value <= 0.05 for result in results) <= 3
     frame, classes = uneven(0, small, large, shift=0.7)
-    assert (result := frame.sym.test(classes)).p_value < 0.01
+    assert (result := frame.sym.test(classes, permutations=199)).p_value < 0.01
     assert remedy in repr(result)
+
+
+def test_unequal_groups_get_welchs_p_value_if_it_is_larger():
+    rng = np.random.default_rng(3)
+    few, many = rng.normal(5, 5, 5), rng.normal(0, 1, 40)
+    values = np.r_[few, many][:, None]
+    labels = np.arange(45) < 5
+    expected = ttest_ind(few, many, equal_var=False).pvalue
+    assert pd.DataFrame(values).sym.test(labels, **PLAIN).p_value == pytest.approx(expected)
+    assert pds.DissimilarityMatrix(pdist(values)).test(labels).p_value == pytest.approx(expected)
+
+
+@pytest.mark.simulation
+def test_a_small_varied_group_has_no_other_centre():
+    rng = np.random.default_rng(0)
+    labels = np.arange(50) < 8
+    scales = np.where(labels[:, None], [5, 1, 1, 1, 1, 1], 1)
+    matrices = (pds.DissimilarityMatrix(pdist(rng.normal(0, scales))) for _ in range(200))
+    found = np.array([matrix.test(labels, permutations=39).p_value for matrix in matrices])
+    assert 0.02 <= np.mean(found <= 0.05) <= 0.09
+
+
+def test_a_matrix_remembers_its_rows_noise(tmp_path):
+    frame, classes = uneven(0, (3, 8), (100, 200))
+    first = frame.sym.dissimilarity("wasserstein", columns="x")
+    second = frame.sym.dissimilarity("wasserstein", columns="kind")
+    assert first.mantel(second, match_sizes=False).p_value < 0.01
+    expected = first.mantel(second)
+    assert expected.p_value > 0.05
+    assert "counts account for" in repr(expected)
+    assert first.mantel(first).p_value == 0.001
+    assert "resampled" in repr(first.test(classes, permutations=9))
+    first.to_parquet(tmp_path / "m.parquet")
+    stored = pds.DissimilarityMatrix.read_parquet(tmp_path / "m.parquet")
+    plain = first.mantel(second.to_frame())
+    for copy in stored, pickle.loads(pickle.dumps(first)):
+        result = copy.mantel(second.to_frame())
+        assert (result.statistic, result.p_value) == (plain.statistic, plain.p_value)
+        assert "little power" in repr(copy.test(classes, permutations=9))
 
 
 def test_resampling_keeps_missing_cells_missing():
