@@ -8,16 +8,16 @@ import numpy as np
 
 from pdsymbolic.arrays import wording
 from pdsymbolic.inference import p_values
-from pdsymbolic.inference.missing import group_counts, record_weights
+from pdsymbolic.inference.missing import group_counts, overdispersion, record_weights
 from pdsymbolic.inference.two_samples import (
-    Bounds,
+    ShareBounds,
     Gaps,
     compare_categories,
     compare_cuts,
     wasserstein,
 )
 from pdsymbolic.runtime.threads import run_tasks, spans
-from pdsymbolic.stats.scores import continuity_correction
+from pdsymbolic.stats.scores import cohens_h, continuity_correction
 from pdsymbolic.table import Column
 
 _ROWS_PER_TASK = 8192
@@ -99,7 +99,13 @@ class Difference:
         n = group_counts(tally, record_weights(other))
         m = group_counts(other, record_weights(tally))
         rows = wanted | (tally.weight == 0) | (other.weight == 0)
-        rows &= (abs(here + there - 1) < 1 - 1e-9) & (n > 0) & (m > 0)
+        rows &= (n > 0) & (m > 0)
+        if any((each.count > 1.001 * each.effective_count()).any() for each in self._tallies):
+            # The design effect is that of the values, but a whole unit may have none.
+            factor = overdispersion(here[rows], there[rows], n[rows], m[rows])
+            n /= factor
+            m /= factor
+        rows &= abs(here + there - 1) < 1 - 1e-9
         valued = n * (1 - here) + m * (1 - there)
         slack = self._slack(rows, valued[rows])
         self._of_missing[rows] = p_values.of_shares(*(v[rows] for v in (here, there, n, m)), slack)
@@ -146,7 +152,7 @@ class _Histograms(Difference):
             wasserstein(first.bins, second.bins, gaps.distance)
             if not self.untested:
                 cuts = _cuts_of(first, second)
-                bounds = (Bounds(*part.cdf_bounds(cuts)) for part in (first, second))
+                bounds = (ShareBounds(*part.cdf_bounds(cuts)) for part in (first, second))
                 compare_cuts(cuts, *bounds, n[rows], m[rows], np.empty((5, cuts.shape[1])), gaps)
 
         edges = sum(np.diff(part.offsets).max() + 1 for part in (cells, others))
@@ -156,9 +162,10 @@ class _Histograms(Difference):
         """By the centre or spread, if it shows a fair part of the clearest gap; else by that."""
         cells = self._column.cells[rows], self._other.cells[self._partners[rows]]
         here, there = (part.quantiles_at(_LEVELS) for part in cells)
-        sizes = _effects(*(part.cdf_at((here + there) / 2) for part in cells))
+        # Positive where less of this cell lies below a quantile, so that it lies higher.
+        sizes = -cohens_h(*(part.cdf_at((here + there) / 2) for part in cells))
         gaps = self._gaps.take(rows)
-        clearest = abs(_effects(gaps.here, gaps.there))
+        clearest = abs(cohens_h(gaps.here, gaps.there))
         low = sizes[:, :2].mean(axis=1)
         middle = sizes[:, 2]
         high = sizes[:, 3:].mean(axis=1)
@@ -202,11 +209,6 @@ def _cuts_of(first: Any, second: Any) -> np.ndarray:
     if first.only_grid() is None or second.only_grid() is None:
         return np.sort(np.hstack([first.cell_cuts(), second.cell_cuts()]))
     return np.union1d(first.shared_cuts(), second.shared_cuts())[None]
-
-
-def _effects(here: np.ndarray, there: np.ndarray) -> np.ndarray:
-    """Cohen's h between shares below a value; positive where the first cell lies higher."""
-    return 2 * (np.arcsin(np.sqrt(there.clip(0, 1))) - np.arcsin(np.sqrt(here.clip(0, 1))))
 
 
 class _Intervals(_Histograms):

@@ -67,7 +67,8 @@ class Peers:
         for rows, sample in self._blocks(~np.isnan(values)):
             block = _taken(values, rows)
             known = _taken(values, sample)
-            found = UsualValues.learn(known, errors[sample], skewed).scores(block, errors[rows])
+            usual = UsualValues.learn(known, errors[sample], skewed)
+            found = usual.scores(block, errors[rows], learnt=len(sample) == len(rows))
             if (thinned := without_heaps(known, _HEAP_OF_VALUES)) is not None:
                 usual = UsualValues.learn(thinned, errors[sample], skewed)
                 found = _nearer(found, usual.scores(block, errors[rows]))

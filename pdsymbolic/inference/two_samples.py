@@ -52,7 +52,7 @@ class Gaps(NamedTuple):
         return Gaps(*(vector[rows] for vector in self))
 
 
-class Bounds(NamedTuple):
+class ShareBounds(NamedTuple):
     """The least and the most that each cell's share below each cut can be."""
 
     least: np.ndarray
@@ -126,8 +126,8 @@ def _instability(here: float, there: float) -> float:
 @kernel
 def compare_cuts(
     cuts: np.ndarray,
-    a: Bounds,
-    b: Bounds,
+    a: ShareBounds,
+    b: ShareBounds,
     counts: np.ndarray,
     other_counts: np.ndarray,
     scratch: np.ndarray,
@@ -222,7 +222,7 @@ def _mood(levels: np.ndarray, trusts: np.ndarray, gaps: np.ndarray, doubts: np.n
 
 @inlined
 def _over_classes(
-    a: Bounds, b: Bounds, row: int, part: float, least_share: float
+    a: ShareBounds, b: ShareBounds, row: int, part: float, least_share: float
 ) -> tuple[float, int, float]:
     """`Σ gap² / pooled`, the number of classes, and the stability index.
 

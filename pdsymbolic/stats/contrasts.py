@@ -13,6 +13,7 @@ from pdsymbolic.arrays import interval_array
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.errors import about_column
 from pdsymbolic.stats.noise import effective_counts, with_all_counts
+from pdsymbolic.stats.scores import cohens_h
 from pdsymbolic.stats.traits import MOST_CATEGORIES, Trait, category_trait
 from pdsymbolic.table import Column, Table
 
@@ -156,8 +157,7 @@ def means_and_overall(
 
 def _cohens_h(shares: np.ndarray) -> np.ndarray:
     """Between each of some shares and the last."""
-    angles = 2 * np.arcsin(np.sqrt(shares.clip(0, 1)))
-    return angles[:-1] - angles[-1]
+    return cohens_h(shares[:-1], shares[-1])
 
 
 def _of_numbers(column: Column, labels: np.ndarray, weights: Any) -> Iterator[Contrast]:

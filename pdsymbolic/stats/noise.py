@@ -34,6 +34,7 @@ _MOST_SHARED_BINS = 1024
 _STRENGTH_LEVELS = (np.arange(32) + 0.5) / 32
 #: Few classes see a shift best, and keep the expected counts up.
 _HOMOGENEITY_LEVELS = np.arange(1, 8) / 8
+_MOST_CLASSES = 32
 
 
 def effective_counts(column: Column) -> np.ndarray | None:
@@ -102,20 +103,6 @@ def pooled_grid(cells: Any, levels: np.ndarray, weights: np.ndarray | None = Non
     return np.concatenate([[-np.inf], np.repeat(cuts, 1 + on_points), [np.inf]])
 
 
-def mean_variances(column: Column) -> np.ndarray | None:
-    """The sampling variance of each histogram's mean; None without counts.
-
-    One record says nothing of its group's spread, so a cell of fewer than two gets the pooled one.
-    """
-    if (counts := filled_counts(column)) is None:
-        return None
-    squares = counts * column.cells.as_histograms().cell_std() ** 2
-    freedom = np.where(column.present, counts - 1, 0.0)
-    pooled = squares[freedom > 0].sum() / freedom.sum() if freedom.any() else 0.0
-    within = np.where(freedom >= 1, squares / np.maximum(freedom, 1), pooled)
-    return np.where(column.present, within / counts, np.nan)
-
-
 def strength(column: Column) -> float:
     """The count at which a cell's sampling noise equals the true variation between cells.
 
@@ -164,28 +151,25 @@ def _strength_of(shares: Any, counts: np.ndarray) -> float:
     return found
 
 
-def cell_reliabilities(column: Column) -> np.ndarray | None:
-    """The part of each cell's variation that is true; 0 for a missing cell, None without counts."""
-    if (counts := filled_counts(column)) is None:
-        return None
-    return column.present * counts / (counts + strength(column))
-
-
 def reliabilities(table: Table) -> np.ndarray:
-    """Each row's mean reliability over the columns that have counts; 1 if none has."""
-    by_column = run_tasks(cell_reliabilities, table.columns)
-    counted = [found for found in by_column if found is not None]
+    """The part of each row's variation that is true, over the columns with counts; else 1."""
+
+    def of_cells(column: Column) -> np.ndarray | None:
+        counts = filled_counts(column)
+        return None if counts is None else column.present * counts / (counts + strength(column))
+
+    counted = [found for found in run_tasks(of_cells, table.columns) if found is not None]
     if not counted:
         return np.ones(len(table))
     mean = np.mean(counted, axis=0)
     return np.maximum(mean, _LEAST_RELIABILITY * mean.max())
 
 
-def homogeneity(column: Column, classes: int | None = 32) -> float | None:
+def homogeneity(column: Column) -> float | None:
     """The p-value of all cells being samples of one population; None if they cannot tell.
 
-    It is Pearson's test on effective counts. Values are cut at the pool's octiles. Categories are
-    merged by size into about `classes`, or with None not at all.
+    It is Pearson's test on effective counts. Values are cut at the pool's octiles, and categories
+    are merged by size.
     """
     from scipy.special import chdtrc
 
@@ -200,7 +184,7 @@ def homogeneity(column: Column, classes: int | None = 32) -> float | None:
     if cells.is_numeric:
         shares = cells.masses_on(pooled_grid(cells, _HOMOGENEITY_LEVELS, counts))
     else:
-        shares = _merged_categories(cells, counts, classes)
+        shares = _merged_categories(cells, counts)
     pool = counts @ shares / counts.sum()
     filled = np.count_nonzero(pool)
     if filled < 2:
@@ -214,14 +198,12 @@ def homogeneity(column: Column, classes: int | None = 32) -> float | None:
     return float(chdtrc(freedom / scale, statistic / scale))
 
 
-def _merged_categories(cells: Any, counts: np.ndarray, classes: int | None) -> Any:
+def _merged_categories(cells: Any, counts: np.ndarray) -> Any:
     """Sparse shares of runs of categories by size, with about equal shares of the pool."""
     shares = cells.sparse(cells.shares())
-    if classes is None:
-        return shares
     pool = counts @ shares / counts.sum()
     # Equal shares are ordered by name, since the order of the codes follows that of the rows.
     order = np.lexsort((cells.categories.astype(str), -pool.round(12)))
     middles = np.cumsum(pool[order]) - pool[order] / 2
-    runs = np.minimum(middles * classes + 1e-9, classes - 1).astype(np.int64)
-    return shares[:, order] @ ragged.group_matrix(runs, classes, np.ones(len(runs))).T
+    runs = np.minimum(middles * _MOST_CLASSES + 1e-9, _MOST_CLASSES - 1).astype(np.int64)
+    return shares[:, order] @ ragged.group_matrix(runs, _MOST_CLASSES, np.ones(len(runs))).T

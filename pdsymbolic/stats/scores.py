@@ -13,6 +13,8 @@ import numpy as np
 
 #: Fewer rows cannot show what is usual, and score 0.
 FEWEST_ROWS = 5
+#: The median of the square of a standard normal value.
+MEDIAN_SQUARE = 0.455
 #: Rows with a higher score have no say in the usual value and spread.
 _CUTOFF = 3.0
 #: The variance of a standard normal law inside that cutoff.
@@ -140,6 +142,8 @@ class UsualValues(NamedTuple):
     unskewing: Unskewing
     centre: np.ndarray
     spread: TrueSpread
+    #: Which of the rows had a say in the centre and the spread.
+    kept: Any = False
 
     @classmethod
     def learn(cls, values: np.ndarray, errors: Any = 0.0, skewed: bool = True) -> UsualValues:
@@ -154,7 +158,7 @@ class UsualValues(NamedTuple):
             kept = abs(usual.scores(values, errors)) < _CUTOFF
             centre = _weighted_mean(unskewed, usual.spread.weights(noise, kept))
             spread = usual.spread.refined((unskewed - centre) ** 2, noise, kept)
-            usual = cls(usual.unskewing, centre, spread)
+            usual = cls(usual.unskewing, centre, spread, kept)
         return usual
 
     @classmethod
@@ -169,9 +173,20 @@ class UsualValues(NamedTuple):
         deviations = np.sqrt(self.spread.variance * of_a_new_row + noise)
         return (unskewed - self.centre) / deviations, noise
 
-    def scores(self, values: np.ndarray, errors: Any = 0.0) -> np.ndarray:
-        """The signed scores of these rows or of new ones."""
-        return self.spread.allowed_for(*self._ratios(values, errors))
+    def scores(self, values: np.ndarray, errors: Any = 0.0, learnt: bool = False) -> np.ndarray:
+        """The signed scores of new rows, or of the `learnt` ones, each as if it were left out."""
+        ratios, noise = self._ratios(values, errors)
+        if learnt:  # externally studentised
+            rows = np.maximum(self.spread.rows, FEWEST_ROWS)
+            part = self.spread.variance / (self.spread.variance + noise)
+            influence = (part * np.where(self.kept, ratios, 0)) ** 2 * (rows + 1) / (rows - 1) ** 2
+            ratios = ratios / np.sqrt(np.maximum(1 - influence, 1 - _VARIANCE_INSIDE))
+        return self.spread.allowed_for(ratios, noise)
+
+
+def cohens_h(shares: Any, others: Any) -> np.ndarray:
+    """The gap on the arcsine scale, where a share of `n` records has the variance `1 / n`."""
+    return 2 * (np.arcsin(np.sqrt(shares.clip(0, 1))) - np.arcsin(np.sqrt(others.clip(0, 1))))
 
 
 def share_deviances(shares: Any, counts: Any, usual: Any, strength: Any) -> np.ndarray:
@@ -196,7 +211,7 @@ def continuity_correction(design_effect: Any, counts: np.ndarray) -> np.ndarray:
     It is half of Yates's for records that weigh alike. Under lognormal weights, a heavy record is
     as many effective ones as the design effect, but never more than the root of their count.
     """
-    return (np.minimum(design_effect, np.sqrt(counts)) - 0.5) / 2
+    return (np.minimum(design_effect, np.sqrt(counts)) - 0.5).clip(0) / 2
 
 
 class UsualShares(NamedTuple):

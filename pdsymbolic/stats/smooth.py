@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,22 +60,30 @@ class RankBasis(Basis):
         self._pieces = (1 - POOL_SHARE) / 2 * pieces + self._floor
 
     def prepare(self, column: Column) -> Any:
-        """A function that gives the squared coordinates of some rows."""
-        if column.plain:
-            return _OfNumbers(self, *map(np.nan_to_num, column.cells.numbers()))
+        """A function that gives the squared coordinates of some rows. It can be pickled."""
+        if column.plain:  # at their exact ranks, so that no two tie
+            lower, upper = map(np.nan_to_num, column.cells.numbers())
+            order = np.argsort(lower)  # looking values up in order stays in the cache
+            cover = np.empty((2, len(lower)))
+            cover[:, order] = self._axis.cover(lower[order], upper[order])
+            return partial(self._of_numbers, cover)
         cells = column.cells.as_histograms()
         grid = cells.only_grid()
         if grid is None or cells.has_ranges or len(grid) > min(_MOST_SHARED_BINS, len(cells)):
-            return _OfHistograms(self, cells, None, None)
-        of_bins = self._squares(HistogramArray.on_grid(grid, np.eye(len(grid) - 1)))
-        return _OfHistograms(self, cells, grid, of_bins)
+            return partial(self._of_histograms, cells)
+        of_bins = self._of_histograms(HistogramArray.on_grid(grid, np.eye(len(grid) - 1)))
+        return partial(_on_shared_grid, cells, grid, of_bins)
 
-    def _squares(self, cells: HistogramArray) -> np.ndarray:
+    def _of_numbers(self, cover: np.ndarray, rows: slice) -> np.ndarray:
+        return (1 - POOL_SHARE) / 2 * ranks.smoothed(*cover[:, rows]) + self._floor
+
+    def _of_histograms(self, cells: HistogramArray, rows: slice = slice(None)) -> np.ndarray:
         axis = self._axis
+        cells = cells[rows]
         below = cells.cdf_at(axis.cuts)
         if (split := axis.below_cuts < 1).any():
-            before, share = cells.cdf_at(axis.cuts[split], False), axis.below_cuts[split]
-            below[:, split] = before + share * (below[:, split] - before)
+            before = cells.cdf_at(axis.cuts[split], False)
+            below[:, split] = before + axis.below_cuts[split] * (below[:, split] - before)
         return below @ (self._pieces[:-1] - self._pieces[1:]) + self._pieces[-1]
 
     def write(self, column: Any, rows: slice, unit: float, out: np.ndarray, first: int) -> None:
@@ -83,35 +92,16 @@ class RankBasis(Basis):
         np.multiply(roots, np.float64(1 / unit), out=out[:, first : first + self.width])
 
     def matrix(self, column: Column, unit: float = 1.0) -> np.ndarray:
-        out, prepared = np.empty((len(column.cells), self.width)), self.prepare(column)
+        out = np.empty((len(column.cells), self.width))
+        prepared = self.prepare(column)
         runs = [slice(*span) for span in spans(len(out), _ROWS_PER_TASK)]
         run_tasks(lambda rows: self.write(prepared, rows, unit, out[rows], 0), runs)
         out[~column.present] = 0
         return out
 
 
-class _OfNumbers:
-    """Plain numbers lie at their exact ranks, so that no two of them tie."""
-
-    def __init__(self, basis: RankBasis, lower: np.ndarray, upper: np.ndarray) -> None:
-        order = np.argsort(lower)  # looking values up in order stays in the cache
-        self._cover, self._floor = np.empty((2, len(lower))), basis._floor
-        self._cover[:, order] = basis._axis.cover(lower[order], upper[order])
-
-    def __call__(self, rows: slice) -> np.ndarray:
-        return (1 - POOL_SHARE) / 2 * ranks.smoothed(*self._cover[:, rows]) + self._floor
-
-
-class _OfHistograms:
-    """Cells that share a grid take one matrix product."""
-
-    def __init__(self, basis: RankBasis, cells: HistogramArray, grid: Any, of_bins: Any) -> None:
-        self._basis, self._cells, self._grid, self._of_bins = basis, cells, grid, of_bins
-
-    def __call__(self, rows: slice) -> np.ndarray:
-        if self._grid is None:
-            return self._basis._squares(self._cells[rows])
-        return self._cells[rows].masses_on(self._grid) @ self._of_bins
+def _on_shared_grid(cells: Any, grid: np.ndarray, of_bins: np.ndarray, rows: slice) -> np.ndarray:
+    return cells[rows].masses_on(grid) @ of_bins
 
 
 def _pooled_bins(column: Column) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -126,7 +116,8 @@ def _pooled_bins(column: Column) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if cells.only_grid() is None and present.sum() > _MOST_POOLED:
         cells = cells[row_sample([cells], _MOST_POOLED, np.flatnonzero(present))]
     pool = cells.pool(np.zeros(len(cells), np.int64), 1)
-    filled, (lower, upper) = pool.shares() > 0, pool.bin_bounds()
+    filled = pool.shares() > 0
+    lower, upper = pool.bin_bounds()
     return lower[filled], upper[filled], pool.shares()[filled]
 
 
@@ -157,9 +148,8 @@ class SharedCategoryBasis(CategoryBasis):
             of_roots = self._sum_of_squares(cells, rows)
             self._count = float(np.median(counts[column.present & (counts > 0)]))
             bent = self._sum_of_squares(cells, rows)
-            self._gain = (
-                math.sqrt(of_roots / bent) if min(of_roots, bent) > _ROUNDING * rows else 1.0
-            )
+            if min(of_roots, bent) > _ROUNDING * rows:
+                self._gain = math.sqrt(of_roots / bent)
 
     def _sum_of_squares(self, cells: Any, rows: int) -> float:
         values = self.values(cells)
@@ -170,14 +160,12 @@ class SharedCategoryBasis(CategoryBasis):
 
         A small sample lacks most categories, so all small samples lie to one side of their rows.
         """
-        from scipy.special import gammaln
+        from scipy.special import gammaln, xlogy
 
         pool = self._pool[places_in(self._shared, self.labels)]
         expected = counts[:, None, None] * pool[:, None]
         drawn = np.arange(3 * _UNBIASED_COUNT)
-        chances = np.exp(
-            drawn * np.log(expected + 1e-300) - expected - gammaln(drawn + 1)
-        )  # Poisson
+        chances = np.exp(xlogy(drawn, expected) - expected - gammaln(drawn + 1))  # Poisson
         sampled = np.minimum(drawn / counts[:, None, None], 1)
         mixed = (1 - self._pool_share) * sampled + self._pool_share * pool[:, None]
         gaps = np.sum(chances * self._stabilised(mixed), axis=2) - self._stabilised(pool)
@@ -194,9 +182,8 @@ class SharedCategoryBasis(CategoryBasis):
         floors = pool_share * np.append(self._pool, 0.0)[places]
         gains = self._gain * (places >= 0)
         mixed = (1 - pool_share) * cells.shares() + floors[cells.codes]
-        return (self._stabilised(mixed) - self._stabilised(floors)[cells.codes]) * gains[
-            cells.codes
-        ]
+        above_floors = self._stabilised(mixed) - self._stabilised(floors)[cells.codes]
+        return above_floors * gains[cells.codes]
 
     def _stabilised(self, shares: np.ndarray) -> np.ndarray:
         if not self._count:

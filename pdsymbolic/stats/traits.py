@@ -23,7 +23,7 @@ _QUANTILE_NAMES = {
     0.9: "ninth decile",
 }
 _OF_CATEGORIES = {"modal": "share", "set": "has", "label": "is"}
-_SHARES = (*_OF_CATEGORIES.values(), "at most", "missing")
+_SHARES = (*_OF_CATEGORIES.values(), "missing")
 _SPREADS = ("std", "width")
 
 
@@ -32,7 +32,7 @@ class Trait:
     """One statistic of a column's cells.
 
     - Of numbers: "value", "mean", "std", "lower", "upper", "midpoint", "width"; "quantile" `at` a
-      level; and the share of a cell that is "at most" `at`, or "is" `at`.
+      level; and the share of a cell that "is" `at`.
     - Of the category `at`: its "share", whether a set "has" it, or whether a label "is" it.
     - Of the records behind a cell: their "count", and the share "missing".
 
@@ -71,8 +71,6 @@ class Trait:
                 return f"share of {self.at}"
             case "has" | "is":
                 return f"{self.statistic} {self._at_in_words}"
-            case "at most":
-                return f"share up to {self._at_in_words}"
             case "missing":
                 return "share missing"
             case "count":
@@ -109,42 +107,15 @@ class Trait:
         if cells.kind == "interval" and self.statistic in ("value", "midpoint", "width"):
             lower, upper = cells.numbers()
             return upper - lower if self.statistic == "width" else lower + (upper - lower) / 2
-        return self._of_distributions(cells.as_histograms())
-
-    def _of_distributions(self, cells: Any) -> np.ndarray:
-        if self.statistic in ("at most", "is"):
+        cells = cells.as_histograms()
+        if self.statistic == "is":
             point = np.array([float(self.at)])
-            up_to = cells.cdf_at(point)[:, 0]
-            return up_to - cells.cdf_at(point, False)[:, 0] if self.is_flag else up_to
+            return (cells.cdf_at(point) - cells.cdf_at(point, False))[:, 0]
         if self.statistic == "quantile":
             return cells.cell_quantile(self.at)
         if self.statistic in ("lower", "upper"):
             return cells.cell_bounds()[int(self.statistic == "upper")]
         return getattr(cells, f"cell_{self.statistic.removesuffix('point')}")()
-
-    def sampling_variances(self, column: Column, counts: np.ndarray) -> np.ndarray:
-        """The variance of each row's trait over samples of `counts` independent records.
-
-        It is judged from the cell itself, and is 0 for what is no estimate, such as a bound.
-        """
-        cells = column.cells
-        counts = np.fmax(counts, 1)
-        if self.statistic == "count":
-            return self.values(column)  # Poisson
-        if self.statistic == "missing" or (self.is_share and cells.kind in ("histogram", "modal")):
-            shares = self.values(column)
-            return shares * (1 - shares) / counts
-        if cells.kind != "histogram" or self.statistic not in ("mean", "std", "quantile"):
-            return np.zeros(len(cells))
-        if self.statistic == "quantile":
-            # Woodruff (1952): the error of the share below it, read off the quantile function.
-            error = np.sqrt(self.at * (1 - self.at) / counts)
-            levels = np.column_stack([self.at - error, self.at + error]).clip(0, 1)
-            return (np.diff(cells.quantiles_at(levels))[:, 0] / 2) ** 2
-        _, deviations, _, excess_kurtosis = cells.cell_shapes()
-        if self.statistic == "mean":
-            return deviations**2 / counts
-        return deviations**2 * (np.nan_to_num(excess_kurtosis) + 2) / (4 * counts)
 
     def show(self, values: np.ndarray, apart_from: Any = np.nan) -> np.ndarray:
         """Values of this trait for people, with the digits that tell them from `apart_from`."""
