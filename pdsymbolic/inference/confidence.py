@@ -129,6 +129,12 @@ def _of_gini(cells: Any, n: np.ndarray, tail: float) -> tuple[np.ndarray, np.nda
     influences -= bias[rows]
     deviations = np.sqrt(mean_of(influences**2))
     skews, kurtosis = (mean_of(influences**k) / (deviations**k + 1e-300) for k in (3, 4))
-    lower, upper = _hall((ginis * n / (n - 1) + bias, deviations, skews, kurtosis - 3), n, tail)
+    unbiased = ginis * n / (n - 1) + bias
+    lower, upper = _hall((unbiased, deviations, skews, kurtosis - 3), n, tail)
+    # One large record skews the pseudo-values more than it does the estimate, so Hall's
+    # correction may widen the interval but not narrow it.
+    unskewed = _hall((unbiased, deviations, 0.0, kurtosis - 3), n, tail)
+    lower = np.minimum(lower, unskewed[0])
+    upper = np.maximum(upper, unskewed[1])
     most = np.where(cells.cell_bounds()[0] >= 0, 1.0, np.inf)
     return lower.clip(0, most), upper.clip(0, most)
