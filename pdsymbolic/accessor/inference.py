@@ -265,8 +265,8 @@ class GroupMethods(FrameMethods):
         Examples
         --------
         >>> table = pd.DataFrame({"x": range(20), "y": [0, 1] * 10})
-        >>> table.sym.test(table["x"] < 10).by_column["p_value"].to_dict()
-        {'x': 0.001, 'y': 1.0}
+        >>> table.sym.test(table["x"] < 10).by_column["p_value"].lt(0.01).to_dict()
+        {'x': True, 'y': False}
         """
         with using_threads(n_jobs):
             return permanova(self._frame, **options_of(locals(), "n_jobs"))

@@ -10,8 +10,8 @@ from pdsymbolic.arrays import wording
 from pdsymbolic.inference import p_values
 from pdsymbolic.inference.missing import group_counts, overdispersion, record_weights
 from pdsymbolic.inference.two_samples import (
-    ShareBounds,
     Gaps,
+    ShareBounds,
     compare_categories,
     compare_cuts,
     wasserstein,
@@ -27,6 +27,9 @@ _LEVELS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 _MISSING_PART = 0.1
 #: A part of a difference is named if it has a p-value below this, or the lower one of the two.
 _WORTH_NAMING = 0.005
+#: The median, or both tails, describe a change if they show this part of its clearest gap.
+_CENTRE_PART = 0.45
+_SPREAD_PART = 0.25
 _NO_COUNTS = "; not tested without counts: attach them with sym.with_counts()"
 
 
@@ -63,7 +66,7 @@ class Difference:
         if not self.untested:
             self.psi[both] = self._gaps.psi[both]
             self._test_values(test, counted, n[counted], m[counted])
-            self._test_missing(counted if test == "auto" else False)
+        self._test_missing(counted & (test == "auto" and not self.untested))
         either = np.fmin(self._of_values, self._of_missing)
         together = np.minimum(
             self._of_values / (1 - _MISSING_PART), self._of_missing / _MISSING_PART
@@ -91,7 +94,7 @@ class Difference:
         else:
             self._of_values[rows] = p_values.pearson(gaps)
 
-    def _test_missing(self, wanted: Any) -> None:
+    def _test_missing(self, wanted: np.ndarray) -> None:
         """Test the missing share of the `wanted` pairs, and of all with a side of no value."""
         tally, other = self._tallies
         here = tally.missing_share()
@@ -159,7 +162,6 @@ class _Histograms(Difference):
         run_tasks(compare, spans(len(cells), _CUTS_PER_TASK // edges + 1))
 
     def _describe(self, rows: np.ndarray) -> np.ndarray:
-        """By the centre or spread, if it shows a fair part of the clearest gap; else by that."""
         cells = self._column.cells[rows], self._other.cells[self._partners[rows]]
         here, there = (part.quantiles_at(_LEVELS) for part in cells)
         # Positive where less of this cell lies below a quantile, so that it lies higher.
@@ -169,9 +171,9 @@ class _Histograms(Difference):
         low = sizes[:, :2].mean(axis=1)
         middle = sizes[:, 2]
         high = sizes[:, 3:].mean(axis=1)
-        spread = (low * high < 0) & (np.minimum(abs(low), abs(high)) > clearest / 4)
+        spread = (low * high < 0) & (np.minimum(abs(low), abs(high)) > _SPREAD_PART * clearest)
         spread &= abs(middle) < abs(high - low)
-        centre = ~spread & (abs(middle) > 0.45 * clearest) & (here[:, 2] != there[:, 2])
+        centre = ~spread & (abs(middle) > _CENTRE_PART * clearest) & (here[:, 2] != there[:, 2])
         rest = ~spread & ~centre
 
         out = np.empty(len(rows), object)
@@ -265,7 +267,8 @@ class _Sets(_Modal):
         changes = members[rows] - members[self._partners[rows] + len(self._partners)]
         parts = []
         for verb, found in ("has ", changes > 0), ("lacks ", changes < 0):
-            sizes, part = np.diff(found.indptr), np.full(len(rows), "", object)
+            sizes = np.diff(found.indptr)
+            part = np.full(len(rows), "", object)
             some = sizes > 0
             more = wording.texts(sizes[some] - 1, lambda k: f" and {k:,} more" if k else "")
             part[some] = verb + self._names(found.indices[found.indptr[:-1][some]]) + more

@@ -1,4 +1,8 @@
-"""The ways in which a cell can be unusual, each with a score for every row and its wording."""
+"""The ways in which a cell can be unusual, each with a score for every row and its wording.
+
+Each way reduces a cell to a number with a standard error, or to a share of a count. `Peers` then
+scores it against the other rows, on the scale of a standard normal value.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ from pdsymbolic.runtime.threads import spans
 from pdsymbolic.stats.noise import filled_counts
 from pdsymbolic.stats.ranks import PooledRanks
 from pdsymbolic.stats.samples import content_order
-from pdsymbolic.stats.scores import continuity_correction
+from pdsymbolic.stats.scores import MEDIAN_SQUARE, continuity_correction
 from pdsymbolic.stats.traits import Trait
 from pdsymbolic.table import Column
 
@@ -27,7 +31,7 @@ _EXACT_COUNT = 1e4
 _FEWEST_RECORDS = 5
 #: The log of the length of a tail is never taken to be surer than this; one record sets it.
 _TAIL_ERROR = 0.3
-_MEDIAN_SQUARE = 0.455  # of a standard normal value
+#: The shares that are scored: of each tail, of so many heaped values, and of so many categories.
 _TAIL_SHARE = 0.05
 _MOST_POINTS = 8
 _MOST_CATEGORIES = 48
@@ -58,7 +62,7 @@ def oddities(column: Column, groups: np.ndarray) -> Iterator[tuple[np.ndarray, O
         counts = group_counts(tally)
         rows = np.flatnonzero((counts > 0) & (groups >= 0))
         judged = column.take(rows)
-        yield rows, _of_missing(judged, _peers(judged, groups[rows]), counts[rows])
+        yield rows, _of_missing(judged, _peers(judged, groups[rows]), counts[rows].clip(1))
 
 
 def _peers(column: Column, groups: np.ndarray) -> Peers:
@@ -78,11 +82,15 @@ def _of_shares(
     counts: np.ndarray,
     least_spread: np.ndarray,
 ) -> Oddity:
-    """The most unusual of each row's shares, which may be sparse. `names` takes rows and places."""
+    """The most unusual of each row's shares, which may be sparse, under a beta-binomial law.
+
+    `names` takes rows and the places of their shares. `least_spread` is a floor on the true
+    variance between rows, as a part of `p (1 - p)`.
+    """
     rows = np.arange(len(counts))
     design_effect = max(np.nansum(column.cells.known_tally().count) / counts.sum(), 1)
     slack = continuity_correction(design_effect, counts) / counts
-    scores, share, usual, places = np.zeros((4, len(counts)))
+    scores, observed, usual, places = np.zeros((4, len(counts)))
     for first, stop in spans(shares.shape[1], max(_SHARES_PER_BLOCK // len(counts), 1)):
         block = shares[:, first:stop]
         block = (block if isinstance(block, np.ndarray) else block.toarray()).clip(0, 1).round(12)
@@ -91,26 +99,31 @@ def _of_shares(
         sizes = np.maximum(signed, -signed * (1 - 1e-6))
         best = sizes.argmax(axis=1)
         higher = sizes[rows, best] >= scores
-        for kept, found in (scores, sizes), (share, block), (usual, centres):
-            kept[higher] = found[rows, best][higher]
+        chosen = rows[higher], best[higher]
+        scores[higher] = sizes[chosen]
+        observed[higher] = block[chosen]
+        usual[higher] = centres[chosen]
         places[higher] = first + best[higher]
 
     def describe(at: np.ndarray) -> np.ndarray:
-        figures = wording.shares_against(share[at], usual[at], _USUAL)
+        figures = wording.shares_against(observed[at], usual[at], _USUAL)
         return names(at, places[at].astype(np.intp)) + ": " + figures
 
-    return Oddity(scores, describe, 1 if shares.shape[1] == 2 else shares.shape[1])
+    return Oddity(scores, describe, tests=1 if shares.shape[1] == 2 else shares.shape[1])
 
 
 def _of_missing(column: Column, peers: Peers, counts: np.ndarray) -> Oddity:
     trait = Trait.of(column, "missing")
     shares = trait.values(column)[:, None]
-    counts = np.maximum(counts, 1)
-    return _of_shares(shares, lambda at, _: trait.name, column, peers, counts, 0 * counts)
+    return _of_shares(shares, lambda *_: trait.name, column, peers, counts, np.zeros(len(counts)))
 
 
 def _of_histograms(column: Column, peers: Peers) -> Iterator[Oddity]:
-    """The level and spread of the records' normal scores, the tails, and some shares."""
+    """Level, tails, spread and shape.
+
+    Each record is replaced by the normal score of its rank in the pool, as in van der Waerden's
+    test. What follows is a one-way analysis of variance of those scores, with a group for each row.
+    """
     counts = _counts(column)
     ranks = PooledRanks(column.cells, peers.groups)
     means, squares = ranks.means(ranks.scores, ranks.scores**2).round(12)
@@ -118,29 +131,32 @@ def _of_histograms(column: Column, peers: Peers) -> Iterator[Oddity]:
     freedom = counts - 1 + 1e-9
     within = peers.sums(freedom * variances) / peers.sums(freedom)
     deviations = ranks.scores - (ranks.pools * ranks.scores).sum(axis=1, keepdims=True)
-    pooled, fourth = ((ranks.pools * deviations**k).sum(axis=1)[peers.groups] for k in (2, 4))
+    total = (ranks.pools * deviations**2).sum(axis=1)[peers.groups]
+    fourth_moment = (ranks.pools * deviations**4).sum(axis=1)[peers.groups]
 
-    # Ties count as broken at random, so that a record's score is normal whatever the values.
-    errors = np.sqrt((np.maximum(variances, within) + abs(1 - pooled) + 1e-9) / counts)
-    yield _of_levels(column, peers, peers.value_scores(means, errors, skewed=False))
-    yield from _of_tails(column, peers)
+    # Ties count as broken at random, which brings the total variance up to a normal law's.
+    of_ties = abs(1 - total)
+    errors = np.sqrt((np.maximum(variances, within) + of_ties + 1e-9) / counts)
+    yield _of_levels(column, peers, counts, peers.value_scores(means, errors, skewed=False))
+    yield from _of_tails(column, peers, counts)
 
-    # Where rows lie apart, their ranks' shapes differ for that alone, as the square of this part.
+    # Ranks stretch the middle of the pool and squeeze its ends, so rows at different levels
+    # differ in shape too. The squared intraclass correlation is allowed for that.
+    of_means = peers.medians((means - peers.medians(means)) ** 2) / MEDIAN_SQUARE
     noise = peers.sums(within / counts) / peers.sizes[peers.groups]
-    between = np.maximum(
-        peers.medians((means - peers.medians(means)) ** 2) / _MEDIAN_SQUARE - noise, 0
-    )
-    apart = (between / (between + within + 1e-9)) ** 2
-    # This function of a variance is nearly normal even for few records, and allows for 0.
+    between = np.maximum(of_means - noise, 0)
+    allowance = (between / (between + within + 1e-9)) ** 2
+
+    # log(1 + ratio) is nearly normal even for few records, and allows for a variance of 0.
     spreads = np.where(counts >= _FEWEST_RECORDS, np.log1p(variances / (within + 1e-9)), np.nan)
-    kurtosis = np.maximum(fourth / (pooled**2 + 1e-30), 3)
-    errors = np.sqrt((kurtosis - 1) / freedom + apart) / 2
+    kurtosis = np.maximum(fourth_moment / (total**2 + 1e-30), 3)
+    errors = np.sqrt((kurtosis - 1) / freedom + allowance) / 2  # the delta method, at a ratio of 1
     yield _of_spreads(column, peers, peers.value_scores(spreads, errors))
 
-    bands, names = _bands(ranks, column.origin)
+    bands, names = _bands(ranks, peers.groups, column.origin)
     shares = ranks.means(*bands).T
-    least = np.maximum(apart, _usual_true_part(shares, counts, peers))
-    yield _of_shares(shares, lambda at, k: names(peers.groups[at], k), column, peers, counts, least)
+    least_spread = np.maximum(allowance, _usual_true_part(shares, counts, peers))
+    yield _of_shares(shares, names, column, peers, counts, least_spread)
 
 
 def _is_sizeable(counts: np.ndarray, peers: Peers) -> np.ndarray:
@@ -148,9 +164,8 @@ def _is_sizeable(counts: np.ndarray, peers: Peers) -> np.ndarray:
     return counts >= np.minimum(peers.medians(counts), _FEWEST_RECORDS)
 
 
-def _of_levels(column: Column, peers: Peers, by_ranks: np.ndarray) -> Oddity:
+def _of_levels(column: Column, peers: Peers, counts: np.ndarray, by_ranks: np.ndarray) -> Oddity:
     """Ranks put a far row just one step above the next, so its mean is scored as well."""
-    counts = _counts(column)
     means, deviations = column.cells.cell_shapes()[:2]
     errors = np.maximum(deviations, peers.medians(deviations)) / np.sqrt(np.maximum(counts - 1, 1))
     by_means = peers.value_scores(np.where(_is_sizeable(counts, peers), means, np.nan), errors)
@@ -165,14 +180,11 @@ def _of_levels(column: Column, peers: Peers, by_ranks: np.ndarray) -> Oddity:
     return Oddity(abs(scores), describe)
 
 
-def _of_tails(column: Column, peers: Peers) -> Iterator[Oddity]:
+def _of_tails(column: Column, peers: Peers, counts: np.ndarray) -> Iterator[Oddity]:
     """How far the outermost records lie from their cell's median, which ranks cannot tell.
 
     More records reach further, so a large cell is read where one of the usual size would end.
     """
-    from scipy.special import ndtri_exp
-
-    counts = _counts(column)
     outer = 0.5 / np.minimum(counts, peers.medians(counts))
     levels = np.column_stack([outer, np.full(len(outer), 0.5), 1 - outer])
     lowest, medians, highest = column.cells.quantiles_at(levels).T
@@ -190,9 +202,17 @@ def _of_tails(column: Column, peers: Peers) -> Iterator[Oddity]:
         def describe(at: np.ndarray, ends: np.ndarray = ends, words: str = words) -> np.ndarray:
             return words + wording.against(ends[at], peers.medians(ends)[at], "float64", _USUAL)
 
-        # The log of an extreme follows Gumbel's law, whose tail is exponential.
-        gumbel = np.pi / np.sqrt(6) * peers.value_scores(logs, errors).clip(0)
-        yield Oddity(-ndtri_exp(-np.log(2) - gumbel), describe, tests=0)
+        # The log of an extreme follows Gumbel's law, whose tail is exponential and whose
+        # deviation is π / √6. It seldom flags an ordinary row, so it counts as no test.
+        gumbel = np.pi / np.sqrt(6) * peers.value_scores(logs, errors)
+        yield Oddity(_as_rare_as(gumbel), describe, tests=0)
+
+
+def _as_rare_as(surprises: np.ndarray) -> np.ndarray:
+    """The normal scores whose two-sided p-values are `exp(-surprises)`."""
+    from scipy.special import ndtri_exp
+
+    return -ndtri_exp(-np.log(2) - np.maximum(surprises, 0))
 
 
 def _of_spreads(column: Column, peers: Peers, scores: np.ndarray) -> Oddity:
@@ -209,10 +229,10 @@ def _of_spreads(column: Column, peers: Peers, scores: np.ndarray) -> Oddity:
     return Oddity(abs(scores), describe)
 
 
-def _bands(ranks: PooledRanks, origin: float) -> tuple[list[np.ndarray], Callable[..., np.ndarray]]:
+def _bands(ranks: PooledRanks, groups: np.ndarray, origin: float) -> tuple[list[np.ndarray], Any]:
     """The bins, for each group, of the two tails, the middle third and common single values.
 
-    The function names bands, given groups and places in the list.
+    The function names bands, given rows and places in the list.
     """
     up_to = ranks.levels + ranks.pools / 2
     below = ranks.levels - ranks.pools / 2
@@ -223,12 +243,13 @@ def _bands(ranks: PooledRanks, origin: float) -> tuple[list[np.ndarray], Callabl
         if on_points[point] > 0:
             bands.append(np.broadcast_to(np.arange(len(is_point)) == point, ranks.pools.shape))
 
-    def names(groups: np.ndarray, places: np.ndarray) -> np.ndarray:
+    def names(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
         bins = np.array(bands)
-        first = bins.argmax(axis=2)[places, groups]
-        last = len(is_point) - 1 - bins[:, :, ::-1].argmax(axis=2)[places, groups]
+        first = bins.argmax(axis=2)[places, groups[rows]]
+        last = len(is_point) - 1 - bins[:, :, ::-1].argmax(axis=2)[places, groups[rows]]
         edges = wording.numbers(np.nan_to_num(ranks.grid, posinf=0, neginf=0), "float64", origin)
-        start, end = edges[first], edges[last + 1]
+        start = edges[first]
+        end = edges[last + 1]
         lower_tail = wording.either(is_point[last], "share at or below ", "share below ") + end
         choices = [lower_tail, "share at or above " + start, "share from " + start + " to " + end]
         return np.select([places == k for k in range(3)], choices, "share equal to " + start)
@@ -243,7 +264,8 @@ def _of_modal(column: Column, peers: Peers) -> Iterator[Oddity]:
     order = np.lexsort((cells.categories.astype(str), -pool.round(9)))
     places = np.minimum(np.argsort(order), _MOST_CATEGORIES)
     width = places.max() + 1
-    shares = cells.sparse(cells.shares()) @ ragged.group_matrix(places, width, 0 * pool + 1).T
+    merging = ragged.group_matrix(places, width, np.ones(len(pool)))
+    shares = cells.sparse(cells.shares()) @ merging.T
     names = [Trait(column.name, "share", label).name for label in cells.categories[order[:width]]]
     if len(order) > width:
         names[-1] = f"share of the {len(order) - _MOST_CATEGORIES:,} rarest categories"
@@ -264,11 +286,12 @@ def _usual_true_part(shares: Any, counts: np.ndarray, peers: Peers) -> np.ndarra
     entries = coo_array(shares)
     averaging = ragged.group_matrix(groups, len(peers.sizes), 1 / peers.sizes[groups])
     pools = (averaging @ entries).toarray()
+    # The squared distance from each row to its pool, expanded so that the shares stay sparse.
     terms = entries.data * (entries.data - 2 * pools[groups[entries.row], entries.col])
     gaps = (pools**2).sum(axis=1)[groups] + np.bincount(entries.row, terms, len(groups))
-    most = np.maximum((pools * (1 - pools)).sum(axis=1), 1e-9)[groups]
+    of_a_record = np.maximum((pools * (1 - pools)).sum(axis=1), 1e-9)[groups]
     noise = np.where(counts > 1 + 1e-9, 1 / counts, np.nan)
-    true_parts = (gaps / most - noise) / (1 - noise)
+    true_parts = (gaps / of_a_record - noise) / (1 - noise)
     return np.nan_to_num(peers.medians(true_parts)).clip(0, 1)
 
 
@@ -298,8 +321,6 @@ def _of_intervals(column: Column, peers: Peers) -> Iterator[Oddity]:
 
 def _of_sets(column: Column, peers: Peers) -> Iterator[Oddity]:
     """How surprising it is to have these members and lack the others, among rows of its size."""
-    from scipy.special import ndtri_exp
-
     cells = column.cells
     if not len(cells.codes):
         return
@@ -312,7 +333,7 @@ def _of_sets(column: Column, peers: Peers) -> Iterator[Oddity]:
     log_odds = np.log((sizes - holders + 0.5) / (holders + 0.5))
     surprises = np.bincount(entries["row"], log_odds, len(cells)).round(9)
     # A set that is so many times less likely than the usual one is no rarer than that.
-    most = -ndtri_exp(-np.log(2) - np.maximum(surprises - peers.medians(surprises), 0))
+    most = _as_rare_as(surprises - peers.medians(surprises))
     scores = peers.value_scores(surprises).clip(0, most)
     yield Oddity(scores, lambda at: _members_in_words(entries, cells.categories, peers.groups)[at])
 
@@ -339,8 +360,6 @@ def _members_in_words(entries: pd.DataFrame, categories: pd.Index, groups: np.nd
 
 def _of_labels(column: Column, peers: Peers) -> Iterator[Oddity]:
     """A label is as unusual as it is to have one so rare."""
-    from scipy.special import ndtri
-
     cells = column.labels()
     pairs = pd.factorize(peers.groups * len(cells.categories) + cells.codes)[0]
     shares = np.bincount(pairs)[pairs] / peers.sizes[peers.groups]
@@ -350,7 +369,7 @@ def _of_labels(column: Column, peers: Peers) -> Iterator[Oddity]:
         names = wording.texts(cells.categories[cells.codes[at]])
         return names + ", which " + wording.percents(shares[at]) + " of rows have"
 
-    yield Oddity(abs(ndtri(as_rare / 2)), describe)
+    yield Oddity(_as_rare_as(-np.log(as_rare)), describe)
 
 
 _BY_CONTENT = {

@@ -33,11 +33,11 @@ def bench_compare():
         "kind": ("chi2_contingency", lambda: [stats.chi2_contingency(t + 1e-9) for t in counts]),
     }
     for column, (peer, loop) in loops.items():
-        own = seconds(lambda column=column: first.sym.compare(second, columns=column))
+        ours = seconds(lambda column=column: first.sym.compare(second, columns=column))
         other = seconds(loop) * ROWS / LOOPED
-        detail = f"{show(own)}; {peer} in a loop {show(other)}, scaled from {LOOPED:,} pairs"
+        detail = f"{show(ours)}; {peer} in a loop {show(other)}, scaled from {LOOPED:,} pairs"
         kind = first[column].array.kind
-        yield Row(f"compare, {ROWS:,} pairs of {kind} cells", other / own, "x", 20, detail)
+        yield Row(f"compare, {ROWS:,} pairs of {kind} cells", other / ours, "x", 20, detail)
 
 
 def bench_outliers():

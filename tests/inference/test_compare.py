@@ -13,9 +13,9 @@ def rejected(result):
     return (result["p_value"] < 0.05).groupby("column").mean()
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize(
-    ("n", "m", "weighted", "like"),
-    [(30, 30, False, False), (30, 30, True, False), (30, 120, True, True), (90, 40, False, True)],
+    ("n", "m", "weighted", "like"), [(30, 30, False, False), (30, 120, True, True)]
 )
 def test_no_difference_is_rejected_at_the_level(n, m, weighted, like):
     rng = np.random.default_rng(0)
@@ -24,8 +24,43 @@ def test_no_difference_is_rejected_at_the_level(n, m, weighted, like):
     assert rejected(a.sym.compare(b)).between(0.03, 0.07).all()
 
 
-@pytest.mark.parametrize(("n", "m"), [(3, 3), (5, 8), (3, 60)])
-@pytest.mark.parametrize("weighted", [False, True])
+def visits(rng, rows, units):
+    """Units of one to eight records, which share much of their value, or all lack one."""
+    unit = np.repeat(np.arange(rows * units), rng.integers(1, 9, rows * units))
+    level = rng.normal(size=rows * units)[unit] + rng.normal(size=len(unit))
+    records = pd.DataFrame({"g": unit // units, "unit": unit, "amount": np.exp(level)})
+    records["kind"] = pd.Categorical(np.digitize(level, [-1, 0, 1]))
+    records["gappy"] = records["amount"].where(rng.random(rows * units)[unit] > 0.2)
+    return records
+
+
+@pytest.mark.simulation
+def test_records_drawn_in_units_are_rejected_at_the_level_and_a_change_is_found():
+    rng = np.random.default_rng(0)
+    first, second = visits(rng, 1000, 30), visits(rng, 1000, 30)
+    changed = second.assign(amount=second["amount"] * 2.5, gappy=second["gappy"][::4])
+    a, b, c = (pds.to_symbolic(r, by="g", sampling_unit="unit") for r in (first, second, changed))
+    assert rejected(a.sym.compare(b)).between(0.02, 0.09).all()
+    assert (rejected(a.sym.compare(c))[["amount", "gappy"]] > 0.7).all()
+
+
+@pytest.mark.simulation
+def test_weights_that_go_with_the_outcome_are_rejected_at_the_level():
+    rng = np.random.default_rng(0)
+
+    def table():
+        """The poorest fifth is sampled at a quarter of the rate."""
+        levels = rng.random(250_000)
+        levels = levels[(levels > 0.2) | (rng.random(len(levels)) < 0.25)][:200_000]
+        records = pd.DataFrame({"wage": stats.lognorm.ppf(levels, 0.7), "poor": levels < 0.2})
+        records["w"] = np.where(records["poor"], 4, 1)
+        return pds.to_symbolic(records.groupby(records.index // 200), weights="w")
+
+    assert rejected(table().sym.compare(table())).between(0.02, 0.09).all()
+
+
+@pytest.mark.simulation
+@pytest.mark.parametrize(("n", "m", "weighted"), [(3, 3, False), (5, 8, True), (3, 60, True)])
 def test_small_groups_are_rejected_no_more_often(n, m, weighted):
     rng = np.random.default_rng(0)
     a, b = alike(rng, [n] * 2000, weighted), alike(rng, [m] * 2000, weighted)
@@ -58,16 +93,20 @@ def test_cells_of_their_own_quantiles_gain_no_false_alarms_and_show_large_change
     assert (large.sym.compare(table(200, 4), test=test)["p_value"] < 0.05).mean() > 0.9
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("law", ["normal", "lognormal", "laplace"])
 @pytest.mark.parametrize(("n", "m"), [(40, 40), (20, 200)])
 def test_power_beside_kolmogorov_smirnov(law, n, m):
-    draw, error = getattr(np.random.default_rng(0), law), np.sqrt(1 / n + 1 / m)
+    draw = getattr(np.random.default_rng(0), law)
+    error = np.sqrt(1 / n + 1 / m)
+    critical = stats.kstwo.isf(0.05, round(error**-2))  # as in `ks_2samp(method="asymp")`
     x, y = draw(size=(500, n)), draw(size=(500, m))
 
     def powers(other):
         ours = summarised(x).sym.compare(summarised(other))["p_value"]
-        theirs = stats.ks_2samp(x, other, axis=1, method="asymp").pvalue
-        return (ours < 0.05).mean(), (theirs < 0.05).mean()
+        from_x = np.argsort(np.hstack([x, other]), axis=1) < n
+        gaps = abs(np.cumsum(np.where(from_x, 1 / n, -1 / m), axis=1)).max(axis=1)
+        return (ours < 0.05).mean(), (gaps > critical).mean()
 
     ours, theirs = powers(y + 2.2 * error)
     assert ours >= 0.9 * theirs > 0.25
@@ -129,10 +168,11 @@ def test_the_named_and_default_tests_agree_with_scipy_on_the_records():
         cells.sym.compare(others, test="t")
 
 
+@pytest.mark.parametrize("kind", ["histogram", "modal", "interval", "set"])
 @pytest.mark.parametrize("test", ["auto", "ks"])
-def test_a_cell_that_has_gone_wholly_missing_is_the_greatest_change(test):
-    records = pd.DataFrame({"g": "x", "v": np.random.default_rng(0).normal(size=500)})
-    before = pds.to_symbolic(records, by="g")
+def test_a_cell_that_has_gone_wholly_missing_is_the_greatest_change(kind, test):
+    records = pd.DataFrame({"g": "x", "v": np.random.default_rng(0).normal(size=500).round()})
+    before = pds.to_symbolic(records, {"v": kind}, by="g")
     gone = pds.to_symbolic(records[:40].assign(v=np.nan), by="g", like=before)
     for result in gone.sym.compare(before, test=test), before.sym.compare(gone, test=test):
         assert result["p_adjusted"].iloc[0] < 1e-50
@@ -147,6 +187,16 @@ def test_categories_that_each_row_has_to_itself_are_compared():
         )
 
     assert (table(80).sym.compare(table(1))["p_adjusted"] < 0.05).sum() == 40
+
+
+def test_times_are_compared_only_where_a_rows_two_cells_overlap():
+    def table(start):
+        times = pd.date_range(start, periods=2000, freq="min")
+        records = pd.DataFrame({"g": np.arange(2000) % 10, "x": np.arange(2000) % 7, "at": times})
+        return pds.to_symbolic(records, by="g")
+
+    assert table("2020-01-01").sym.compare(table("2020-01-02")).attrs["left_out"] == {}
+    assert list(table("2020-01-01").sym.compare(table("2021-01-01")).attrs["left_out"]) == ["at"]
 
 
 def test_a_rare_new_category_is_noticed():

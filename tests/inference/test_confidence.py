@@ -16,6 +16,7 @@ TRUTHS = {
 }
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("weighted", [False, True])
 def test_intervals_cover_the_truth_at_their_level(weighted):
     rng = np.random.default_rng(0)
@@ -25,6 +26,19 @@ def test_intervals_cover_the_truth_at_their_level(weighted):
     )
     cells = pds.to_symbolic(records.groupby(groups), weights="w" if weighted else None)["x"]
     for (statistic, at), truth in TRUTHS.items():
+        covered = cells.sym.confidence_interval(statistic, at=at).sym.contains(truth)
+        assert 0.92 <= covered.mean() <= 0.98, statistic
+
+
+@pytest.mark.simulation
+def test_intervals_cover_the_truth_for_fifty_heaped_records():
+    values = (LAW.rvs((2000, 50), np.random.default_rng(0)) / 25).round() * 25
+    points, counts = np.unique(values, return_counts=True)
+    shares = counts / values.size
+    gini = shares @ abs(points - points[:, None]) @ shares / (2 * values.mean())
+    truths = [("mean", None, values.mean()), ("cdf", 100, (values <= 100).mean())]
+    cells = summarised(values)
+    for statistic, at, truth in [*truths, ("gini", None, gini)]:
         covered = cells.sym.confidence_interval(statistic, at=at).sym.contains(truth)
         assert 0.92 <= covered.mean() <= 0.98, statistic
 

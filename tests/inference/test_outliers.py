@@ -8,6 +8,7 @@ from tests.external import census, needs_shared
 from tests.inference.samples import LAWS, alike, summarised
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize(("sizes", "weighted"), [((3, 300), False), ((1, 30), True)])
 def test_rows_of_one_population_are_not_flagged_whatever_their_size(sizes, weighted):
     rng = np.random.default_rng(0)
@@ -21,6 +22,7 @@ def test_rows_of_one_population_are_not_flagged_whatever_their_size(sizes, weigh
         assert result["is_outlier"][small].mean() <= 0.01, columns
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("alpha", [0.05, 0.002])
 def test_about_alpha_of_ordinary_rows_are_flagged(alpha):
     rng = np.random.default_rng(0)
@@ -31,6 +33,13 @@ def test_about_alpha_of_ordinary_rows_are_flagged(alpha):
     cells = pd.Series(pds.histogram_array(edges, rng.multinomial(100, truths)))
     flagged = cells.sym.with_counts(100).to_frame().sym.outliers(alpha=alpha)["is_outlier"]
     assert alpha / 2 < flagged.mean() < 1.5 * alpha
+
+
+@pytest.mark.parametrize("rows", [6, 15, 40])
+def test_the_level_holds_among_few_peers(rows):
+    table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=12_000)})
+    result = table.sym.outliers(by=table.index // rows, alpha=0.05)
+    assert 0.035 < result["is_outlier"].mean() < 0.06
 
 
 @pytest.mark.parametrize(("scale", "between"), [(np.positive, 0.5), (np.exp, 2.0)])
@@ -220,10 +229,11 @@ def test_a_lone_value_stands_out_among_few_or_equal_ones(values):
 @pytest.mark.parametrize("unit", [2.0**-600, 2.0**500])
 def test_the_unit_has_no_say(unit):
     cells = alike(np.random.default_rng(0), [50] * 30)["skewed"]
-    scores = [own.to_frame().sym.outliers()["score"] for own in (cells, cells * unit)]
+    scores = [each.to_frame().sym.outliers()["score"] for each in (cells, cells * unit)]
     np.testing.assert_allclose(*scores)
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("case", ["rare categories", "missing values"])
 def test_heavy_records_do_not_make_outliers(case):
     rng = np.random.default_rng(5)

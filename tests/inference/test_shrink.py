@@ -28,8 +28,8 @@ def test_shrunk_histograms_are_nearer_the_truth_at_every_size():
     cells = pd.Series(pds.histogram_array(edges, rng.multinomial(sizes, np.diff(truth))))
     cells = cells.sym.with_counts(sizes)
     raw, shrunk = (
-        ((own.sym.cdf(edges) - truth) ** 2).sum(axis=1).groupby(sizes).mean()
-        for own in (cells, cells.sym.shrink())
+        ((each.sym.cdf(edges) - truth) ** 2).sum(axis=1).groupby(sizes).mean()
+        for each in (cells, cells.sym.shrink())
     )
     assert (shrunk / raw < [0.3, 0.7, 0.95]).all()
 

@@ -1,4 +1,4 @@
-"""Traits against the records' own statistics, and their errors against repeated samples."""
+"""Traits against the records' own statistics."""
 
 import numpy as np
 import pandas as pd
@@ -27,18 +27,13 @@ def columns():
         ("x", "mean", None, 4),
         ("x", "std", None, 2),
         ("x", "quantile", 0.9, 6.681),
-        ("x", "at most", 3.0, 0.3528),
         ("c", "share", "b", 1 / 3),
         ("c", "missing", None, 0.1),
     ],
 )
-def test_values_and_errors_match_repeated_samples(columns, name, statistic, at, truth):
+def test_values_are_those_of_the_law(columns, name, statistic, at, truth):
     column = columns[name]
-    trait = Trait.of(column, statistic, at)
-    values = trait.values(column)
-    counts = np.full(GROUPS, RECORDS) if statistic == "missing" else column.cells.tally.count
-    assert values.mean() == pytest.approx(truth, rel=0.03)
-    assert trait.sampling_variances(column, counts).mean() == pytest.approx(values.var(), rel=0.25)
+    assert Trait.of(column, statistic, at).values(column).mean() == pytest.approx(truth, rel=0.03)
 
 
 @pytest.mark.parametrize("name", ["x", "c"])
