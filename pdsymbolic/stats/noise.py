@@ -103,6 +103,20 @@ def pooled_grid(cells: Any, levels: np.ndarray, weights: np.ndarray | None = Non
     return np.concatenate([[-np.inf], np.repeat(cuts, 1 + on_points), [np.inf]])
 
 
+def mean_variances(column: Column) -> np.ndarray | None:
+    """The sampling variance of each histogram's mean; None without counts.
+
+    One record says nothing of its group's spread, so a cell of fewer than two gets the pooled one.
+    """
+    if (counts := filled_counts(column)) is None:
+        return None
+    squares = counts * column.cells.as_histograms().cell_std() ** 2
+    freedom = np.where(column.present, counts - 1, 0.0)
+    pooled = squares[freedom > 0].sum() / freedom.sum() if freedom.any() else 0.0
+    within = np.where(freedom >= 1, squares / np.maximum(freedom, 1), pooled)
+    return np.where(column.present, within / counts, np.nan)
+
+
 def strength(column: Column) -> float:
     """The count at which a cell's sampling noise equals the true variation between cells.
 

@@ -62,11 +62,12 @@ def test_a_point_mass_gets_a_class_of_its_own():
     assert grid.tolist() == [-np.inf, 0, 0, 1, np.inf]
 
 
-def test_redrawn_cells_vary_as_samples_do():
+def test_redrawn_cells_vary_as_their_mean_variances_say():
     column = column_of(np.tile([4, 10, 6, 0], (4000, 1)), "histogram")
     means = redrawn(column.cells, np.full(4000, 20), np.random.default_rng(0)).cell_mean()
     assert means.mean() == pytest.approx(1.6, abs=0.01)
     assert means.var() == pytest.approx(0.49 / 20, rel=0.07)
+    np.testing.assert_allclose(noise.mean_variances(column), (0.49 + 1 / 12) / 19)
 
 
 def test_a_sample_holds_equal_rows_in_their_proportion():
