@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
 from pdsymbolic.arrays import HistogramArray
+from pdsymbolic.arrays.binned import rows_or_missing
 from pdsymbolic.io.binned.options import TableOptions, name_rows, reject
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.kernels import kernel
@@ -15,157 +15,96 @@ from pdsymbolic.runtime.threads import run_rows
 _LARGEST_STRETCH = 3
 
 
-def close_rows(
-    first: np.ndarray,
-    second: np.ndarray,
-    last_but_one: np.ndarray,
-    last: np.ndarray,
-    present: np.ndarray,
-    ends: TableOptions,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's bottom and top edge, from its two edges at either end.
+def close_grid(grid: np.ndarray, masses: np.ndarray, asked: TableOptions) -> HistogramArray:
+    """Rows of masses on a grid whose outer edges may be infinite. `masses` is taken over."""
+    rows, bins = masses.shape
+    if rows and asked.mean is None and asked.bottom.ndim == asked.top.ndim == 0:
+        shared = grid.copy()
+        _set_ends(shared, np.array([0]), np.array([bins]), asked)
+        return HistogramArray.on_grid(shared, masses)
+    return close_rows(ragged.even_offsets(rows, bins), np.tile(grid, rows), masses.ravel(), asked)
 
-    A top that the mean is to settle is left at the start of its bracket.
-    """
-    bottom = np.where(np.isfinite(first), first, ends.bottom)
-    top = np.where(np.isfinite(last), last, ends.top)
-    if ends.mean is not None:
-        if np.isfinite(last)[present].all() and present.any():
-            raise ValueError("mean= closes an open top bin, and there is none; leave mean= out")
-        top = np.where(np.isfinite(last) | np.isnan(ends.mean), top, last_but_one)
-    for option, edge, other in [("bottom", bottom, ""), ("top", top, " or so that it meets mean=")]:
+
+def close_rows(
+    offsets: np.ndarray, edges: np.ndarray, masses: np.ndarray, asked: TableOptions
+) -> HistogramArray:
+    """The same for rows that each have their own edges, which are taken over too."""
+    edge_offsets = offsets + ragged.offsets_of(offsets[1:] > offsets[:-1])
+    present = ragged.scale_to_one(offsets, masses)
+    if not present.all():
+        offsets, masses = ragged.take(offsets, rows_or_missing(present), masses)
+        edge_offsets, edges = ragged.take(edge_offsets, rows_or_missing(present), edges)
+        asked = asked.ends_of(present)
+    first = edge_offsets[:-1][present]
+    last = edge_offsets[1:][present] - 1
+    is_open = np.isinf(edges[last])
+    if asked.mean is None or not present.any():
+        _set_ends(edges, first, last, asked)
+    elif is_open.any():
+        # A top that the mean is to settle begins with no width.
+        top = np.where(np.isnan(asked.mean), asked.top, edges[last - 1])
+        _set_ends(edges, first, last, asked._replace(top=top))
+        stretch = np.ones(len(first))
+        run_rows(_meet_means, len(first), first, last, edges, masses, is_open, asked.mean, stretch)
         reject(
-            present & ~np.isfinite(edge),
-            ends.index,
+            (stretch < 1 / _LARGEST_STRETCH) | (stretch > _LARGEST_STRETCH) | np.isinf(asked.mean),
+            asked.index,
+            "a mean far from any that the bins allow",
+            "give it in the unit of the bins, or make it missing and give top=",
+        )
+    else:
+        raise ValueError("mean= closes an open top bin, and there is none; leave mean= out")
+    return HistogramArray.from_rows(offsets, edges, masses)
+
+
+def _set_ends(edges: np.ndarray, first: np.ndarray, last: np.ndarray, asked: TableOptions) -> None:
+    """Put `bottom` and `top` in place of each row's first and last edge, where that is infinite."""
+    for option, places, end in [("bottom", first, asked.bottom), ("top", last, asked.top)]:
+        outer = edges[places]
+        outer = np.where(np.isinf(outer), end, outer)
+        by_mean = " or so that it meets mean=" if option == "top" else ""
+        reject(
+            ~np.isfinite(outer),
+            asked.index,
             f"the {option} bin is open",
-            f"close it at a plausible finite value with {option}={other}, "
+            f"close it at a plausible finite value with {option}={by_mean}, "
             'or pass kind="modal" to keep the bins as categories',
         )
-    for sides in [(bottom, second), (last_but_one, top)]:
-        if (falling := present & (sides[0] > sides[1])).any():
-            low, high = (np.broadcast_to(side, falling.shape)[falling][0] for side in sides)
+        edges[places] = outer
+    for lower, upper in [(edges[first], edges[first + 1]), (edges[last - 1], edges[last])]:
+        if (falling := lower > upper).any():
             raise ValueError(
-                f"a bin runs from {low:g} down to {high:g} in {name_rows(falling, ends.index)}; "
-                "correct it, top= or bottom="
+                f"a bin runs from {lower[falling][0]:g} down to {upper[falling][0]:g} in "
+                f"{name_rows(falling, asked.index)}; correct it, top= or bottom="
             )
-    return bottom, top
-
-
-def meet_means(
-    wanted: np.ndarray,
-    least: np.ndarray,
-    share: np.ndarray,
-    bottom: np.ndarray,
-    top: np.ndarray,
-    index: pd.Index,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's top edge, and the factor by which its edges move away from the bottom one.
-
-    `least` is the mean with the top bracket's `share` all at its start, `top`. The bracket widens
-    to supply the rest. If there is no rest, or nobody to supply it, every bracket is scaled
-    instead (after von Hippel, Hunter and Drown 2017). NaN in `wanted` leaves a row alone.
-    """
-    widened = (wanted > least) & (share > 0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        top = np.where(widened, top + 2 * (wanted - least) / share, top)
-        alone = widened | np.isnan(wanted) | (wanted == least)
-        stretch = np.where(alone, 1.0, (wanted - bottom) / (least - bottom))
-    reject(
-        (stretch < 1 / _LARGEST_STRETCH) | (stretch > _LARGEST_STRETCH) | np.isinf(wanted),
-        index,
-        "a mean far from any that the bins allow",
-        "give it in the unit of the bins, or make it missing and give top=",
-    )
-    return top, stretch
-
-
-def close_grid(grid: np.ndarray, masses: np.ndarray, ends: TableOptions) -> HistogramArray:
-    """Rows of masses on a grid whose outer edges may be infinite. `masses` is taken over."""
-    outer = grid[[0, 1, -2, -1], None]
-    count, bins = masses.shape
-    if count and ends.mean is None and ends.bottom.ndim == ends.top.ndim == 0:
-        everywhere = np.ones(count, bool)
-        bottom, top = close_rows(outer[0], outer[1], outer[2], outer[3], everywhere, ends)
-        return HistogramArray.on_grid(np.concatenate([bottom, grid[1:-1], top]), masses)
-    offsets = ragged.even_offsets(count, bins)
-    present = ragged.scale_to_one(offsets, masses.ravel())
-    outer = np.broadcast_to(outer, (4, count))
-    bottom, top = close_rows(outer[0], outer[1], outer[2], outer[3], present, ends)
-    bottom = np.where(present, bottom, 0.0)
-    top = np.where(present, top, 0.0)
-    inner = np.concatenate([[0.0], grid[1:-1], [0.0]])
-    edges = np.empty((count, bins + 1))
-    stretch = np.ones(count)
-    if ends.mean is not None:
-        # One pass gives the inner edges' part of the mean, and the shares of the two end bins.
-        places = np.arange(bins)
-        parts = np.array([inner[:-1] + inner[1:], places == 0, places == bins - 1]) @ masses.T
-        least = (parts[0] + parts[1] * bottom + parts[2] * top) / 2
-        wanted = np.where(present, ends.mean, np.nan)
-        top, stretch = meet_means(wanted, least, parts[2], bottom, top, ends.index)
-    run_rows(_fill_edges, count, inner, bottom, top, stretch, edges)
-    if not present.all():
-        offsets = ragged.offsets_of(present * bins)
-        masses = masses[present]
-        edges = edges[present]
-    return HistogramArray.from_rows(offsets, edges.ravel(), masses.ravel())
 
 
 @kernel
-def _fill_edges(
+def _meet_means(
     start: int,
     stop: int,
-    inner: np.ndarray,
-    bottom: np.ndarray,
-    top: np.ndarray,
-    stretch: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
     edges: np.ndarray,
-) -> None:
-    for row in range(start, stop):
-        cell = edges[row]
-        for k in range(len(cell)):
-            cell[k] = inner[k]
-        cell[0] = bottom[row]
-        cell[-1] = top[row]
-        if stretch[row] != 1:
-            for k in range(len(cell)):
-                cell[k] = bottom[row] + (cell[k] - bottom[row]) * stretch[row]
-
-
-def close_bins(
-    rows: np.ndarray,
-    lower: np.ndarray,
-    upper: np.ndarray,
     masses: np.ndarray,
-    ends: TableOptions,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The same for bins that each have their own bounds, which are open if missing or infinite."""
-    open_below = ~np.isfinite(lower)
-    open_above = ~np.isfinite(upper)
-    if ends.mean is None and not open_below.any() and not open_above.any():
-        return lower, upper
-    count = len(ends.index)
-    first, second, last_but_one, last = np.zeros((4, count))
-    first[rows[open_below]] = -np.inf
-    second[rows[open_below]] = upper[open_below]
-    last[rows[open_above]] = np.inf
-    last_but_one[rows[open_above]] = lower[open_above]
-    totals = np.bincount(rows, masses, count)
-    present = totals > 0
-    bottom, top = close_rows(first, second, last_but_one, last, present, ends)
-    lower = np.where(open_below, bottom[rows], lower)
-    upper = np.where(open_above, top[rows], upper)
-    if ends.mean is None:
-        return lower, upper
-    shares = masses / np.where(present, totals, 1.0)[rows]
-    least = np.bincount(rows, shares * (lower + upper) / 2, count)
-    bottom = np.full(count, np.inf)
-    np.minimum.at(bottom, rows, lower)
-    wanted = np.where(present, ends.mean, np.nan)
-    top_share = np.bincount(rows, shares * open_above, count)
-    top, stretch = meet_means(wanted, least, top_share, bottom, top, ends.index)
-    bounds = np.array([lower, np.where(open_above, top[rows], upper)])
-    moved = np.flatnonzero(stretch[rows] != 1)
-    origin = bottom[rows[moved]]
-    bounds[:, moved] = origin + (bounds[:, moved] - origin) * stretch[rows[moved]]
-    return bounds[0], bounds[1]
+    is_open: np.ndarray,
+    means: np.ndarray,
+    stretch: np.ndarray,
+) -> None:
+    """Move each row's edges so that it has its mean, after von Hippel, Hunter and Drown (2017).
+
+    The top bracket widens to supply what the mean lacks. If it lacks nothing, or the bracket is
+    empty, the edges are scaled about the bottom one instead, by a factor that goes in `stretch`.
+    """
+    for row in range(start, stop):
+        bounds = edges[first[row] : last[row] + 1]
+        shares = masses[first[row] - row : last[row] - row]  # each row has one edge more
+        least = 0.0
+        for k in range(len(shares)):
+            least += shares[k] * (bounds[k] + bounds[k + 1]) / 2
+        if means[row] > least and is_open[row] and shares[-1] > 0:
+            bounds[-1] += 2 * (means[row] - least) / shares[-1]
+        elif means[row] != least and not np.isnan(means[row]):
+            stretch[row] = np.divide(means[row] - bounds[0], least - bounds[0])
+            for k in range(1, len(bounds)):
+                bounds[k] = bounds[0] + (bounds[k] - bounds[0]) * stretch[row]

@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from pdsymbolic.arrays import HistogramArray
@@ -141,15 +140,9 @@ def _cumulative_blocks(
 
 def _joined_grid(brackets: Sequence[Bracket], asked: TableOptions) -> tuple[np.ndarray, np.ndarray]:
     """The edges of rising brackets, with an empty bin in each gap, and the bin of each."""
-    if (
-        not asked.discrete
-        and all(b.is_single for b in brackets)
-        and (
-            len(brackets) < 2
-            or brackets[0].phrase.stem
-            or any(b.low - a.low != 1 for a, b in pairwise(brackets))
-        )
-    ):
+    are_consecutive = len(brackets) > 1 and all(b.low - a.low == 1 for a, b in pairwise(brackets))
+    are_codes = brackets[0].phrase.stem or not are_consecutive
+    if are_codes and all(b.is_single for b in brackets) and not asked.discrete:
         raise ValueError(
             f"the labels {listed(b.label for b in brackets)} do not say where their bins start "
             "and end; give edges=, or for counts up to each, cumulative=True; or if they are the "
@@ -225,43 +218,3 @@ def _fits(bracket: Bracket, low: float, high: float) -> bool:
         np.isinf(bound) or np.isinf(edge) or abs(bound - edge) <= slack
         for bound, edge in zip(bounds, (low, high), strict=True)
     )
-
-
-def histograms_of_bins(
-    rows: np.ndarray,
-    index: pd.Index,
-    lower: np.ndarray,
-    upper: np.ndarray,
-    masses: np.ndarray,
-    merge_points: bool,
-) -> HistogramArray:
-    """A histogram for each row of `index`, from its bins in any order.
-
-    Gaps become empty bins. Repeated bins add up; repeated point masses only with `merge_points`.
-    """
-    order = np.lexsort((upper, lower, rows))
-    rows = rows[order]
-    lower = lower[order]
-    upper = upper[order]
-    masses = masses[order]
-    first = np.diff(rows, prepend=-1) > 0
-    new = first | (lower != np.roll(lower, 1)) | (upper != np.roll(upper, 1))
-    new |= (lower == upper) & (not merge_points)
-    masses = np.bincount(np.cumsum(new) - 1, masses)
-    rows = rows[new]
-    lower = lower[new]
-    upper = upper[new]
-    first = first[new]
-    overlapping = np.bincount(rows[~first & (lower < np.roll(upper, 1))], minlength=len(index)) > 0
-    reject(overlapping, index, "a bin that overlaps another", "leave out totals and subtotals")
-    gaps = ~first & (lower > np.roll(upper, 1))
-    offsets = ragged.offsets_of(np.bincount(rows, 1 + gaps, len(index)).astype(np.int64))
-    places = np.arange(len(rows)) + np.cumsum(gaps)
-    probs = np.zeros(offsets[-1])
-    edges = np.empty(offsets[-1] + np.count_nonzero(first))
-    probs[places] = masses
-    places += np.cumsum(first) - 1
-    edges[places] = lower
-    edges[places + 1] = upper
-    edge_offsets = offsets + ragged.offsets_of(offsets[1:] > offsets[:-1])
-    return HistogramArray.from_checked_rows(edge_offsets, edges, offsets, probs)

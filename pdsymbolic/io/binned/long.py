@@ -25,8 +25,8 @@ from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.io.binned.brackets import first_spellings
 from pdsymbolic.io.binned.counts import last_digit, read_counts
-from pdsymbolic.io.binned.ends import close_bins
-from pdsymbolic.io.binned.histograms import histograms_of_bins, histograms_of_table
+from pdsymbolic.io.binned.ends import close_rows
+from pdsymbolic.io.binned.histograms import histograms_of_table
 from pdsymbolic.io.binned.labels import kind_of, roles_of
 from pdsymbolic.io.binned.options import PerRow, TableOptions, reject, table_options
 from pdsymbolic.io.binned.phrases import choose_phrases
@@ -75,10 +75,8 @@ def _read_lines(
     rows: np.ndarray, counts: pd.Series | None, labelled: np.ndarray, asked: TableOptions
 ) -> _Lines:
     """The labelled lines. Counts are checked here, since sums could hide a fault."""
-    if counts is None:
-        return _Lines(asked.index, rows, np.ones(len(rows)), np.zeros(len(rows), bool)).where(
-            labelled
-        )
+    if counts is None:  # each labelled line is a record
+        counts = pd.Series(labelled)
     masses, withheld = read_counts(counts, asked.decimal)
     lines = _Lines(asked.index, rows, masses, withheld)
     lines.reject((masses < 0) | np.isinf(masses), "a negative or infinite count", "correct it")
@@ -89,11 +87,30 @@ def _read_lines(
 def _from_bounds(
     lines: _Lines, bounds: pd.DataFrame, asked: TableOptions, merge_points: bool = True
 ) -> HistogramArray:
-    masses = np.nan_to_num(lines.masses)
+    """Each row's own bins, in any order. A blank bound is open, and a gap becomes an empty bin.
+
+    Repeated bins add up; repeated point masses only with `merge_points`.
+    """
     lower, upper = (side.to_numpy(np.float64, na_value=np.nan) for _, side in bounds.items())
-    lower, upper = close_bins(lines.rows, lower, upper, masses, asked)
-    lines.reject(lower > upper, "a bin whose bounds fall", "give the lower bound first")
-    return histograms_of_bins(lines.rows, lines.index, lower, upper, masses, merge_points)
+    lower = np.where(np.isnan(lower), -np.inf, lower)
+    upper = np.where(np.isnan(upper), np.inf, upper)
+    is_void = (lower > upper) | (lower == np.inf) | (upper == -np.inf)
+    lines.reject(is_void, "a bin whose bounds fall", "give the lower bound first")
+    order = np.lexsort((upper, lower, lines.rows))
+    rows, lower, upper = (part[order] for part in (lines.rows, lower, upper))
+    new = (np.diff(rows, prepend=-1) > 0) | ((lower == upper) & (not merge_points))
+    new |= (lower != np.roll(lower, 1)) | (upper != np.roll(upper, 1))
+    masses = np.bincount(np.cumsum(new) - 1, np.nan_to_num(lines.masses)[order]) + 0.0
+    rows, lower, upper = (part[new] for part in (rows, lower, upper))
+    is_last = np.diff(rows, append=lines.size) > 0
+    following = np.where(is_last, upper, np.roll(lower, -1))
+    overlaps = np.bincount(rows[following < upper]) > 0
+    reject(overlaps, lines.index, "a bin that overlaps another", "leave out totals and subtotals")
+    gap = following > upper
+    edges = np.insert(lower, np.flatnonzero(gap | is_last) + 1, upper[gap | is_last])
+    masses = np.insert(masses, np.flatnonzero(gap) + 1, 0.0)
+    offsets = ragged.offsets_of(np.bincount(rows, 1 + gap, lines.size).astype(np.int64))
+    return close_rows(offsets, edges, masses, asked)
 
 
 def _from_categories(
