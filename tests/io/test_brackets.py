@@ -241,9 +241,11 @@ def test_brackets_that_cannot_be_joined_are_categories_only_with_a_warning(run):
     assert cell == gathered(run.split("|"), kind="modal")
 
 
-@pytest.mark.parametrize("run", ["0-4|05-Sep|Oct-14|15-19", "0-4|9/5/2021|10/14/2021"])
-def test_brackets_that_a_spreadsheet_made_dates_are_refused(run):
-    with pytest.raises(ValueError, match="most labels are bins, but not"):
+@pytest.mark.parametrize(
+    "run", ["0-4|05-Sep|Oct-14|15-19", "0-4|9/5/2021|10/14/2021", "lo|1-4|5-9|hi"]
+)
+def test_brackets_beside_labels_that_cannot_be_read_are_refused(run):
+    with pytest.raises(ValueError, match="many labels are bins, but not"):
         gathered(run.split("|"))
 
 

@@ -143,6 +143,11 @@ def test_a_column_in_words_is_named_unless_it_is_explained():
     pds.from_wide(table, "x", top=9, count="Bedsit")
 
 
+def test_records_with_no_value_may_be_named_after_the_variable():
+    table = pd.DataFrame({"0-14": [1], "15+": 2, "Age not stated": 7, "Total": 10})
+    assert pds.from_wide(table, "age", top=99)["age"].sym.missing_share()[0] == 0.7
+
+
 def test_a_run_that_the_name_passes_over_is_named_if_it_may_belong():
     table = pd.DataFrame({"Negative income": [1], "Nil income": 2, "pay 1-9": 3, "pay 10+": 4})
     with pytest.warns(UserWarning, match="'Negative income', 'Nil income' may be bins"):
@@ -198,7 +203,7 @@ class TestQuantiles:
         assert result["x"]["u"] == H([10, 20, 40], [1, 3])
 
     def test_a_withheld_quantile_widens_a_bin(self):
-        table = self.table.assign(p10=["1,000", None], p50=["x", None], p90=["4,000", None])
+        table = self.table.assign(p10=["$1,000", None], p50=["x", None], p90=["4,000", None])
         with pytest.warns(UserWarning, match="withheld in row 'u'"):
             cells = pds.from_quantiles(table, self.levels, bottom=0, top=9000)["x"]
         assert_allclose(cells["u"].edges, [0, 1000, 4000, 9000])

@@ -273,6 +273,10 @@ class TestEnds:
             with pytest.raises((ValueError, KeyError), match=message):
                 gather()
 
+    def test_a_mean_beyond_a_point_mass_is_refused(self):
+        with pytest.raises(ValueError, match="a mean far from"):
+            pds.from_wide(pd.DataFrame({"0": [5], "1+": 0}), "x", mean=0.5)
+
     def test_a_mean_needs_an_open_bin(self):
         with pytest.raises(ValueError, match="there is none"):
             pds.from_wide(self.frame.drop(columns="30+"), "x", bottom=0, mean="m")

@@ -28,7 +28,6 @@ class Bracket(NamedTuple):
     low: Decimal
     high: Decimal
     step: Decimal
-    is_reversed: bool  # as in 500-250, for sieves
 
     @property
     def is_single(self) -> bool:
@@ -46,11 +45,8 @@ class Bracket(NamedTuple):
 
     @property
     def holds_high(self) -> bool:
-        return (
-            not self.is_exact
-            and self.high.is_finite()
-            and not re.search("<w?N$", self.phrase.roles)
-        )
+        is_strict = re.search("<w?N$", self.phrase.roles)  # as in "5 to under 10"
+        return self.high.is_finite() and not (self.is_exact or is_strict)
 
     @property
     def holds_low(self) -> bool:
@@ -84,7 +80,7 @@ def _settled_mark(phrases: Sequence[Phrase]) -> str:
     pointed = [text for text in texts if "." in text]
     if (mark := decimal_mark(texts)) or not pointed:
         return mark or "."
-    # RowSums of money have no three decimals, and in 500-1.000 the bounds would fall.
+    # Sums of money have no three decimals, and in 500-1.000 the bounds would fall.
     if any(p.money for p in phrases) or any(re.fullmatch(r"[1-9]\d\d", text) for text in texts):
         return ","
     raise ValueError(
@@ -141,11 +137,9 @@ def read_brackets(labels: Sequence[Hashable], decimal: str | None = None) -> lis
         ]
         a = convert(a, first)
         b = convert(b, last)
-        low = min(a, b)
-        high = max(a, b)
-        low = -_INFINITY if phrase.form == "below" else low
-        high = _INFINITY if phrase.form == "above" else high
-        return Bracket(label, phrase, low, high, min(steps, default=Decimal(0)), a > b)
+        low = -_INFINITY if phrase.form == "below" else min(a, b)  # sieves have 500-250
+        high = _INFINITY if phrase.form == "above" else max(a, b)
+        return Bracket(label, phrase, low, high, min(steps, default=Decimal(0)))
 
     brackets = [p and read(label, p) for label, p in zip(labels, chosen, strict=True)]
     known = [bracket for bracket in brackets if bracket]

@@ -11,8 +11,8 @@ from pandas.api.types import is_numeric_dtype
 from pdsymbolic.io.binned.brackets import decimal_mark, read_numeral
 from pdsymbolic.io.binned.phrases import plain_text
 
-#: A count as text, perhaps with a percent sign or one of Eurostat's flags.
-_COUNT = re.compile(r"(-?(?:\d[\d.,' ’]*?|\.\d+)(?:e[-+]?\d+)?) ?%?(?: [bdepsu]{1,3})?")
+#: A number as text, perhaps with a currency or percent sign, or one of Eurostat's flags.
+_COUNT = re.compile(r"[$€£]? ?(-?(?:\d[\d.,' ’]*?|\.\d+)(?:e[-+]?\d+)?) ?[%€]?(?: [bdepsu]{1,3})?")
 _NIL = re.compile(r"-*|nan")
 #: What statistical offices print for a count that they suppress or do not have.
 _WITHHELD = re.compile(r"[(\[]?(?:[.:/*#]+(?: [a-z]+)?|[cdfnsuxz]|n[./]?a\.?|[<≤] ?\d+)[)\]]?")
@@ -41,7 +41,9 @@ def read_counts(column: pd.Series, decimal: str | None) -> tuple[np.ndarray, np.
         elif _WITHHELD.fullmatch(text):
             withheld[code] = True
         elif not _NIL.fullmatch(text):
-            raise TypeError(f"some counts are not numbers, as {value!r}; use pd.to_numeric first")
+            raise TypeError(
+                f"some values are not numbers, as {value!r}; put '..' for a withheld one"
+            )
     return values[codes], withheld[codes]
 
 

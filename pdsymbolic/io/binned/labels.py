@@ -108,19 +108,19 @@ def _are_bins(labels: Sequence[Hashable], decimal: str | None) -> bool:
         return False
     labels = [labels[k] for k in roles_of(labels).bins]
     phrases = choose_phrases(labels)
-    stems = {phrase.stem for phrase in _ranges(phrases)}
+    ranges = _ranges(phrases)
+    stems = {phrase.stem for phrase in ranges}
     garbled = [label for label in labels if _DATE.fullmatch(plain_text(label))]
-    if not stems or 2 * (len(_ranges(phrases)) + len(garbled)) <= len(labels):
-        return False
-    if (
-        others := [label for label, phrase in zip(labels, phrases, strict=True) if not phrase]
-        or garbled
-    ):
+    unread = [label for label, phrase in zip(labels, phrases, strict=True) if not phrase] or garbled
+    like_bins = len(ranges) + len(garbled)
+    if ranges and unread and like_bins >= max(len(labels) / 2, 2):
         raise ValueError(
-            f"most labels are bins, but not {listed(others)}; rename those as in '5-9' or leave "
+            f"many labels are bins, but not {listed(unread)}; rename those as in '5-9' or leave "
             'them out, give edges=, or pass kind="modal" to read all as categories'
         )
-    if all(years_spanned(phrase) == 1 for phrase in _ranges(phrases)):  # seasons, as 2019-20
+    if not ranges or like_bins <= len(labels) / 2:
+        return False
+    if all(years_spanned(phrase) == 1 for phrase in ranges):  # seasons, as 2019-20
         return False
     if len(stems) == len(labels) > 1:  # names, as "Small (10-49)" and "Large (50+)"
         if any(_STARTS_WITH_BOUND.match(plain_text(label)) for label in labels):
@@ -156,7 +156,8 @@ def find_brackets(
     stems = [stem for stem in runs if not _NEVER_COUNTS.intersection(stem)]
     stems = [stem for stem in stems if len(runs[stem]) > 1] or [stem for stem in stems if not stem]
     stems = [stem for stem in stems if _ranges(runs[stem].values())] or stems * singles
-    named = [stem for stem in stems if set(map(root_of, _words(name))) <= set(stem)]
+    name_words = set(map(root_of, _words(name)))
+    named = [stem for stem in stems if name_words <= set(stem)]
     chosen = named or ([()] if () in stems else stems)
     if len(chosen) > 1:
         firsts = listed(labels[min(runs[stem])] for stem in chosen)
@@ -180,7 +181,7 @@ def find_brackets(
         rest = _words_beside(label, shared)
         if TOTAL.fullmatch(rest) or (not rest and LIKE_TOTAL.search(" ".join(_words(label)))):
             roles.totals.append(place)
-        elif _ONLY_NO_VALUE.fullmatch(rest):
+        elif _ONLY_NO_VALUE.fullmatch(_words_beside(rest, name_words)):  # as "Age unknown"
             roles.unvalued.append(place)
         elif _may_be_bin(label, brackets, decimal):
             if place in runs[()]:  # it has no words of another variable, as "Studio"

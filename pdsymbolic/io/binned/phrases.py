@@ -24,7 +24,7 @@ _TOKEN = re.compile(
     rf"|(?P<sign>(?<![^\W_])-[$€£]?)?(?P<numeral>{_NUMERAL})"
     r"|(?P<word>[^\W\d_]+|(?<=\d)_(?=[-+]?(?:\d|inf))|-(?![a-z])|-(?=inf)|[<>≤≥+&$€£¥₹:;!|/])"
 )
-# [1,000, 2,000) and ]0,5; 1,5], whose numbers have marks of their span.
+# [1,000, 2,000) and ]0,5; 1,5], whose numbers have thousands marks or decimal commas.
 _MARKED_PAIR = re.compile(r"[\[(\]]([^\[\]();]*\d[^\[\]();]*?)(?:;|, )([^\[\]();]+)[\])\[]")
 _DATE = re.compile(r"\b(?:\d\d?[./]\d\d?[./]\d{4}|\d{4}-\d\d-\d\d)\b")
 _REMARK = re.compile(r"(?<=.) \([^()]*\)")

@@ -20,8 +20,9 @@ from pdsymbolic.io.binned.vocabulary import LIKE_TOTAL, TOTAL
 from pdsymbolic.io.notices import warn_caller
 
 _Cells = TypeVar("_Cells", bound=SymbolicArray)
-#: Offices round or perturb each count by up to 5, and estimate a total apart from its parts.
+#: Offices round or perturb each count by up to 5.
 _PERTURBATION = 5.0
+#: They may estimate a total apart from its parts, which then miss it by this share.
 _TOTAL_TOLERANCE = 0.02
 #: A label such as "All" is trusted less: it may miss the sum by this share for each part.
 _DOUBTFUL_TOLERANCE = 0.002

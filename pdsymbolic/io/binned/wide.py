@@ -185,9 +185,8 @@ def _from_counts(counts: pd.DataFrame, asked: TableOptions) -> SymbolicArray:
     if kind == "set":
         return set_array(counts)
     table, withheld = read_matrix(counts, asked.decimal)
-    if np.fmin.reduce(table, None, initial=0) < 0 or (
-        table.dtype.kind == "f" and np.isinf(table).any()
-    ):
+    has_infinite = table.dtype.kind == "f" and np.isinf(table).any()
+    if has_infinite or np.fmin.reduce(table, None, initial=0) < 0:
         bad = ((table < 0) | np.isinf(table)).any(axis=1)
         reject(bad, asked.index, "a negative or infinite count", "correct it, or make it blank")
     if kind == "histogram":

@@ -1,4 +1,8 @@
-"""The one reader and writer of delimited files: Arrow's parser, on blocks of whole rows."""
+"""The one reader and writer of delimited files.
+
+A file's first lines settle its separator and header. The rest is cut into blocks of whole rows,
+which Arrow parses, several at a time. What the fields mean is decided in `columns.py`.
+"""
 
 from __future__ import annotations
 
@@ -72,6 +76,7 @@ class DelimitedFile:
             self.layout = find_layout(self._decoded(Block(head, 0)), options, names)
 
     def _chunks(self, start: int = 0) -> Iterator[bytes]:
+        """The file from byte `start` on, decompressed and in UTF-8."""
         with pa.input_stream(self._source) as raw:
             stream = pa.transcoding_input_stream(raw, self._encoding, "utf-8")
             try:
@@ -135,6 +140,7 @@ class DelimitedFile:
             yield block
 
     def _end_of_rows(self, block: Block, is_last: bool) -> int:
+        """Where the block's last whole row ends. A line break in quotes ends no row."""
         data = block.data
         end = _end_of_lines(data)
         if b'"' in data:
@@ -167,7 +173,7 @@ class DelimitedFile:
         sep = self.layout.sep
         misfits = []
 
-        def judge(row: Any) -> str:
+        def skip_if_blank(row: Any) -> str:
             if not row.text.strip(f' \t"{sep}'):
                 return "skip"
             misfits.append(row)
@@ -178,7 +184,7 @@ class DelimitedFile:
             table = csv.read_csv(
                 pa.BufferReader(data),
                 csv.ReadOptions(use_threads=False, block_size=len(block.data), column_names=names),
-                csv.ParseOptions(delimiter=sep, invalid_row_handler=judge),
+                csv.ParseOptions(delimiter=sep, invalid_row_handler=skip_if_blank),
                 csv.ConvertOptions(
                     check_utf8=False,
                     include_columns=[names[place] for place in types],

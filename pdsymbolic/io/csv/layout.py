@@ -32,15 +32,17 @@ class CsvLayout(NamedTuple):
     has_records: bool = False
 
 
-class _Split(NamedTuple):
-    """How a separator splits the first lines. Of two splits, the lesser is likelier."""
+class _SeparatorFit(NamedTuple):
+    """How a separator splits the first lines. Fits compare in the order of these fields;
+    the least is the likeliest.
+    """
 
     lacks_names: bool
     cuts_cells: bool
     unlikely: bool
     titles: int
     misfits: int
-    narrowness: int
+    narrowness: int  # minus the number of columns
     sep: str
     #: The header, then the first records.
     rows: list[list[str]]
@@ -69,7 +71,7 @@ def find_layout(head: str, options: CsvOptions, names: Collection[object]) -> Cs
     return CsvLayout(split.sep, tuple(header), opening.encode(), repeated, bool(records))
 
 
-def _best_split(head: str, sep: str | None, names: Collection[object]) -> _Split:
+def _best_split(head: str, sep: str | None, names: Collection[object]) -> _SeparatorFit:
     lines = []
     filled = 0
     for line in _LINE.finditer(head):
@@ -91,7 +93,7 @@ def _best_split(head: str, sep: str | None, names: Collection[object]) -> _Split
     return best
 
 
-def _split(lines: list[str], bare: str, sep: str, names: Collection[object]) -> _Split:
+def _split(lines: list[str], bare: str, sep: str, names: Collection[object]) -> _SeparatorFit:
     mark = re.escape(sep)
     cut = rf"(?m)(?:^|{mark}) *(?:\{{[^}}\n{mark}]*{mark}.*\}}|\[[^\])\n{mark}]*{mark}.*[\])])"
     # The fields' starts are enough here, and the csv module refuses very long ones.
@@ -112,8 +114,8 @@ def _split(lines: list[str], bare: str, sep: str, names: Collection[object]) -> 
         width = len(rows[0])
     misfits = sum(len(row) != width for row in rows)
     start = sum(map(len, lines[: places[titles] + 1]))
-    cuts_cells = bool(re.search(cut, bare))
-    return _Split(not naming, cuts_cells, unlikely, titles, misfits, -width, sep, rows, start)
+    cuts = bool(re.search(cut, bare))
+    return _SeparatorFit(not naming, cuts, unlikely, titles, misfits, -width, sep, rows, start)
 
 
 def _count_titles(rows: list[list[str]], places: list[int], reach: int) -> int:

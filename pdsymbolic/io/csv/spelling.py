@@ -39,7 +39,8 @@ _UNIT = r"\pZ*(?P<unit>[\p{Sc}%])\pZ*"
 #: What looks like a number in some display format, such as `($1,250.00)`, readable or not.
 NUMBER_LIKE = rf"[-+−(\p{{Sc}}\pZ]*(?:{_ANY_NUMBER}|{_INFINITY}|[．０-９]+)[-)%\p{{Sc}}\pZ]*"
 _YEAR = "(?:[0-9]{2}){1,2}"
-_DAY, _MONTH = "[0-9]{1,2}", r"[^\x00-@]{3,9}"  # letters, but far quicker to compile
+_DAY = "[0-9]{1,2}"
+_MONTH = r"[^\x00-@]{3,9}"  # letters, but far quicker to compile
 #: What looks like a date, with or without a time.
 DATE_LIKE = (
     rf"(?:[0-9]{{4}}[-./]{_DAY}[-./]{_DAY}|{_DAY}(?:[-./]{_DAY}[-./]|[- ]{_MONTH}[- ]){_YEAR}"
@@ -114,9 +115,8 @@ class Spelling:
         example = doubtful[mask_of(pc.match_substring(doubtful, ",")).argmax()].as_py()
         mark = "," if "," in example else "."
         # Programs write 1.250 beside 950.000, and our writers end no decimals with a zero.
-        is_padded = self.sep in (",", NO_SEPARATOR, None) and len(marked) + texts.null_count == len(
-            texts
-        )
+        all_marked = len(marked) + texts.null_count == len(texts)
+        is_padded = all_marked and self.sep in (",", NO_SEPARATOR, None)
         is_ours = self.stored and not pc.any(pc.ends_with(doubtful, "0")).as_py()
         if mark == "." and (is_padded or is_ours):
             return "."

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -29,6 +27,7 @@ from pdsymbolic.io.binned.wide import bound_pairs, from_bounds
 from pdsymbolic.io.csv.fields import chosen_types, frame_of
 from pdsymbolic.io.formats.igap import has_pairs, read_pairs
 from pdsymbolic.io.formats.r_objects import RObject, load
+from pdsymbolic.io.notices import warn_caller
 from pdsymbolic.runtime.errors import about_column, choose, listed
 
 _ROUNDING = 1e-9
@@ -84,30 +83,24 @@ def read_r(
     table = objects[name or next(iter(objects))]
     names, columns, index = _table(table)
     chosen = chosen_types(kinds, names)
+    faults: dict[Any, list[str]] = {}
+
+    def builder(label: Any) -> _Builder:
+        return _Builder(index, faults.setdefault(label, []) if lenient else None)
+
     arrays = []
-    notes: list[str] = []
-
-    @contextlib.contextmanager
-    def building(label: Any) -> Iterator[_Builder]:
-        built = _Builder(index, [] if lenient else None)
-        with about_column(label):
-            yield built
-        notes.extend(f"column {label!r}: {fault}" for fault in built.faults or ())
-
     for label, column in zip(names, columns, strict=True):
-        with building(label) as built:
-            arrays.append(_column(column, chosen.get(label), built))
+        with about_column(label):
+            arrays.append(_column(column, chosen.get(label), builder(label)))
     frame = frame_of(names, arrays, index)
     pairs = _numeric_pairs(frame.drop(columns=list(chosen))) if bounds else {}
     for label, pair in pairs.items():
-        with building(label) as built:
-            build = (
-                _intervals if all(map(is_numeric_dtype, frame[pair].dtypes)) else _spelled_intervals
-            )
-            cells = built(build, frame[pair].to_numpy())
+        build = _intervals if all(map(is_numeric_dtype, frame[pair].dtypes)) else _spelled_intervals
+        with about_column(label):
+            cells = builder(label)(build, frame[pair].to_numpy())
         frame[pair[0]], frame[pair[1]] = (side.to_numpy() for side in cells.cell_bounds())
-    if notes:
-        warnings.warn("\n".join(["impossible cells are left missing:", *notes]), stacklevel=2)
+    if notes := [f"column {label!r}: {fault}" for label in faults for fault in faults[label]]:
+        warn_caller("\n".join(["impossible cells are left missing:", *notes]))
     return from_bounds(frame, pairs) if pairs else frame
 
 
@@ -134,10 +127,11 @@ def _table(table: RObject) -> tuple[list[str], list[Any], pd.Index]:
     """Names, columns and row labels. A column is a vector, or a builder with its cells."""
     columns: list[Any]
     if "data.frame" in table.classes:
-        columns, numbers = table.members(), table.listed("row.names")
+        numbers = table.listed("row.names")
         automatic = len(numbers) == 2 and pd.isna(numbers[0])
         count = abs(int(numbers[1])) if automatic else len(numbers)
-        return table.listed("names"), columns, _index(table.listed("concept") or numbers, count)
+        index = _index(table.listed("concept") or numbers, count)
+        return table.listed("names"), table.members(), index
     if "IData" in table.classes:
         return _midpoints_and_ranges(table)
     if "symbolic" in table.classes:
@@ -171,20 +165,16 @@ def _midpoints_and_ranges(table: RObject) -> tuple[list[str], list[Any], pd.Inde
         (_intervals, centre.values()[:, None] + np.outer(np.exp(log.values()), [-0.5, 0.5]))
         for centre, log in zip(centres, table.part("LogR").members(), strict=True)
     ]
-    labels = table.listed("ObsNames")
-    return (
-        table.listed("VarNames") or names,
-        columns,
-        _index(labels, len(index)) if labels else index,
-    )
+    if labels := table.listed("ObsNames"):
+        index = _index(labels, len(index))
+    return table.listed("VarNames") or names, columns, index
 
 
 def _symbolic_object(table: RObject) -> tuple[list[str], list[Any], pd.Index]:
     """symbolicDA keeps numbers in arrays, and categories in long tables that refer by number."""
 
     def lines(part: str, *numbers: str) -> pd.DataFrame:
-        own = table.part(part)
-        texts = zip(own.listed("names"), own.members(), strict=True)
+        texts = zip(table.part(part).listed("names"), table.part(part).members(), strict=True)
         frame = pd.DataFrame({name: np.asarray(column.values()) for name, column in texts})
         if lacking := [name for name in numbers if name not in frame]:
             raise ValueError(f"{part!r} has no {listed(lacking)}; save it again with symbolicDA")
@@ -204,11 +194,10 @@ def _symbolic_object(table: RObject) -> tuple[list[str], list[Any], pd.Index]:
         known = lines("detailsListNomModif" if modal else "detailsListNom", "details_no", "num")
         known = known[known["details_no"] == details]
         named = dict(zip(known["num"], known["label"].astype(str), strict=True))
-        own = lines(
-            "indivNM" if modal else "indivN", "indiv", "variable", "value", *["frequency"] * modal
-        )
+        needed = ["indiv", "variable", "value"]
+        found = lines("indivNM", *needed, "frequency") if modal else lines("indivN", *needed)
         cells: list[Any] = [None] * len(index)
-        for line in own[(own["variable"] == place + 1) & own["value"].notna()].itertuples():
+        for line in found[(found["variable"] == place + 1) & found["value"].notna()].itertuples():
             if line.value not in named or not 1 <= line.indiv <= len(cells):
                 raise ValueError(
                     f"variable {place + 1} has an unlisted row or category; correct it in R"
@@ -217,11 +206,10 @@ def _symbolic_object(table: RObject) -> tuple[list[str], list[Any], pd.Index]:
             cells[row] = (cells[row] or {}) | {named[line.value]: line.frequency if modal else 1}
         return (modal_array, cells) if modal else (set_array, [c and list(c) for c in cells])
 
-    index, variables = labels(lines("individuals")), lines("variables", "details")
+    index = labels(lines("individuals"))
+    variables = lines("variables", "details")
     columns: list[Any] = []
-    for place, (type, details) in enumerate(
-        zip(variables["type"], variables["details"], strict=True)
-    ):
+    for place, (type, details) in enumerate(variables[["type", "details"]].to_numpy()):
         if type == "IC":
             columns.append((_intervals, numbers("indivIC", place)))
         elif type == "C":
@@ -247,7 +235,8 @@ def _column(column: Any, type: str | None, built: _Builder) -> Any:
 
 
 def _atomic(column: RObject, type: str | None, built: _Builder) -> Any:
-    values, rows = column.values(), built.rows
+    values = column.values()
+    rows = built.rows
     if len(values) != len(rows):
         raise ValueError("it is a matrix; give each of its columns a name of its own in R")
     if column.type == "CPLX":
@@ -310,11 +299,13 @@ def _spelled_intervals(pairs: list[np.ndarray]) -> Any:
 
 def _distributions(cells: list[RObject]) -> Any:
     """HistDAWass gives the mass up to each edge."""
-    edges, masses = [], []
+    edges = []
+    masses = []
     for cell in cells:
         x, p = (cell.part(name).values() for name in "xp") if cell.attributes else ([], [])
         if len(p) and p[0] > _ROUNDING:  # mass at the first edge
-            x, p = np.append(x[0], x), np.append(0, p)
+            x = np.append(x[0], x)
+            p = np.append(0, p)
         edges.append(x)
         steps = np.diff(p)
         masses.append(np.where((steps < 0) & (steps > -_ROUNDING), 0, steps))

@@ -18,7 +18,8 @@ class RObject:
     """An object in rdata's parse tree, whose own conversion would drop the attributes."""
 
     def __init__(self, node: Any, encoding: str) -> None:
-        self._node, self._encoding = node.referenced_object or node, encoding
+        self._node = node.referenced_object or node
+        self._encoding = encoding
         self.type = self._node.info.type.name
         self.attributes = self._tagged(self._node.attributes)
         self.classes = self.listed("class")
@@ -27,7 +28,8 @@ class RObject:
         entries = {}
         while link is not None and link.info.type.name == "LIST":
             tag = (link.tag.referenced_object or link.tag).value.value.decode(self._encoding)
-            entries[tag], link = RObject(link.value[0], self._encoding), link.value[1]
+            entries[tag] = RObject(link.value[0], self._encoding)
+            link = link.value[1]
         return entries
 
     def workspace(self) -> dict[str, RObject]:
@@ -58,7 +60,8 @@ class RObject:
             return np.empty(0)
         if self.type not in ("LGL", "INT", "REAL", "CPLX"):
             raise ValueError(f"R's {self.type} objects are not cells; leave them out in R")
-        values, absent = np.ma.getdata(self._node.value), np.ma.getmaskarray(self._node.value)
+        values = np.ma.getdata(self._node.value)
+        absent = np.ma.getmaskarray(self._node.value)
         if "factor" in self.classes:
             codes = np.where(absent, 0, values) - 1
             return pd.Categorical.from_codes(

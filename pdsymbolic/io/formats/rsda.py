@@ -192,13 +192,8 @@ def _read_block(
     flat = cleaned(pa.concat_arrays([as_texts([]), *fields]))
     texts = flat.take(np.arange(len(flat)).reshape(width, len(rows)).T.ravel())
     numbered = all(re.fullmatch(r"(?i)E[0-9]+(\.[0-9]+)?", label.strip()) for label in labels)
-    if (
-        marker == "$S"
-        and numbered
-        and not matches(pc.unique(texts).drop_null(), "[01](?:[.,]0*)?").all()
-    ):
+    if marker == "$S" and numbered and not matches(texts.drop_null(), "[01](?:[.,]0*)?").all():
         return _listed_sets(texts, len(rows), width)
-
     decimal = spelling.decimal_of(texts) or "."
     unit = unit_of(texts)
 
@@ -216,7 +211,8 @@ def _listed_sets(members: pa.Array, count: int, width: int) -> Any:
     """The older $S, which has the members themselves in place of flags."""
     encoded = members.drop_null().dictionary_encode()
     offsets = ragged.offsets_of(mask_of(members.is_valid()).reshape(count, width).sum(axis=1))
-    codes, categories = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+    codes = encoded.indices.to_numpy()
+    categories = encoded.dictionary.to_pylist()
     return SetArray.from_entries(offsets, codes, categories, missing=np.diff(offsets) == 0)
 
 
@@ -249,7 +245,8 @@ def write_rsda(frame: pd.DataFrame, path: str | os.PathLike[str], sep: str, deci
         raise ValueError(f"sep and decimal are both {sep!r}; use sep=';'")
     if frame.index.nlevels > 1 or frame.columns.nlevels > 1 or not frame.shape[1]:
         raise ValueError("RSDA needs columns, and one level of labels; join the levels as text")
-    header, columns = [], []
+    header = []
+    columns = []
     if has_labels(frame):
         heading, labels = write_fields(frame.index, labels=True, assumed="str")
         if labels.null_count:  # without a note, NA might be a label
@@ -284,7 +281,8 @@ def _write_block(values: pd.Series) -> tuple[list[str], list[str], list[pa.Array
 
 
 def _write_cells(array: Any, heading: Heading) -> tuple[list[str], list[str], list[pa.Array]]:
-    marker, usual = _MARKERS[array.kind], array.dtype.has_default_element
+    marker = _MARKERS[array.kind]
+    usual = array.dtype.has_default_element
     if isinstance(array, IntervalArray):
         if not usual:
             raise TypeError("RSDA's intervals hold numbers, not times; convert them, or use to_csv")
@@ -297,7 +295,8 @@ def _write_cells(array: Any, heading: Heading) -> tuple[list[str], list[str], li
         labels = labels.to_pylist()
         matrix = array.dense(array.masses())
         if not labels:  # without a field, a missing set would look empty
-            labels, matrix = ["none"], np.zeros((len(array), 1))
+            labels = ["none"]
+            matrix = np.zeros((len(array), 1))
     matrix[array.isna()] = np.nan
     numbers = [write_bounds(column) for column in matrix.T]
     return [marker, str(heading), *labels], [marker, str(len(labels))], numbers

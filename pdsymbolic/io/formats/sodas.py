@@ -72,7 +72,8 @@ def read_sodas(source: Source) -> pd.DataFrame:
                 f"row {label!r} has {len(row)} cells for {len(variables)} variables; "
                 "give it one <valmat> for each"
             )
-    names, columns = [_label(variable.find("ident")) for variable in variables], []
+    names = [_label(variable.find("ident")) for variable in variables]
+    columns = []
     for place, (name, variable) in enumerate(zip(names, variables, strict=True)):
         with about_column(name):
             columns.append(_read_column(variable, [row[place] for row in rows], index))
@@ -129,7 +130,8 @@ def _read_cells(type: str, categories: dict[str, str], cells: list[Element]) -> 
     rows = [[] if absent else list(cell) for cell, absent in zip(cells, missing, strict=True)]
     values = [value for row in rows for value in row]
     sizes = np.array([len(row) for row in rows], np.int64)
-    tags, several = _VALUE_TAGS[type], type.startswith("mult")
+    tags = _VALUE_TAGS[type]
+    several = type.startswith("mult")
     if any(value.tag not in tags for value in values) or (not several and (sizes > 1).any()):
         raise ValueError(
             f"a <{type}> cell holds {'only' if several else 'one'} <{tags[0]}>; correct it"
@@ -149,7 +151,8 @@ def _read_cells(type: str, categories: dict[str, str], cells: list[Element]) -> 
         return interval_array(spread(numbers("pmin"), np.nan), spread(numbers("pmax"), np.nan))
     modal = type == "mult_nominal_Modif"
     keys = [_text(value, "no_moda" if modal else ".") for value in values]
-    codes, names = pd.Index(list(categories)).get_indexer(keys), list(categories.values())
+    codes = pd.Index(list(categories)).get_indexer(keys)
+    names = list(categories.values())
     if (codes < 0).any():
         raise ValueError("the variable has no category with that number; add it as a <list-nom>")
     if type == "nominal":

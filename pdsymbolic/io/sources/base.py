@@ -57,7 +57,8 @@ def joint_names(files: Sequence[Sequence[str]]) -> list[str]:
 @contextlib.contextmanager
 def copy_of(tables: Iterable[pa.Table], kept_bytes: int) -> Iterator[Reader]:
     """Read tables once, to be read again from memory and, beyond that, from a temporary file."""
-    kept, writer = [], None
+    kept = []
+    writer = None
     with contextlib.ExitStack() as stack:
         for table in tables:
             if (kept_bytes := kept_bytes - table.nbytes) >= 0:

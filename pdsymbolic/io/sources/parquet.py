@@ -16,7 +16,8 @@ from pdsymbolic.runtime.errors import listed
 from pdsymbolic.runtime.threads import thread_count
 
 _TEXT = (pa.string(), pa.large_string())
-_MOST_ROWS, _VALUES_PER_BATCH = 1 << 20, 1 << 23
+_MOST_ROWS = 1 << 20
+_VALUES_PER_BATCH = 1 << 23
 
 
 class ParquetSource(RecordSource):

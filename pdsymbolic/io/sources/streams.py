@@ -45,7 +45,8 @@ class StreamSource(RecordSource):
 def open_stream(data: Any) -> StreamSource:
     """Objects are told by their class: a DuckDB relation has an attribute for each column."""
     register_pandas_types()
-    library, offers = type(data).__module__.lstrip("_").partition(".")[0], dir(type(data))
+    library = type(data).__module__.lstrip("_").partition(".")[0]
+    offers = dir(type(data))
     stream = pa.RecordBatchReader.from_stream
     if library == "polars" and "collect" in offers:
         return StreamSource(
