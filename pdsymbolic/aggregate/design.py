@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.aggregate.labels import encode
+from pdsymbolic.aggregate.labels import Coded, encode, encode_rows
 from pdsymbolic.aggregate.ordering import order_by
 from pdsymbolic.aggregate.records import Records
 from pdsymbolic.aggregate.states.base import GroupTable, State
@@ -39,30 +39,32 @@ class Units(NamedTuple):
     @classmethod
     def of(cls, column: pd.Series | None, records: Records) -> Units:
         """With no column, each record is a unit."""
-        groups = records.groups
         order: Any = slice(None)
         if column is None:
+            groups = records.groups
             bounds = np.arange(len(groups) + 1)
         else:
             _require_units(column, records)
-            coded = encode(column)
-            bounds = _runs(groups, coded.codes)
-            runs = np.bincount(np.subtract(coded.codes[bounds[:-1]], coded.low, dtype=np.int64))
-            if runs.max(initial=0) > 1:  # a unit is scattered
-                by_unit = order_by(coded.translate(np.arange(coded.slots)), coded.slots)[0]
-                order = order_by(groups, records.group_count, by_unit)[0]
-                groups = groups[order]
-                bounds = _runs(groups, coded.codes[order])
-        units, offsets = order_by(groups[bounds[:-1]], records.group_count)
+            order, bounds, groups = _gather(encode(column), records)
+        units, offsets = order_by(groups, records.group_count)
         weights = read_only(records.weights[order]) if len(records.weights) else records.weights
         return cls(order, offsets, bounds[units], bounds[units + 1], weights)
 
 
-def _runs(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Where each run of one group and unit starts, and where the last one stops."""
+def _gather(coded: Coded, records: Records) -> tuple[Any, np.ndarray, np.ndarray]:
+    """An order that brings each unit's records together, the units' bounds in it, their groups."""
+    groups = records.groups
+    firsts = coded.first_rows()
     is_bound = np.ones(len(groups) + 1, bool)
-    is_bound[1:-1] = (groups[1:] != groups[:-1]) | (codes[1:] != codes[:-1])
-    return np.flatnonzero(is_bound)
+    is_bound[1:-1] = (groups[1:] != groups[:-1]) | (coded.codes[1:] != coded.codes[:-1])
+    if np.count_nonzero(is_bound[:-1]) == np.count_nonzero(firsts >= 0):
+        bounds = np.flatnonzero(is_bound)
+        return slice(None), bounds, groups[bounds[:-1]]
+    if (coded.translate(groups[firsts]) != groups).any():  # a unit of several groups is one of each
+        coded = encode_rows([Coded(groups, -1, records.group_count + 1), coded])
+        firsts = coded.first_rows()
+    order, bounds = order_by(coded.translate(np.arange(coded.slots)), coded.slots)
+    return order, bounds, np.where(firsts < 0, -1, groups[firsts])
 
 
 def _require_units(column: pd.Series, records: Records) -> None:

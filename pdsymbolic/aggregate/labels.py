@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pdsymbolic.aggregate.integers import IntegerCodes
+from pdsymbolic.aggregate.numbering import Numbering, number_values
 from pdsymbolic.aggregate.records import arrow_type
-from pdsymbolic.aggregate.strings import number_strings
 from pdsymbolic.arrays.elements import as_index
 from pdsymbolic.maths.ragged import read_only
 from pdsymbolic.runtime.kernels import kernel
@@ -84,7 +83,7 @@ def encode(column: pd.Series) -> Coded:
         return _coded(codes, -1, len(whole.dictionary) + 1, as_index(whole.dictionary.to_pandas()))
     if stored in (pa.string(), pa.large_string()) or _is_arrow_text(column.dtype):
         strings = values.__arrow_array__()
-        codes, count = number_strings(strings)
+        codes, count = number_values(strings)
         gap = int(strings.null_count > 0)  # an unused slot would make `first_rows` scan every row
         return _coded(codes, -gap, count + gap)
     if (
@@ -99,8 +98,8 @@ def encode(column: pd.Series) -> Coded:
         low, high = _extremes(integers)
         if high - low <= 2 * len(integers) + 1024 and plain != np.uint64:
             return _coded(integers, low, high - low + 1)
-        table = IntegerCodes()
-        return _coded(table.number(integers), 0, len(table.values))
+        codes, count = number_values(integers)
+        return _coded(codes, 0, count)
     try:
         codes, distinct = column.factorize()
     except TypeError as error:
@@ -163,21 +162,30 @@ def _is_arrow_text(dtype: Any) -> bool:
     return isinstance(dtype, pd.StringDtype) and dtype.storage != "python"
 
 
-def _positions(known: pd.Index, values: pd.Index) -> np.ndarray:
+def _positions(known: pd.Index, values: pd.Index, numbering: Numbering) -> np.ndarray:
     """Where each value is in `known`, or -1."""
-    if not (_is_arrow_text(known.dtype) and _is_arrow_text(values.dtype)) or known.hasnans:
+    both = known[numbering.count :], values
+    if all(_is_arrow_text(index.dtype) and not index.hasnans for index in (known, values)):
+        unnumbered, wanted = (index.array.__arrow_array__() for index in both)
+    elif all(index.dtype.kind == "i" and not index.hasnans for index in (known, values)):
+        unnumbered, wanted = (index.to_numpy(np.int64) for index in both)
+    else:
         return known.get_indexer(values)
-    # pandas would first make a Python object of every string.
-    codes = number_strings(known.append(values).array.__arrow_array__())[0]
-    codes = codes[len(known) :].astype(np.intp)
+    numbering.number(unnumbered)
+    codes = numbering.number(wanted).astype(np.intp)
     return np.where(codes < len(known), codes, -1)
 
 
-def extend(known: pd.Index | None, values: pd.Index) -> tuple[pd.Index, np.ndarray]:
-    """Append to `known` the distinct `values` that it lacks, and give the position of each."""
+def extend(
+    known: pd.Index | None, values: pd.Index, numbering: Numbering | None = None
+) -> tuple[pd.Index, np.ndarray]:
+    """Append to `known` the distinct `values` that it lacks, and give the position of each.
+
+    A `numbering` that is kept between calls spares hashing the known values again.
+    """
     if known is None or not len(known):
         return values, np.arange(len(values))
-    positions = _positions(known, values)
+    positions = _positions(known, values, numbering or Numbering())
     new = positions < 0
     if new.any():
         positions[new] = len(known) + np.arange(np.count_nonzero(new))

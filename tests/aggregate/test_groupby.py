@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdsymbolic import to_symbolic
-from pdsymbolic.aggregate import strings
+from pdsymbolic.aggregate import numbering
 from pdsymbolic.aggregate.drivers import grouped
 from pdsymbolic.runtime.threads import using_threads
 from tests.aggregate.records import people
@@ -113,7 +113,7 @@ def test_threads_change_nothing():
 
 def assert_numbers_like_pandas(texts, chunks):
     with using_threads(3):
-        codes, count = strings.number_strings(pa.chunked_array(chunks, pa.large_string()))
+        codes, count = numbering.number_values(pa.chunked_array(chunks, pa.large_string()))
     same = {}
     assert all(same.setdefault(text, code) == code for text, code in zip(texts, codes, strict=True))
     assert len(set(same.values())) == len(same)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.aggregate.event_times import has_gaps, source_of, with_derived
-from pdsymbolic.aggregate.integers import IntegerCodes
 from pdsymbolic.aggregate.labels import (
     ascending,
     distinct_values,
@@ -17,6 +16,7 @@ from pdsymbolic.aggregate.labels import (
     extend,
     without_large_dictionary,
 )
+from pdsymbolic.aggregate.numbering import Numbering
 from pdsymbolic.aggregate.ordering import order_by
 from pdsymbolic.aggregate.records import Records, is_categorical
 
@@ -80,14 +80,15 @@ class KeyedGroups:
         self._keys = keys
         #: The distinct values of each key.
         self.levels: list[Any] = [None] * keys.shape[1]
+        self._numberings = [Numbering() for _ in self.levels]
         # For each later key: the number under the keys before it, and its own code, in 64 bits.
-        self._pairs = [IntegerCodes() for _ in self.levels[1:]]
+        self._pairs = [Numbering() for _ in self.levels[1:]]
         self._categories: dict[Hashable, Any] = {
             name: None for name in keys if is_categorical(keys[name].dtype)
         }
 
     def __len__(self) -> int:
-        last = self._pairs[-1].values if self._pairs else self.levels[0]
+        last = self._pairs[-1].integers if self._pairs else self.levels[0]
         return 0 if last is None else len(last)
 
     def number(self, keys: Sequence[pd.Series]) -> np.ndarray:
@@ -103,8 +104,12 @@ class KeyedGroups:
         if key.name in self._categories:
             self._add_categories(key.name, values if coded.categories is None else coded.categories)
         lookup = np.full(coded.slots, -1)
-        self.levels[place], lookup[slots] = extend(self.levels[place], values)
+        lookup[slots] = self._extend(place, values)
         return coded.translate(lookup)
+
+    def _extend(self, place: int, values: pd.Index) -> np.ndarray:
+        self.levels[place], positions = extend(self.levels[place], values, self._numberings[place])
+        return positions
 
     def _combine(self, positions: Sequence[np.ndarray]) -> np.ndarray:
         """The group of each combination of positions in the levels."""
@@ -120,10 +125,8 @@ class KeyedGroups:
         """Take over the groups of another, and give their numbers here."""
         for name, categories in other._categories.items():
             self._add_categories(name, categories)
-        positions = []
-        for place, codes in enumerate(other._codes()):
-            self.levels[place], moved = extend(self.levels[place], other.levels[place])
-            positions.append(moved[codes])
+        levels = enumerate(zip(other.levels, other._codes(), strict=True))
+        positions = [self._extend(place, level)[codes] for place, (level, codes) in levels]
         return self._combine(positions)
 
     def sorted_index(self) -> tuple[pd.Index, np.ndarray]:
@@ -156,7 +159,7 @@ class KeyedGroups:
         numbers = np.arange(len(self))
         codes = []
         for known in reversed(self._pairs):
-            pairs = known.values[numbers]
+            pairs = known.integers[numbers]
             codes.append(pairs & 0xFFFFFFFF)
             numbers = pairs >> 32
         return [numbers, *reversed(codes)]
