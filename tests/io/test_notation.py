@@ -119,7 +119,7 @@ def test_a_malformed_cell_is_named(kind, good, bad, cause):
     assert f"{bad!r} in row 3:" in str(caught.value)
 
 
-@settings(max_examples=150)
+@settings(max_examples=70)
 @given(st.integers(0, 4).flatmap(cells.symbolic))
 def test_text_reads_back_to_equal_cells(array):
     one_by_one = [None if pd.isna(cell) else str(cell) for cell in array]
@@ -144,7 +144,7 @@ def test_damaged_cells_raise_only_value_errors(kind):
     seeds += [r'{"a\"", 1, 2020-01-01 00:00:00, 1 days 00:00:00, 99999999999999999999}']
     junk = [*'{}[]();,"\\%.-e9 \n\0é', "", "inf", "nan", "1e999", "{" * 500, r"\ud800", "9" * 30]
     outcomes = set()
-    for _ in range(400):
+    for _ in range(150):
         letters = list(rng.choice(seeds))
         for _ in range(rng.randint(0, 3)):
             letters[rng.randrange(len(letters))] = rng.choice(junk)

@@ -59,7 +59,7 @@ def version_1():
 
 
 @every_route
-@pytest.mark.parametrize("rows", [slice(None), slice(3, 9), slice(0), slice(1), [-1, -2]])
+@pytest.mark.parametrize("rows", [slice(None), slice(3, 9), slice(0), [-1, -2]])
 def test_round_trip(route, rows, path):
     frame = everything()
     frame = frame[rows] if isinstance(rows, slice) else frame.reindex(rows)

@@ -90,15 +90,15 @@ def test_a_published_misprint_is_reported(name, letters, fault):
 
 @needs_shared
 def test_a_workspace_of_histogram_matrices(monkeypatch):
-    monkeypatch.setattr(r, "load", functools.cache(r.load))  # it is large
+    monkeypatch.setattr(r, "load", functools.cache(r.load))  # it takes seconds to parse
     path = SHARED / "formats" / "HData.RData"
     with pytest.raises(ValueError, match=r"'BLOOD'.*name="):
         pds.read_r(path)
     blood, as_text = pds.read_r(path, "BLOOD"), read("blood.hist")
     assert (blood.index.equals(as_text.index), list(blood)) == (True, list(as_text))
-    for own, other in zip(blood.iloc[0], as_text.iloc[0], strict=True):
-        assert own.edges.tolist() == other.edges.tolist()
-        assert own.probs == pytest.approx(other.probs)
+    for cell, other in zip(blood.iloc[0], as_text.iloc[0], strict=True):
+        assert cell.edges.tolist() == other.edges.tolist()
+        assert cell.probs == pytest.approx(other.probs)
     # The package stores each cell's mean beside its bins.
     for name in ("Agronomique", "OzoneH"):
         stored = [

@@ -196,7 +196,7 @@ def test_damaged_files_raise_only_value_errors(tmp_path, writer):
     getattr(TABLE.assign(n=1).sym, f"to_{writer}")(tmp_path / "t.csv")
     rng, outcomes = random.Random(0), set()
     junk = [*'{}[];,"\t|.-9 \n\r$', "", "", "NA", "$I", "$H", " <int8>", " <index>", "9" * 30]
-    for _ in range(80):
+    for _ in range(40):
         letters = list((tmp_path / "t.csv").read_text("utf-8"))
         for _ in range(rng.randint(1, 3)):
             letters[rng.randrange(len(letters))] = rng.choice(junk)

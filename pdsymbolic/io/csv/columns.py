@@ -81,6 +81,8 @@ class ColumnReader:
             return TEXT
         distinct = pc.unique(known)
         sample = distinct[:: len(distinct) // _SAMPLE + 1]
+        if self.use != "labels" and mostly(sample, NUMBER):  # the usual case, and a quick one
+            return Reading("numbers", pa.int64())
         sample = sample.filter(~matches(sample, _PLACEHOLDER))
         if not len(sample):
             return Reading("numbers") if len(known) and self.use == "values" else before
@@ -170,9 +172,10 @@ class ColumnReader:
 
 def _are_codes(known: pa.Array) -> bool:
     """Whether the numbers stand beside digits such as 007, or are whole and stand beside codes."""
-    others = known.filter(~matches(known, "-?[1-9][0-9]{0,17}"))
-    has_decimals = matches(others, "-?[0-9]+[.,][0-9]+").any()
-    return bool(matches(others, DIGITS if has_decimals else f"{DIGITS}|{_CODE}").any())
+    codes = known.filter(matches(known, f"{DIGITS}|{_CODE}"))
+    return len(codes) > 0 and bool(
+        matches(codes, DIGITS).any() or not matches(known, "-?[0-9]+[.,][0-9]+").any()
+    )
 
 
 def _without(fields: pa.Array, *missing: str) -> pa.Array:
