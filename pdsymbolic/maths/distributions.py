@@ -90,16 +90,21 @@ def cumulative(
         if not len(probs):
             continue
         edges = edges_of(bins, row)
-        k, below = 0, 0.0
-        for column in range(points.shape[1]):
-            x = points[row if len(points) > 1 else 0, column]
-            while k < len(probs) and edge(edges, k + 1) <= x and (inclusive or edge(edges, k) < x):
-                below += probs[k]
+        cell_points = points[row if len(points) > 1 else 0]
+        shares = out[row]
+        k = 0
+        below = 0.0
+        low, high = edge(edges, 0), edge(edges, 1)
+        for column in range(len(cell_points)):
+            x = cell_points[column]
+            while (high <= x) & (inclusive | (low < x)) & (k < len(probs)):
+                below += load_one(probs, k)
                 k += 1
+                low, high = high, edge(edges, min(k + 1, len(probs)))
             share = 1.0 if k == len(probs) else below
-            if k < len(probs) and edge(edges, k) < x:
-                share += probs[k] * (x - edge(edges, k)) / width_of(edges, k)
-            out[row, column] = share if share < 1 else 1.0
+            if (low < x) & (k < len(probs)):
+                share += load_one(probs, k) * (x - low) / (high - low)
+            shares[column] = share if share < 1 else 1.0
 
 
 @inlined
