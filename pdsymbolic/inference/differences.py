@@ -10,6 +10,7 @@ from pdsymbolic.arrays import wording
 from pdsymbolic.inference import p_values
 from pdsymbolic.inference.missing import group_counts, overdispersion, record_weights
 from pdsymbolic.inference.two_samples import (
+    EMPTY_SHARE,
     Gaps,
     ShareBounds,
     compare_categories,
@@ -23,6 +24,9 @@ from pdsymbolic.table import Column
 _ROWS_PER_TASK = 8192
 _CUTS_PER_TASK = 1 << 17
 _LEVELS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+#: The stability index is taken over the deciles, as is the custom, unless bins are as few as this.
+_FEW_BINS = 20
+_DECILES = np.arange(1, 10) / 10
 #: The part of the level that goes to the share of missing values, if there are any.
 _MISSING_PART = 0.1
 #: A part of a difference is named if it has a p-value below this, or the lower one of the two.
@@ -157,6 +161,7 @@ class _Histograms(Difference):
                 cuts = _cuts_of(first, second)
                 bounds = (ShareBounds(*part.cdf_bounds(cuts)) for part in (first, second))
                 compare_cuts(cuts, *bounds, n[rows], m[rows], np.empty((5, cuts.shape[1])), gaps)
+                gaps.psi[:] = _stability_index(first, second, cuts, gaps.kolmogorov)
 
         edges = sum(np.diff(part.offsets).max() + 1 for part in (cells, others))
         run_tasks(compare, spans(len(cells), _CUTS_PER_TASK // edges + 1))
@@ -211,6 +216,21 @@ def _cuts_of(first: Any, second: Any) -> np.ndarray:
     if first.only_grid() is None or second.only_grid() is None:
         return np.sort(np.hstack([first.cell_cuts(), second.cell_cuts()]))
     return np.union1d(first.shared_cuts(), second.shared_cuts())[None]
+
+
+def _stability_index(first: Any, second: Any, cuts: np.ndarray, proven: np.ndarray) -> np.ndarray:
+    """Bins that differ make gaps of their own, so all gaps shrink until none exceeds the proven."""
+    if len(cuts) == 1 and cuts.size <= _FEW_BINS + 1:
+        cuts = np.nextafter(cuts[0], -np.inf)
+    else:
+        cuts = np.nan_to_num(second.quantiles_at(_DECILES))
+        heaped = cuts[:, 0] == cuts[:, -1]  # then the classes are below, on and above the heap
+        cuts[heaped, 0] = np.nextafter(cuts[heaped, 0], -np.inf)
+    below = [part.cdf_at(cuts) for part in (first, second)]
+    here, there = np.diff(below, prepend=0, append=1)
+    largest = abs(below[0] - below[1]).max(axis=1, initial=1e-12)
+    here = there + (here - there) * np.minimum(2 * proven / largest, 1)[:, None]
+    return np.sum((here - there) * np.log(here.clip(EMPTY_SHARE) / there.clip(EMPTY_SHARE)), axis=1)
 
 
 class _Intervals(_Histograms):

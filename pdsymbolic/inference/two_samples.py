@@ -19,10 +19,8 @@ _EXPECTED_IN_A_CATEGORY = 1.0
 #: A cut counts half if the doubt in its shares is this part of their standard error. So the cuts
 #: that both cells have take nearly all the weight, if there are any.
 _DOUBT = 0.02
-#: More bins than this are merged into tenths for the stability index, as is the custom.
-_MOST_STABILITY_BINS = 20
 #: What an empty class holds in the stability index, which takes logarithms.
-_EMPTY_SHARE = 1e-4
+EMPTY_SHARE = 1e-4
 
 
 class Gaps(NamedTuple):
@@ -118,11 +116,6 @@ def _chi_square(here: float, there: float, n: float, m: float) -> float:
     return max(_PEARSON_LIMIT, min(square, ratio))
 
 
-@inlined
-def _instability(here: float, there: float) -> float:
-    return (here - there) * math.log(max(here, _EMPTY_SHARE) / max(there, _EMPTY_SHARE))
-
-
 @kernel
 def compare_cuts(
     cuts: np.ndarray,
@@ -169,11 +162,7 @@ def compare_cuts(
             _cramer_von_mises(levels[:kept], trusts, squares, row, out)
             out.mood[row] = _mood(levels[:kept], trusts, gaps, doubts) * (n + m - 1) * n * m
             out.mood[row] /= (n + m) ** 2
-        least_share = _EXPECTED_IN_A_CLASS / min(n, m)
-        pearson, out.classes[row], _ = _over_classes(a, b, row, n / (n + m), least_share)
-        out.pearson[row] = pearson * n * m / (n + m)
-        least_share = 0.1 if cuts.shape[1] > _MOST_STABILITY_BINS + 1 else _TINY
-        out.psi[row] = _over_classes(a, b, row, 0.5, least_share)[2]
+        _pearson(a, b, n, m, row, out)
 
 
 @inlined
@@ -221,17 +210,11 @@ def _mood(levels: np.ndarray, trusts: np.ndarray, gaps: np.ndarray, doubts: np.n
 
 
 @inlined
-def _over_classes(
-    a: ShareBounds, b: ShareBounds, row: int, part: float, least_share: float
-) -> tuple[float, int, float]:
-    """`Σ gap² / pooled`, the number of classes, and the stability index.
-
-    A class ends once it and the rest each hold `least_share` of the pool, of which the first cell
-    is `part`, and four times the doubt at its end.
-    """
-    pearson = psi = level = 0.0
-    low = high = other_low = other_high = 0.0
-    classes = 0
+def _pearson(a: ShareBounds, b: ShareBounds, n: float, m: float, row: int, out: Gaps) -> None:
+    """A class ends once it and the rest each expect enough, and hold four times the doubt there."""
+    part = n / (n + m)
+    least_share = _EXPECTED_IN_A_CLASS / min(n, m)
+    level = low = high = other_low = other_high = 0.0
     last = a.least.shape[1] - 1
     for k in range(last + 1):
         pooled = part * a.least[row, k] + (1 - part) * b.least[row, k]
@@ -244,15 +227,14 @@ def _over_classes(
             b.least[row, k] - other_high,
             b.most[row, k] - other_low,
         )
-        pearson += (here - there) ** 2 / (part * here + (1 - part) * there + _TINY)
-        psi += _instability(here, there)
-        classes += 1
+        variance = (part * here + (1 - part) * there + _TINY) * (1 / n + 1 / m)
+        out.pearson[row] += (here - there) ** 2 / variance
+        out.classes[row] += 1
         level = pooled
         low = a.least[row, k]
         high = a.most[row, k]
         other_low = b.least[row, k]
         other_high = b.most[row, k]
-    return pearson, classes, psi
 
 
 @kernel
@@ -292,7 +274,7 @@ def compare_categories(
             gap = here - there
             h = (n * here + m * there) / (n + m)
             out.distance[row] += abs(gap) / 2
-            out.psi[row] += _instability(here, there)
+            out.psi[row] += gap * math.log(max(here, EMPTY_SHARE) / max(there, EMPTY_SHARE))
             if h * min(n, m) < _EXPECTED_IN_A_CATEGORY:
                 rare_gap += gap
                 rare_share += h

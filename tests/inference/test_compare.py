@@ -156,6 +156,21 @@ def test_pearsons_test_and_the_stability_index_follow_their_formulas(kind):
     assert result["psi"] == pytest.approx((here - there) @ np.log(here / there))
 
 
+@pytest.mark.parametrize("spec", ["histogram", pds.as_histogram(quantiles="auto")])
+@pytest.mark.parametrize("scale", [np.positive, np.exp])
+def test_the_stability_index_is_that_of_the_records_whatever_the_bins(spec, scale):
+    now, before = scale(np.random.default_rng(0).normal([[[0.5]], [[0]]], 1, (2, 3, 3000)))
+    groups = np.repeat(np.arange(3), 3000)
+    a, b = (
+        pds.to_symbolic(pd.DataFrame({"x": values.ravel()}).groupby(groups), spec)
+        for values in (now, before)
+    )
+    deciles = np.quantile(before[0], np.arange(1, 10) / 10)
+    shares = np.bincount(np.digitize(now[0], deciles)) / 3000
+    expected = (shares - 0.1) @ np.log(shares / 0.1)
+    assert a.sym.compare(b)["psi"].iloc[0] == pytest.approx(expected, rel=0.2)
+
+
 def test_the_named_and_default_tests_agree_with_scipy_on_the_records():
     x, y = np.random.default_rng(0).integers(0, 30, (2, 20, 400)) * 1.0
     y[:, :40] //= 3
