@@ -27,6 +27,8 @@ _LEVELS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 #: The stability index is taken over the deciles, as is the custom, unless bins are as few as this.
 _FEW_BINS = 20
 _DECILES = np.arange(1, 10) / 10
+#: Cells cut at their own deciles prove about half of a gap that raises the index to 0.25.
+_MOST_OVER_PROVEN = 2
 #: The part of the level that goes to the share of missing values, if there are any.
 _MISSING_PART = 0.1
 #: A part of a difference is named if it has a p-value below this, or the lower one of the two.
@@ -115,7 +117,9 @@ class Difference:
         rows &= abs(here + there - 1) < 1 - 1e-9
         valued = n * (1 - here) + m * (1 - there)
         slack = self._slack(rows, valued[rows])
-        self._of_missing[rows] = p_values.of_shares(*(v[rows] for v in (here, there, n, m)), slack)
+        self._of_missing[rows] = p_values.of_shares(
+            here[rows], there[rows], n[rows], m[rows], slack
+        )
 
     def summaries(self, real: np.ndarray) -> np.ndarray:
         """A sentence for each pair, given which tested differences are real."""
@@ -219,7 +223,7 @@ def _cuts_of(first: Any, second: Any) -> np.ndarray:
 
 
 def _stability_index(first: Any, second: Any, cuts: np.ndarray, proven: np.ndarray) -> np.ndarray:
-    """Bins that differ make gaps of their own, so all gaps shrink until none exceeds the proven."""
+    """Bins that differ make gaps of their own, so gaps far beyond the proven one are shrunk."""
     if len(cuts) == 1 and cuts.size <= _FEW_BINS + 1:
         cuts = np.nextafter(cuts[0], -np.inf)
     else:
@@ -229,7 +233,7 @@ def _stability_index(first: Any, second: Any, cuts: np.ndarray, proven: np.ndarr
     below = [part.cdf_at(cuts) for part in (first, second)]
     here, there = np.diff(below, prepend=0, append=1)
     largest = abs(below[0] - below[1]).max(axis=1, initial=1e-12)
-    here = there + (here - there) * np.minimum(2 * proven / largest, 1)[:, None]
+    here = there + (here - there) * np.minimum(_MOST_OVER_PROVEN * proven / largest, 1)[:, None]
     return np.sum((here - there) * np.log(here.clip(EMPTY_SHARE) / there.clip(EMPTY_SHARE)), axis=1)
 
 

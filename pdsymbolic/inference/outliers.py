@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
 
@@ -64,7 +66,8 @@ def outliers(
 def _peer_groups(frame: pd.DataFrame, by: Groups | None) -> tuple[np.ndarray, list]:
     """Each row's group, or -1 if it has none that is large enough; and the columns that told it."""
     if by is None:
-        groups, keys = np.zeros(len(frame), np.int64), []
+        groups = np.zeros(len(frame), np.int64)
+        keys: list[Hashable] = []
     else:
         groups, _, keys = read_groups(by, frame.index, frame, "by=")
     sizes = np.bincount(groups[groups >= 0], minlength=1)

@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 
 from pdsymbolic.maths import ragged
-from pdsymbolic.runtime.kernels import kernel
-from pdsymbolic.runtime.threads import run_rows
 from pdsymbolic.stats.noise import pooled_grid
 
 _MOST_BINS = 256
@@ -41,7 +39,7 @@ class PooledRanks:
         grid = cells.small_common_grid(_MOST_BINS)
         self.grid = pooled_grid(cells, _LEVELS, weights) if grid is None else grid
         self._masses = cells.masses_on(self.grid)
-        self._groups = ragged.owned(groups, np.int64)
+        self._groups = groups
         weights = np.ones(len(cells)) if weights is None else weights
         totals = ragged.group_matrix(groups, groups.max() + 1, weights) @ self._masses
         self.pools = totals / np.maximum(totals.sum(axis=1, keepdims=True), 1e-300)
@@ -54,26 +52,12 @@ class PooledRanks:
         `means(scores, levels > 0.95)` gives the mean normal score and the share in the upper tail.
         A missing cell gets 0.
         """
-        by_group = np.stack(terms, axis=1, dtype=np.float64)
-        if len(by_group) == 1:
-            return by_group[0] @ self._masses.T
-        out = np.empty((len(terms), len(self._masses)))
-        run_rows(_means, len(self._masses), self._masses, self._groups, by_group, out)
-        return out
+        from scipy.sparse import bsr_array
 
-
-@kernel
-def _means(
-    start: int,
-    stop: int,
-    masses: np.ndarray,
-    groups: np.ndarray,
-    terms: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for row in range(start, stop):
-        for term in range(terms.shape[1]):
-            total = 0.0
-            for k in range(masses.shape[1]):
-                total += masses[row, k] * terms[groups[row], term, k]
-            out[term, row] = total
+        rows, bins = self._masses.shape
+        by_group = np.stack(terms, axis=2, dtype=np.float64).reshape(-1, len(terms))
+        if len(by_group) == bins:
+            return by_group.T @ self._masses.T
+        # Each row's masses are one block, under the bins of its group.
+        blocks = self._masses[:, None], self._groups, np.arange(rows + 1)
+        return np.ascontiguousarray((bsr_array(blocks, (rows, len(by_group))) @ by_group).T)

@@ -132,7 +132,7 @@ class SharedCategoryBasis(CategoryBasis):
 
     def __init__(self, column: Column) -> None:
         cells = column.cells.compact()
-        rows = max(1, np.count_nonzero(column.present))
+        rows = max(1, int(column.present.sum()))
         shared = np.flatnonzero(np.bincount(cells.codes) > 1)
         self._shared = cells.categories[shared]
         self._pool = np.bincount(cells.codes, cells.shares())[shared] / rows

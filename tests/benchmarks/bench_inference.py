@@ -40,6 +40,16 @@ def bench_compare():
         yield Row(f"compare, {ROWS:,} pairs of {kind} cells", other / ours, "x", 20, detail)
 
 
+def bench_compare_with_pool():
+    def cost(rows):
+        own_bins = pds.as_histogram(quantiles="auto")
+        table = pds.to_symbolic(records(rows, 0)[["group", "b"]], own_bins, by="group")
+        return seconds(lambda: table.sym.compare(table.sym.pool()))
+
+    few, many = cost(ROWS // 20), cost(ROWS // 2)
+    yield limit("compare with the pool, ten times the rows", many / few, "x", 15, show(many))
+
+
 def bench_outliers():
     table = pds.to_symbolic(records(ROWS, 0), by="group")
     parts = [table[name].sym.quantile(LEVELS) for name in "abcd"]
