@@ -397,8 +397,10 @@ def _stacked(parts: list[Any], lengths: list[int]) -> pd.Series:
     """One column from each variable's part of it, which is None where the kind has none."""
     dtypes = {part.dtype for part in parts if part is not None} or {np.dtype(float)}
     dtype = dtypes.pop() if len(dtypes) == 1 else object
-    pieces = zip(parts, map(range, lengths), strict=True)
-    columns = [pd.Series(np.nan if p is None else p, index, dtype) for p, index in pieces]
+    columns = [
+        pd.Series(np.nan if part is None else part, range(length), dtype, copy=False)
+        for part, length in zip(parts, lengths, strict=True)
+    ]
     return pd.concat(columns, ignore_index=True)
 
 
