@@ -64,7 +64,7 @@ def _set_ends(edges: np.ndarray, first: np.ndarray, last: np.ndarray, asked: Tab
         outer = np.where(np.isinf(outer), end, outer)
         by_mean = " or so that it meets mean=" if option == "top" else ""
         reject(
-            ~np.isfinite(outer),
+            np.broadcast_to(~np.isfinite(outer), len(asked.index)),  # rows may share their edges
             asked.index,
             f"the {option} bin is open",
             f"close it at a plausible finite value with {option}={by_mean}, "
