@@ -6,20 +6,34 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pdsymbolic.arrays import HistogramArray, ModalArray
 from pdsymbolic.maths import ragged
 
 
 def content_order(columns: Sequence[Any]) -> np.ndarray:
-    """The positions of the rows of these arrays of cells, sorted by what the rows hold."""
-    keys = np.zeros(len(columns[0]), np.uint64)
+    """The positions of the rows of these arrays of cells, sorted by what the rows hold.
+
+    Counts and ranges tell most rows apart, so only the others have their whole cells hashed.
+    """
+    parts = [cells.tally.count for cells in columns if cells.tally is not None]
     for cells in columns:
-        keys += cells.fingerprints().real.copy().view(np.uint64)
-        if cells.tally is not None:
-            keys += np.nan_to_num(cells.tally.count).view(np.uint64)
-        keys *= np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing spreads the keys evenly
+        if cells.kind == "histogram" and cells.has_ranges:
+            parts.extend(cells.bins.ranges.T)
+    keys = _mixed(np.zeros(len(columns[0]), np.uint64), parts)
+    tied = pd.Index(keys).duplicated(keep=False)
+    rows = slice(None) if tied.all() else tied
+    keys[rows] = _mixed(keys[rows], [cells[rows].fingerprints().real for cells in columns])
     return np.argsort(keys)
+
+
+def _mixed(keys: np.ndarray, parts: Sequence[np.ndarray]) -> np.ndarray:
+    for values in parts:
+        keys += np.nan_to_num(values + 0.0).view(np.uint64)
+        keys ^= keys >> np.uint64(32)  # whole numbers differ in their high bits alone
+        keys *= np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing spreads the keys evenly
+    return keys
 
 
 def row_sample(columns: Sequence[Any], size: int, rows: np.ndarray | None = None) -> np.ndarray:

@@ -84,7 +84,9 @@ class RankBasis(Basis):
         if (split := axis.below_cuts < 1).any():
             before = cells.cdf_at(axis.cuts[split], False)
             below[:, split] = before + axis.below_cuts[split] * (below[:, split] - before)
-        return below @ (self._pieces[:-1] - self._pieces[1:]) + self._pieces[-1]
+        squares = below @ (self._pieces[:-1] - self._pieces[1:])
+        squares += self._pieces[-1]
+        return squares
 
     def write(self, column: Any, rows: slice, unit: float, out: np.ndarray, first: int) -> None:
         roots = column(rows).astype(np.float32)
