@@ -42,9 +42,11 @@ class Cutoffs:
             raise TypeError("cut-offs need both on=, the name of the records' times, and at=")
         if isinstance(at, str | datetime.date | np.datetime64):
             at = pd.Timestamp(at)
+        elif hasattr(at, "to_pandas"):
+            at = at.to_pandas()
         if not isinstance(at, pd.Timestamp | pd.DataFrame):
             raise TypeError(
-                "at= takes one time, or a pandas frame with the by= and on= columns; "
+                "at= takes one time, or a frame with the by= and on= columns; "
                 f"got {type(at).__name__}"
             )
         return cls(on, at, _length(window))
@@ -70,18 +72,26 @@ class Cutoffs:
             )
         first = np.full(len(ends), _EARLIEST)
         if self.window is not None:
-            starts = ends - self.window
+            starts = _earlier_by(ends, self.window)
             if (starts >= ends).any():
                 raise ValueError(f"window= must be a positive length of time; got {self.window}")
             first = _ticks_from(starts, times.unit)
         return np.append(first, _ticks_from(ends, times.unit))
 
 
+def _earlier_by(ends: pd.DatetimeIndex, window: Any) -> pd.DatetimeIndex:
+    if ends.tz is None or isinstance(window, pd.Timedelta | pd.offsets.Tick):
+        return ends - window
+    # A calendar step may reach a local time that a change of the clocks skips or repeats.
+    starts = ends.tz_localize(None) - window
+    return starts.tz_localize(ends.tz, ambiguous=True, nonexistent="shift_forward")
+
+
 def _length(window: Any) -> pd.Timedelta | pd.DateOffset | None:
     if window is None or isinstance(window, pd.DateOffset):
         return window
-    # pandas would take a bare number for nanoseconds.
-    has_unit = isinstance(window, str) and not window.strip().isdigit()
+    # pandas would take a bare number for nanoseconds, and month starts for milliseconds.
+    has_unit = isinstance(window, str) and not window.strip().isdigit() and "MS" not in window
     if has_unit or isinstance(window, datetime.timedelta | np.timedelta64):
         with contextlib.suppress(ValueError):
             if pd.notna(length := pd.Timedelta(window)):

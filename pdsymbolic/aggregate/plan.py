@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.aggregate import states
 from pdsymbolic.aggregate.cutoffs import Cutoffs
 from pdsymbolic.aggregate.event_times import Derived, has_gaps
 from pdsymbolic.aggregate.like import Sourced, specs_like
 from pdsymbolic.aggregate.recipes import size_column
 from pdsymbolic.aggregate.records import Content, Records
 from pdsymbolic.aggregate.specs import DERIVED_KINDS, NAMED, OwnQuantiles, SharedBins, Spec
+from pdsymbolic.aggregate.states.base import State
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.runtime.errors import about_column, check_count, choose, listed, require_columns
 from pdsymbolic.runtime.frames import one_column
@@ -56,7 +56,7 @@ class Output:
             spec if isinstance(spec, SharedBins) and spec.needs_survey and not self.pools else None
         )
 
-    def new_state(self) -> states.State:
+    def new_state(self) -> State:
         return (self.spec.new_pooling_state if self.pools else self.spec.new_state)(self.content)
 
 
@@ -140,8 +140,8 @@ class Request:
         for source, spec in self._sourced(offered).values():
             kinds.setdefault(source, set()).update([spec.kind] if spec else [])
         uses = {
-            source: "values" if own & _OF_VALUES else "labels" if own else None
-            for source, own in kinds.items()
+            source: "values" if asked & _OF_VALUES else "labels" if asked else None
+            for source, asked in kinds.items()
         }
         if self.sampling_unit is not None:
             uses.setdefault(self.sampling_unit, "labels")
@@ -153,10 +153,8 @@ class Request:
         """Plan the outputs. `sample` shows each column's type; `offered` are the default ones."""
         weights, size, specs = self.weights, self.size, self._sourced(offered)
         self.require_options(sample.columns)
-        if weights is not None and meaning_of(one_column(sample, weights)) not in (
-            "number",
-            "flag",
-        ):
+        numeric = "number", "flag"
+        if weights is not None and meaning_of(one_column(sample, weights)) not in numeric:
             raise TypeError(f"weights column {weights!r} is not numeric; convert it first")
         if size is None and self.like is not None:
             size = size_column(self.like)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from operator import methodcaller
 from typing import Any, Literal
 
@@ -10,16 +10,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pandas.api.types import is_integer
 
-from pdsymbolic.aggregate import states
 from pdsymbolic.aggregate.automatic import automatic_edges
 from pdsymbolic.aggregate.event_times import CALENDAR
 from pdsymbolic.aggregate.records import Content
-from pdsymbolic.aggregate.states.quantiles import AUTOMATIC_LEVELS, quantiles_of_cells
+from pdsymbolic.aggregate.states.base import State
+from pdsymbolic.aggregate.states.bins import BinCounts
+from pdsymbolic.aggregate.states.categories import CategoryCounts
+from pdsymbolic.aggregate.states.pooled import Pooled, PooledTotals
+from pdsymbolic.aggregate.states.quantiles import AUTOMATIC_LEVELS, Quantiles, quantiles_of_cells
+from pdsymbolic.aggregate.states.simple import Extremes, Totals
+from pdsymbolic.aggregate.states.tallies import Presence
 from pdsymbolic.aggregate.survey import Buckets
 from pdsymbolic.arrays import HistogramArray, SymbolicArray
 from pdsymbolic.arrays.edges import check_edges, edges_covering, edges_over
 from pdsymbolic.arrays.numeric import check_levels
 from pdsymbolic.runtime.errors import choose
+
+PLAIN_KINDS = ("mean", "sum", "count", "missing_share", "min", "max", "recency", "tenure")
+DERIVED_KINDS = ("gaps", *CALENDAR)
+_OUTSIDE = ("raise", "clip", "drop", "extend")
 
 
 @dataclass(frozen=True)
@@ -28,13 +37,21 @@ class Spec:
 
     kind: str
 
-    def new_state(self, content: Content) -> states.State:
+    def new_state(self, content: Content) -> State:
         """The state that builds the output from plain values."""
-        raise NotImplementedError
+        if self.kind in ("modal", "set", *CALENDAR):
+            return CategoryCounts("set" if self.kind == "set" else "modal", content)
+        if self.kind in ("mean", "sum"):
+            return Totals(self.kind, content.element)
+        if self.kind in ("count", "missing_share"):
+            return Presence(self.kind)
+        return Extremes(self.kind, content.element)
 
-    def new_pooling_state(self, content: Content) -> states.State:
+    def new_pooling_state(self, content: Content) -> State:
         """The state that builds it from symbolic cells."""
-        return states.Pooled(self.kind, content.element)
+        if self.kind in PLAIN_KINDS:
+            return PooledTotals(self.kind)
+        return Pooled(self.kind, content.element)
 
 
 @dataclass(frozen=True)
@@ -70,88 +87,32 @@ class SharedBins(Spec):
             else edges_over(self.bins, low[0], high[-1])
         )
 
-    def new_state(self, content: Content) -> states.State:
-        return states.BinCounts(self.edges, self.outside)
+    def new_state(self, content: Content) -> State:
+        return BinCounts(self.edges, self.outside)
 
-    def new_pooling_state(self, content: Content) -> states.State:
+    def new_pooling_state(self, content: Content) -> State:
         rebin = methodcaller("rebinned", self.bins, self.outside)
-        return states.Pooled(self.kind, content.element, None if self.bins == "auto" else rebin)
+        return Pooled(self.kind, content.element, None if self.bins == "auto" else rebin)
 
 
 @dataclass(frozen=True)
 class OwnQuantiles(Spec):
     levels: tuple[float, ...]
 
-    def new_state(self, content: Content) -> states.State:
-        return states.Quantiles(self.kind, np.array(self.levels), content.element)
+    def new_state(self, content: Content) -> State:
+        return Quantiles(self.kind, np.array(self.levels), content.element)
 
-    def new_pooling_state(self, content: Content) -> states.State:
-        return states.Pooled("histogram", content.element, self._of_cells)
+    def new_pooling_state(self, content: Content) -> State:
+        return Pooled("histogram", content.element, self._of_cells)
 
     def _of_cells(self, cells: HistogramArray) -> SymbolicArray:
         return quantiles_of_cells(cells, np.array(self.levels), self.kind)
 
 
-class Range(Spec):
-    def new_state(self, content: Content) -> states.State:
-        return states.Extremes(content.element)
-
-
-class End(Spec):
-    def new_state(self, content: Content) -> states.State:
-        return states.Extreme(self.kind, content.element)
-
-
-@dataclass(frozen=True)
-class Elapsed(Spec):
-    #: The cut-off of each group, if there are any.
-    until: Any = field(default=None, compare=False)
-
-    def new_state(self, content: Content) -> states.State:
-        return states.DaysSince(self.kind, content.element, self.until)
-
-
-class CalendarPart(Spec):
-    def new_state(self, content: Content) -> states.State:
-        return states.CategoryCounts("modal", content)
-
-
-class Categories(Spec):
-    def new_state(self, content: Content) -> states.State:
-        return states.CategoryCounts(self.kind, content)
-
-
-class Total(Spec):
-    def new_state(self, content: Content) -> states.State:
-        return states.Totals(self.kind, content.element)
-
-    def new_pooling_state(self, content: Content) -> states.State:
-        return states.PooledTotals(self.kind)
-
-
-class Count(Total):
-    def new_state(self, content: Content) -> states.State:
-        return states.Presence(self.kind)
-
-
-_PLAIN = (
-    Total("mean"),
-    Total("sum"),
-    Count("count"),
-    Count("missing_share"),
-    End("min"),
-    End("max"),
-    Elapsed("recency"),
-    Elapsed("tenure"),
-)
-_DERIVED = (SharedBins("gaps"), *map(CalendarPart, CALENDAR))
-_SYMBOLIC = (SharedBins("histogram"), Range("interval"), Categories("modal"), Categories("set"))
-PLAIN_KINDS = {spec.kind for spec in _PLAIN}
-DERIVED_KINDS = [spec.kind for spec in _DERIVED]
-NAMED = {spec.kind: spec for spec in (*_SYMBOLIC, *_PLAIN, *_DERIVED)}
-
-
-_OUTSIDE = ("raise", "clip", "drop", "extend")
+NAMED = {
+    kind: SharedBins(kind) if kind in ("histogram", "gaps") else Spec(kind)
+    for kind in ("histogram", "interval", "modal", "set", *PLAIN_KINDS, *DERIVED_KINDS)
+}
 
 
 def as_histogram(

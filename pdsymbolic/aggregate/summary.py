@@ -15,7 +15,8 @@ from pdsymbolic.aggregate.plan import Output, Plan
 from pdsymbolic.aggregate.recipes import records_behind, table_of
 from pdsymbolic.aggregate.records import Records
 from pdsymbolic.aggregate.specs import PLAIN_KINDS
-from pdsymbolic.aggregate.states import State
+from pdsymbolic.aggregate.states.base import State
+from pdsymbolic.aggregate.states.simple import Extremes
 from pdsymbolic.aggregate.states.tallies import RecordCounts, tally_of
 from pdsymbolic.arrays import SymbolicArray
 from pdsymbolic.arrays.tally import Tally
@@ -99,7 +100,7 @@ class Summary:
             return self._totals.vectors(count)
         return [self._states[k].value_counts(count) + self._gaps[k].rows(count)[:, 0]]
 
-    def finish(self, index: pd.Index) -> pd.DataFrame:
+    def finish(self, index: pd.Index, cutoffs: pd.DatetimeIndex | None = None) -> pd.DataFrame:
         outputs = [replace(out, source=source_of(out.source)) for out in self._plan.outputs]
         plan = replace(self._plan, outputs=tuple(outputs))
         count = len(index)
@@ -116,7 +117,10 @@ class Summary:
                     tally = tally._replace(missing=np.zeros(count))
                 if design := self._designs[k]:
                     tally = with_design_effect(tally, design.moments(count))
-            column = state.finish(tally or Tally.unknown(count))
+            if isinstance(state, Extremes) and output.spec.kind in ("recency", "tenure"):
+                column: Any = state.days_until(cutoffs, count)
+            else:
+                column = state.finish(tally or Tally.unknown(count))
             if isinstance(column, SymbolicArray):
                 column = column.with_tally(tally)
             if plan.min_count and output.spec.kind not in ("count", "missing_share"):

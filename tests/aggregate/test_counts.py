@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import pdsymbolic as pds
 from pdsymbolic import to_symbolic
+from tests.aggregate.designs import bins_of, effective_counts
 from tests.aggregate.records import MERGEABLE, assert_same, people
 from tests.aggregate.test_specs import EVERY_SPEC, one_cell
 
@@ -21,6 +22,21 @@ def surveyed():
     frame = people(2000).assign(county=lambda f: f["town"] // 4, state=lambda f: f["town"] // 12)
     frame["income"] = frame["income"].mask((frame["county"] == 1) | (frame["town"] == 13))
     return frame.assign(weight=frame["weight"] * np.random.default_rng(1).lognormal(size=2000))
+
+
+def classes_of(frame, source, cells):
+    """The category or bin of each record; None for a range, which has Kish's count."""
+    values = frame[source]
+    if cells.array.kind in ("modal", "set"):
+        return values.astype(object)
+    if (levels := cells.array.recipe.levels) is not None:
+        if cells.array.kind == "histogram":
+            quantiles = cells.sym.quantile(levels)
+        else:
+            quantiles = pd.concat([cells.sym.lower, cells.sym.upper], axis=1)
+        passed = quantiles.loc[frame["town"]].to_numpy() < values.to_numpy()[:, None]
+        return pd.Series(passed.sum(axis=1), dtype=float).where(values.notna())
+    return bins_of(values, cells.sym.edges) if cells.array.kind == "histogram" else None
 
 
 @pytest.mark.parametrize("weights", [None, "weight"])
@@ -38,10 +54,11 @@ def test_counts_equal_pandas(name, weights):
         parts = {"count": known > 0, "weight": known, "squares": known**2, "gaps": weight - known}
         expected = pd.DataFrame(parts).groupby(frame["town"]).sum()
         tally = table[name].array.tally
-        if weights:  # unrelated to the values, so the design effect is about Kish's
-            assert_allclose(tally.squares.sum(), expected["squares"].sum(), rtol=0.15)
-            tally = tally._replace(squares=expected["squares"])
-        assert_allclose(np.transpose(tally), expected, rtol=1e-12)
+        if weights and (classes := classes_of(frame, source, table[name])) is not None:
+            ordered = classes.dtype == float
+            effective = effective_counts(frame["town"], classes, weight, frame.index, ordered)
+            expected["squares"] = (expected["weight"] ** 2 / effective).fillna(0)
+        assert_allclose(np.transpose(tally), expected, rtol=1e-11)
         if "count" in table:
             assert table["count"].equals(expected["count"])
             assert_allclose(
@@ -73,6 +90,10 @@ def test_roll_ups_equal_direct_aggregation(survey, weights):
     rolled = to_symbolic(towns.groupby("state"), specs, weights=weights)
     names = [*CELLS, "n", "gaps"]
     assert_same(rolled[names], states[names], same_design=not survey)
+    for name in CELLS:
+        squares = pd.Series(towns[name].array.tally.squares, towns.index).groupby("state").sum()
+        for pooled in rolled, counties.sym.pool("state", weights):
+            assert_allclose(pooled[name].array.tally.squares, squares, rtol=1e-11)
     totals = (towns["income"].sym.mean() * towns["income"].sym.weight()).groupby("state").sum()
     assert_allclose(rolled["sum"], totals)
     assert_allclose(rolled["mean"], totals / states["income"].sym.weight())

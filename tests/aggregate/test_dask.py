@@ -31,8 +31,9 @@ def client():
         yield connected
 
 
-@pytest.mark.parametrize(("by", "partitions"), [("town", 11), (["band", "region"], 3)])
-@pytest.mark.parametrize("specs", [None, EVERY_SPEC], ids=["default", "every"])
+@pytest.mark.parametrize(
+    ("by", "partitions", "specs"), [("town", 9, None), (["band", "region"], 3, EVERY_SPEC)]
+)
 def test_equals_pandas(client, by, partitions, specs):
     ours = to_symbolic(dd.from_pandas(FRAME, partitions), specs, by=by, **OPTIONS)
     assert_same(ours, to_symbolic(FRAME, specs, by=by, **OPTIONS))

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import pdsymbolic as pds
 from pdsymbolic import to_symbolic
 from pdsymbolic.aggregate.drivers import streamed
+from tests.aggregate.designs import bins_of, effective_counts
 from tests.aggregate.records import assert_same
 
 SPECS = {
@@ -65,6 +66,22 @@ def test_a_share_has_its_linearised_variance(unit):
     assert_allclose(found, share * (1 - share) / (totals**2).sum(), rtol=0.005)
 
 
+@pytest.mark.parametrize("correlation", [0.3, 1])
+@pytest.mark.parametrize("layout", ["together", "scattered", "across groups"])
+def test_effective_counts_equal_their_definition(layout, correlation):
+    frame = visits(12, 15, 4, correlation).sample(frac=0.7, random_state=0)
+    frame["w"] = np.exp(frame["x"] * correlation)
+    frame.loc[frame.index[::9], ["x", "kind"]] = np.nan
+    if layout == "together":
+        frame = frame.sort_index()
+    if layout == "across groups":
+        frame["unit"] %= 15
+    table = to_symbolic(frame, by="g", weights="w", sampling_unit="unit")
+    for name, classes in ("x", bins_of(frame["x"], table["x"].sym.edges)), ("kind", frame["kind"]):
+        expected = effective_counts(frame["g"], classes, frame["w"], frame["unit"], name == "x")
+        assert_allclose(table[name].sym.effective_count(), expected, rtol=1e-10)
+
+
 def test_weights_alone_equal_units_of_one_record():
     rng = np.random.default_rng(0)
     frame = visits(3000, 2, 2).assign(many=rng.integers(0, 3000, 12_000).astype(str))
@@ -114,6 +131,7 @@ def test_effective_counts_are_stored_and_pooled(tmp_path):
     assert_allclose(effective(pds.read_parquet(tmp_path / "a.parquet").sym.pool()), 30 * 40)
 
 
+@pytest.mark.simulation
 def test_comparisons_hold_their_level():
     first, second = (
         to_symbolic(visits(400, 25, seed=seed), by="g", sampling_unit="unit") for seed in (1, 2)

@@ -152,6 +152,17 @@ def test_cutoffs_finer_or_wider_than_the_records():
     assert to_symbolic(fine, at=np.datetime64("9999-12-31"), **options)["n"].tolist() == [2]
 
 
+@pytest.mark.parametrize(
+    ("end", "start"),
+    [("2017-04-12 02:30", "2017-03-12 07:00"), ("2017-12-05 01:30", "2017-11-05 05:30")],
+)
+def test_a_window_that_starts_while_the_clocks_change(end, start):
+    moments = pd.Timestamp(start, tz="UTC") + pd.to_timedelta([-1, 0], unit="s")
+    frame = pd.DataFrame({"who": 1, "time": moments, "x": [1, 2]})
+    options = {"at": pd.Timestamp(end, tz="America/New_York"), "window": pd.DateOffset(months=1)}
+    assert to_symbolic(frame, "sum", by="who", on="time", **options)["x"].tolist() == [2]
+
+
 def test_several_keys_and_nothing_to_summarise():
     frame = events()
     lines = cutoffs().assign(shop="fuel")
@@ -174,6 +185,7 @@ def test_every_source_gives_one_result(tmp_path):
     options = {"by": "who", "on": "time", "at": lines, "window": "9D"}
     specs = {name: spec for name, spec in SPECS.items() if name != "last"}  # text has no unit
     expected = to_symbolic(frame, specs, **options)
+    assert to_symbolic(frame, specs, **options | {"at": pl.from_pandas(lines)}).equals(expected)
     whole = [pl.from_pandas(frame), pa.table(frame), dd.from_pandas(frame, 3)]
     with dask.config.set(scheduler="sync"):
         for source in *whole, tmp_path / "a.parquet", tmp_path / "a.csv", duckdb.from_df(frame):
@@ -213,6 +225,7 @@ def test_like_makes_the_time_specs_again(tmp_path):
         ({"by": pd.Grouper(key="who")}, "names of columns"),
         ({"window": 90}, "such as '90D'"),
         ({"window": "90"}, "such as '90D'"),
+        ({"window": "3MS"}, "such as '90D'"),
         ({"window": "-1D"}, "positive"),
         ({"specs": {"x": "recency"}}, "'recency' does not apply to float64"),
     ],

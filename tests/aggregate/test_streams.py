@@ -364,6 +364,13 @@ def test_batches_grow_with_the_groups(monkeypatch):
     assert sum(known) < 5 * len(rows)
 
 
+@pytest.mark.parametrize("spelling", [str, "the same head {:4} the same tail".format, np.int32])
+def test_keys_are_matched_across_many_batches(spelling):
+    keys = pd.Series(np.random.default_rng(0).integers(-1500, 1500, 20_000)).map(spelling)
+    frame = pd.DataFrame({"g": keys, "x": keys.index})
+    assert sums(pa.table(frame)) == frame.groupby("g")["x"].sum().to_dict()
+
+
 def test_one_job_starts_no_thread(tmp_path, monkeypatch):
     PLAIN.to_csv(tmp_path / "x.csv")
     PLAIN.to_parquet(tmp_path / "x.parquet")

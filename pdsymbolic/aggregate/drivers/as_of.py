@@ -15,9 +15,8 @@ from pdsymbolic.aggregate.drivers.batched import KeyedGroups
 from pdsymbolic.aggregate.edges import with_fixed_edges
 from pdsymbolic.aggregate.event_times import source_of, with_derived
 from pdsymbolic.aggregate.labels import plain_values
-from pdsymbolic.aggregate.plan import Plan, Request
+from pdsymbolic.aggregate.plan import Request
 from pdsymbolic.aggregate.records import Records
-from pdsymbolic.aggregate.specs import Elapsed
 from pdsymbolic.aggregate.summary import Summary
 from pdsymbolic.arrays.elements import as_categories, common_element
 from pdsymbolic.maths.ragged import offsets_of
@@ -63,8 +62,8 @@ def aggregate_as_of(
             accumulator.add(with_derived(batch, accumulator.sources, records), records)
         return accumulator
 
-    plan = with_fixed_edges(_counted_until(plan, ends), scan)
-    return scan(lambda: Summary(plan)).finish(index)
+    plan = with_fixed_edges(plan, scan)
+    return scan(lambda: Summary(plan)).finish(index, ends)
 
 
 def _with_columns(frame: pd.DataFrame, names: list[Hashable], role: str) -> pd.DataFrame:
@@ -100,14 +99,6 @@ def _require_like_keys(key: Hashable, level: pd.Index, wanted: pd.Series) -> Non
             f"column {key!r} holds {types[0]} in the records but {types[1]} in at=; "
             "convert one of them"
         )
-
-
-def _counted_until(plan: Plan, ends: pd.DatetimeIndex) -> Plan:
-    outputs = list(plan.outputs)
-    for position, output in enumerate(outputs):
-        if isinstance(output.spec, Elapsed):
-            outputs[position] = replace(output, spec=replace(output.spec, until=ends))
-    return replace(plan, outputs=tuple(outputs))
 
 
 def _batches(windows: Windows) -> Iterator[tuple[np.ndarray, np.ndarray]]:

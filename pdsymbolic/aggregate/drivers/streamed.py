@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import repeat
+from itertools import repeat, takewhile
 from typing import Any
 
 import pandas as pd
@@ -68,7 +68,8 @@ def _aggregate(
         tables = _gathered(read(state.columns), lambda: max(least, usual, state.group_count))
         frames = map(as_frame, tables)
         with contextlib.closing(map_ahead(lambda _: next(frames, None), repeat(None), 1)) as ahead:
-            for frame in with_progress(_until_none(ahead), progress, label, source.rows, size=len):
+            coming = takewhile(lambda frame: frame is not None, ahead)
+            for frame in with_progress(coming, progress, label, source.rows, size=len):
                 state.add(frame)
         return state
 
@@ -78,11 +79,6 @@ def _aggregate(
             read = stack.enter_context(copy_of(once, source.kept_bytes))
         plan = with_fixed_edges(plan, lambda new: scan(new, "choosing bins").accumulator)
         return scan(lambda: Summary(plan), "aggregating").finish()
-
-
-def _until_none(frames: Iterator[pd.DataFrame | None]) -> Iterator[pd.DataFrame]:
-    while (frame := next(frames)) is not None:
-        yield frame
 
 
 def _gathered(tables: Iterable[pa.Table], rows: Callable[[], int]) -> Iterator[pa.Table]:

@@ -66,8 +66,9 @@ class Extremes(TableState):
 
     combine = np.minimum
 
-    def __init__(self, element: str) -> None:
+    def __init__(self, statistic: str, element: str) -> None:
         super().__init__(2, np.iinfo(np.int64).max if is_temporal(element) else np.inf)
+        self._statistic = statistic
         self._element = element
 
     def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
@@ -94,33 +95,16 @@ class Extremes(TableState):
         return [pd.Index(np.where(empty, np.nan, end) + 0.0) for end in bounds]
 
     def finish(self, tally: Tally) -> Any:
-        return IntervalArray(Bounds(*self._ends(len(tally.count))))
-
-
-class Extreme(Extremes):
-    """A plain column of each group's "min" or "max"."""
-
-    def __init__(self, statistic: str, element: str) -> None:
-        super().__init__(element)
-        self._statistic = statistic
-
-    def finish(self, tally: Tally) -> Any:
         least, most = self._ends(len(tally.count))
+        if self._statistic == "interval":
+            return IntervalArray(Bounds(least, most))
         end = least if self._statistic == "min" else most
         return end.array if is_temporal(self._element) else end.to_numpy(copy=True)
 
-
-class DaysSince(Extremes):
-    """Each group's "recency" or "tenure" at its time in `until`, or at the latest time of all."""
-
-    def __init__(self, statistic: str, element: str, until: pd.DatetimeIndex | None) -> None:
-        super().__init__(element)
-        self._statistic = statistic
-        self._until = until
-
-    def finish(self, tally: Tally) -> np.ndarray:
-        first, last = self._ends(len(tally.count))
-        until = last.max() if self._until is None else self._until
+    def days_until(self, cutoffs: pd.DatetimeIndex | None, count: int) -> np.ndarray:
+        """Each group's "recency" or "tenure" at its cut-off, or at the latest time of all."""
+        first, last = self._ends(count)
+        until = last.max() if cutoffs is None else cutoffs
         elapsed = until - (last if self._statistic == "recency" else first)
         return elapsed.to_numpy() / np.timedelta64(1, "D")
 

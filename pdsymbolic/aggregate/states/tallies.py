@@ -54,15 +54,16 @@ def count_record(table: np.ndarray, group: int, weights: np.ndarray, row: int) -
 
 def tally_of(totals: list[np.ndarray], gaps: list[np.ndarray]) -> Tally:
     """A column's tally, from the `vectors` of all records and of those with no value."""
-    weighted, own = len(totals) > 1, totals
+    weighted = len(totals) > 1
+    known = totals
     if gaps[_COUNT].any():
-        own = [total - gap for total, gap in zip(totals, gaps, strict=True)]
+        known = [total - gap for total, gap in zip(totals, gaps, strict=True)]
         if weighted:  # the differences are rounded, so hold them to what is possible
-            count = own[_COUNT]
-            weight = np.maximum(own[_WEIGHT], _EPSILON * totals[_WEIGHT]) * (count > 0)
+            count = known[_COUNT]
+            weight = np.maximum(known[_WEIGHT], _EPSILON * totals[_WEIGHT]) * (count > 0)
             most = weight * weight
-            own = [count, weight, own[_SQUARES].clip(most / np.maximum(count, 1), most)]
-    return Tally._make([*own, gaps[_WEIGHT]] if weighted else [*own * 3, gaps[_COUNT]])
+            known = [count, weight, known[_SQUARES].clip(most / np.maximum(count, 1), most)]
+    return Tally._make([*known, gaps[_WEIGHT]] if weighted else [*known * 3, gaps[_COUNT]])
 
 
 class Presence(TableState):
