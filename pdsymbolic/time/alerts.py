@@ -16,7 +16,7 @@ from pdsymbolic.runtime.threads import run_tasks
 from pdsymbolic.stats.traits import Trait
 from pdsymbolic.table import Column, Columns
 from pdsymbolic.table.roles import assign_roles, with_left_out
-from pdsymbolic.time.baseline import Asked, Baseline
+from pdsymbolic.time.baseline import NewValues, Baseline
 from pdsymbolic.time.clock import Clock, Season
 from pdsymbolic.time.schedule import Batch, Schedule
 from pdsymbolic.time.seams import proven_log_p
@@ -123,16 +123,14 @@ class _Watch:
 
     def _fit(
         self, values: np.ndarray, inverses: np.ndarray, batch: Batch | None = None
-    ) -> tuple[Baseline, Asked]:
+    ) -> tuple[Baseline, NewValues]:
         batch = batch or self.batch
         new = slice(batch.known, None)
-        baseline = Baseline(
-            batch.laid_out(values), batch.laid_out(inverses), batch.periods, batch.lead
-        )
-        return baseline, Asked(batch.series[new], batch.steps[new], values[new], inverses[new])
+        baseline = Baseline(batch.laid_out(values), batch.laid_out(inverses), batch.periods)
+        return baseline, NewValues(batch.series[new], batch.steps[new], values[new], inverses[new])
 
     def _scores(
-        self, fit: tuple[Baseline, Asked], noise: np.ndarray, of_counts: bool
+        self, fit: tuple[Baseline, NewValues], noise: np.ndarray, of_counts: bool
     ) -> np.ndarray:
         baseline, asked = fit
         shifts = abs(asked.values - baseline.expected(asked.series, asked.steps))
@@ -171,7 +169,7 @@ class _Watch:
         for values, is_share, of_record in zip(
             signals.values, signals.is_share, noise, strict=True
         ):
-            steadied = 2 * np.arcsin(np.sqrt(values.clip(0, 1))) if is_share else values
+            steadied = _angles(values, inverses, batch) if is_share else values
             scores.append(self._scores(self._fit(steadied, inverses), of_record, False))
         return np.array(scores)
 
@@ -213,7 +211,7 @@ class _Watch:
         batch = self.batch
         if judged.signals is None:
             baseline, asked = self._volume
-            asked = Asked(*(field[new] for field in asked))
+            asked = NewValues(*(field[new] for field in asked))
             return "number of records " + _counts_in_words(np.expm1(asked.values), baseline, asked)
         column = self.columns[judged.place]
         part, rows = batch.only(new)
@@ -248,7 +246,7 @@ class _Watch:
         summaries = np.full(len(series), "no row", object)
         if self._volume is not None and len(series):
             baseline = self._volume[0]
-            none = Asked(series, self.batch.new_steps[times], 0.0 * series, 1.0 + 0 * series)
+            none = NewValues(series, self.batch.new_steps[times], 0.0 * series, 1.0 + 0 * series)
             scores = baseline.scores(none, np.ones(len(self.batch.members)), of_counts=True)
             chances = np.maximum(chances, 2 * ndtr(np.fmin(scores, 0)))
             summaries += ": number of records " + _counts_in_words(0.0 * series, baseline, none)
@@ -265,7 +263,17 @@ class _Watch:
         return pd.DataFrame(fields)
 
 
-def _counts_in_words(counts: np.ndarray, baseline: Baseline, asked: Asked) -> np.ndarray:
+def _angles(shares: np.ndarray, inverses: np.ndarray, batch: Batch) -> np.ndarray:
+    """The arcsine transform, under which a share's noise depends on its count alone.
+
+    A share of none counts as a quarter of a record (Bartlett 1936), unless the usual one is less.
+    """
+    usual = series_means(shares, batch.series, batch.known)[batch.series]
+    shares = shares.clip(np.minimum(inverses / 4, usual), np.maximum(1 - inverses / 4, usual))
+    return 2 * np.arcsin(np.sqrt(shares.clip(0, 1)))
+
+
+def _counts_in_words(counts: np.ndarray, baseline: Baseline, asked: NewValues) -> np.ndarray:
     expected = np.expm1(baseline.expected(asked.series, asked.steps)).clip(0)
     return Trait(None, "count").against(counts.round(), np.nan_to_num(expected).round(), _EXPECTED)
 

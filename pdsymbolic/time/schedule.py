@@ -9,13 +9,13 @@ import pandas as pd
 
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.memory import require_memory
-from pdsymbolic.time.baseline import recent_steps
+from pdsymbolic.time.baseline import block_length
 from pdsymbolic.time.clock import Clock, Season
 from pdsymbolic.time.search import rows_between
 
 #: Of a long history, only so many of the longest cycles count, and at least so many steps.
 _MOST_CYCLES = 6
-_MOST_STEPS = 400
+_MOST_STEPS = 120
 _STEPS_PER_BATCH = 1 << 17
 
 
@@ -35,7 +35,6 @@ class Batch:
     length: int
     new_steps: np.ndarray
     periods: list[int]
-    lead: int
 
     @property
     def known(self) -> int:
@@ -73,7 +72,7 @@ class Batch:
         steps = np.arange(self.length)[:, None]
         last = self.length - 1 - there[::-1].argmax(axis=0)
         alive = (steps >= there.argmax(axis=0)) & (steps <= last)
-        due = (self.new_steps[:, None] > last) & (self.length - last <= recent_steps(self.periods))
+        due = (self.new_steps[:, None] > last) & (self.length - last <= block_length(self.periods))
         was_due = alive
         for period in self.periods:
             members = ragged.group_matrix(steps[:, 0] % period, period, np.ones(self.length))
@@ -117,13 +116,14 @@ class Schedule:
             raise ValueError("the history has no row before the new ones; give its earlier rows")
 
         latest = int(np.where(self._is_past, slots, slots.min()).argmax())
-        longest = max(_MOST_CYCLES * max(self._periods, default=0), _MOST_STEPS)
+        span = slots[latest] + 1 - slots.min()
+        cycle = max((period for period in self._periods if 2 * period <= span), default=0)
+        longest = max(_MOST_CYCLES * cycle, _MOST_STEPS)
         start = max(slots.min(), slots[latest] + 1 - longest)
         self._is_past &= slots >= start
         self._length = int(slots[latest] + 1 - start)
         self._steps = slots - start
         self._new_steps = new_slots - start
-        self._lead = int(np.ceil(np.median(new_slots) - slots[latest])) if len(labels) else 1
 
         # Rows are due from the history's end, unless that lies further back than the new rows span.
         ahead = new_slots - slots[latest] if len(labels) else np.ones(1, np.int64)
@@ -163,7 +163,7 @@ class Schedule:
         new = np.flatnonzero(is_member[self._new_series])
         series = (is_member.cumsum() - 1)[np.append(self.clock.series[past], self._new_series[new])]
         steps = np.append(self._steps[past], self._new_steps[new])
-        axis = self._length, self._due_steps, self._periods, self._lead
+        axis = self._length, self._due_steps, self._periods
         return Batch(members, past, new, series, steps, *axis)
 
     def index_with(self, series: np.ndarray, times: np.ndarray) -> pd.Index:
