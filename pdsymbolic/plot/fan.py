@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_SERIES, _MOST_PANELS, _MOST_STEPS = 12, 36, 1_000
+_INCHES_PER_NOTE = 0.13
 _LEVELS = np.array([0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
 _BANDS = {"5% to 95%": "#d2e6f2", "10% to 90%": "#a3cce4", "25% to 75%": "#5ea6cf"}
 
@@ -167,7 +168,6 @@ def draw_over_time(
     by_column = count > 1 and 1 < len(columns) <= 4
     across = len(columns) if by_column else 1 if total <= 6 else 2
     width, height = max(3.2, 8 / across**0.6), 3.6 if total == 1 else 2.2
-    axes = canvas.several_axes(ax, [width] * total, height, 1.2, across)
     drawn = [cells[shown] for cells in columns]
     groups, logs = panels.sharing(names, drawn, share), shapes.log_choices(names, log)
     reach = np.nan_to_num(timeline.step, nan=86_400) / 2
@@ -175,6 +175,8 @@ def draw_over_time(
     if marks is not None:
         marks = read_marks(_alerts_as_marks(marks), timeline)
         marks = marks[marks["seconds"].between(extent.min(), extent.max())]
+        height += _INCHES_PER_NOTE * min(len(marks) / count, 10)
+    axes = canvas.several_axes(ax, [width] * total, height, 1.2, across)
     for position, panel in enumerate(axes):
         series, k = divmod(position, len(columns))
         rows = timeline.slices[series]

@@ -16,9 +16,9 @@ from pdsymbolic.runtime.threads import run_tasks
 from pdsymbolic.stats.traits import Trait
 from pdsymbolic.table import Column, Columns
 from pdsymbolic.table.roles import assign_roles, with_left_out
-from pdsymbolic.time.baseline import NewValues, Baseline
+from pdsymbolic.time.baseline import Baseline, NewValues
 from pdsymbolic.time.clock import Clock, Season
-from pdsymbolic.time.schedule import Batch, Schedule
+from pdsymbolic.time.schedule import Schedule, SeriesBatch
 from pdsymbolic.time.seams import proven_log_p
 from pdsymbolic.time.signals import (
     Signals,
@@ -72,7 +72,7 @@ def alerts(
     is_alert = np.zeros(len(new), bool)
     summaries = np.full(len(new), "new series: it has no history", object)
 
-    def judge(batch: Batch) -> pd.DataFrame:
+    def judge(batch: SeriesBatch) -> pd.DataFrame:
         both = [
             before.take(batch.past_rows).followed_by(after.take(batch.new_rows))
             for before, after in zip(past.columns, later.columns, strict=True)
@@ -88,7 +88,7 @@ def alerts(
     fields = {
         "is_alert": np.append(is_alert, absent["is_alert"]),
         "score": np.append(scores, absent["score"]),
-        "column": pd.array(np.append(names[places], [None] * len(absent)), object),
+        "column": pd.Series(np.append(names[places], [None] * len(absent)), dtype=object),
         "summary": np.append(summaries, absent["summary"]),
     }
     index = schedule.index_with(absent["series"].to_numpy(), absent["time"].to_numpy())
@@ -110,7 +110,7 @@ class _Judged(NamedTuple):
 class _Watch:
     """The columns of a batch, each with its past rows and then its new ones."""
 
-    batch: Batch
+    batch: SeriesBatch
     columns: list[Column]
     false_alarms: float
     min_shift: float
@@ -122,7 +122,7 @@ class _Watch:
             self._volume = self._fit(np.log1p(self._records), 1 / (1 + self._records))
 
     def _fit(
-        self, values: np.ndarray, inverses: np.ndarray, batch: Batch | None = None
+        self, values: np.ndarray, inverses: np.ndarray, batch: SeriesBatch | None = None
     ) -> tuple[Baseline, NewValues]:
         batch = batch or self.batch
         new = slice(batch.known, None)
@@ -132,9 +132,9 @@ class _Watch:
     def _scores(
         self, fit: tuple[Baseline, NewValues], noise: np.ndarray, of_counts: bool
     ) -> np.ndarray:
-        baseline, asked = fit
-        shifts = abs(asked.values - baseline.expected(asked.series, asked.steps))
-        return abs(baseline.scores(asked, noise, of_counts)) * (shifts >= self.min_shift)
+        baseline, later = fit
+        shifts = abs(later.values - baseline.expected(later.series, later.steps))
+        return abs(baseline.scores(later, noise, of_counts)) * (shifts >= self.min_shift)
 
     def _inverses(self, signals: Signals) -> np.ndarray:
         """A plain value, such as a mean, may be as noisy as its row has few records."""
@@ -210,20 +210,21 @@ class _Watch:
         """Traits are forecast as signals are, in the series that have an alert."""
         batch = self.batch
         if judged.signals is None:
-            baseline, asked = self._volume
-            asked = NewValues(*(field[new] for field in asked))
-            return "number of records " + _counts_in_words(np.expm1(asked.values), baseline, asked)
+            baseline, later = self._volume
+            later = NewValues(*(field[new] for field in later))
+            return _counts_in_words(baseline, later)
         column = self.columns[judged.place]
         part, rows = batch.only(new)
         readings = readings_of(column, judged.signals, rows)
         inverses = self._inverses(judged.signals)[rows]
         named = np.nan_to_num(judged.scores[:, new]).argmax(axis=0)
         are_shares = judged.signals.labels is not None
+        unit = 1.0 if are_shares else column.unit
         expected, moves = np.zeros((2, len(readings.traits), len(new)))
         for k in np.unique(named) if are_shares else range(len(readings.traits)):
-            baseline, asked = self._fit(readings.values[k], inverses, part)
-            expected[k] = baseline.expected(asked.series, asked.steps)
-            moves[k] = baseline.scores(asked, np.zeros(len(part.members)))
+            baseline, later = self._fit(readings.values[k] / unit, inverses, part)
+            expected[k] = unit * baseline.expected(later.series, later.steps)
+            moves[k] = baseline.scores(later, np.zeros(len(part.members)))
         if not are_shares:
             named = clearest(moves, named)
         words = readings.names[named, batch.series[batch.known + new]]
@@ -236,9 +237,9 @@ class _Watch:
         return words
 
     def absences(self) -> pd.DataFrame:
-        """The rows that were due. Each is as odd as a count of 0, or as its series' past gaps allow.
+        """The rows that were due. Each is as odd as a count of 0, unless its series has had gaps.
 
-        Most series do not miss one step by chance, whatever their own counts and gaps.
+        If most series lack one step, their chances are taken together.
         """
         from scipy.special import bdtrc, ndtr
 
@@ -249,7 +250,7 @@ class _Watch:
             none = NewValues(series, self.batch.new_steps[times], 0.0 * series, 1.0 + 0 * series)
             scores = baseline.scores(none, np.ones(len(self.batch.members)), of_counts=True)
             chances = np.maximum(chances, 2 * ndtr(np.fmin(scores, 0)))
-            summaries += ": number of records " + _counts_in_words(0.0 * series, baseline, none)
+            summaries += ": " + _counts_in_words(baseline, none)
         missed = np.bincount(times)[times]
         together = bdtrc(missed - 1, due[times], np.bincount(times, chances)[times] / missed)
         chances = np.where(2 * missed > due[times], np.minimum(chances, together), chances)
@@ -263,7 +264,7 @@ class _Watch:
         return pd.DataFrame(fields)
 
 
-def _angles(shares: np.ndarray, inverses: np.ndarray, batch: Batch) -> np.ndarray:
+def _angles(shares: np.ndarray, inverses: np.ndarray, batch: SeriesBatch) -> np.ndarray:
     """The arcsine transform, under which a share's noise depends on its count alone.
 
     A share of none counts as a quarter of a record (Bartlett 1936), unless the usual one is less.
@@ -273,9 +274,10 @@ def _angles(shares: np.ndarray, inverses: np.ndarray, batch: Batch) -> np.ndarra
     return 2 * np.arcsin(np.sqrt(shares.clip(0, 1)))
 
 
-def _counts_in_words(counts: np.ndarray, baseline: Baseline, asked: NewValues) -> np.ndarray:
-    expected = np.expm1(baseline.expected(asked.series, asked.steps)).clip(0)
-    return Trait(None, "count").against(counts.round(), np.nan_to_num(expected).round(), _EXPECTED)
+def _counts_in_words(baseline: Baseline, later: NewValues) -> np.ndarray:
+    logs = later.values, np.fmax(baseline.expected(later.series, later.steps), 0)
+    counts, expected = np.expm1(logs).round()
+    return "number of records " + Trait(None, "count").against(counts, expected, _EXPECTED)
 
 
 def _score_of(chance: float | np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.kernels import kernel
 from pdsymbolic.time.smoothing import Smoother, Trials, VectorSeries, extrapolated, trial_errors
-from pdsymbolic.time.sums import Bounds, Decay
+from pdsymbolic.time.sums import Decay, WindowBounds
 
 METHODS = (
     *("last", "barycenter", "smoothing", "autoregression"),
@@ -84,7 +84,9 @@ class _Phases:
         origins = self._owners * (elapsed.max(initial=0) + 2 * rule.period)
         times = np.maximum.accumulate(origins + elapsed)  # a clock goes back in autumn
         ends = np.maximum(times, origins + rule.period - 1)
-        cycles = Bounds(*(np.searchsorted(times, ends - k, "right") for k in (rule.period, 0)))
+        cycles = WindowBounds(
+            *(np.searchsorted(times, ends - k, "right") for k in (rule.period, 0))
+        )
         rests = series.values - cycles.sums(series.values) / (cycles.stops - cycles.starts)[:, None]
         offsets = ragged.offsets_of(np.unique(groups, return_counts=True)[1])
         decay = Decay(np.full(len(groups), rule.memory))
@@ -147,7 +149,7 @@ class Backtest:
         methods = np.array([METHODS.index(each.method) for each in candidates])
         self.best = np.full((len(lengths), len(METHODS)), -1)
         totals = np.zeros(self.best.shape)
-        origins = Bounds(starts + learnt - 1, starts + learnt - 1 + self.tested)
+        origins = WindowBounds(starts + learnt - 1, starts + learnt - 1 + self.tested)
         sums = np.empty(len(candidates))
         _in_turn(errors, starts, origins, horizons, methods, usable, sums, totals, self.best)
         counts = np.where(self.tested > 0, self.tested, np.nan)[:, None]
@@ -222,7 +224,7 @@ def _leads(places: np.ndarray, horizons: np.ndarray, count: int) -> np.ndarray:
 def _in_turn(
     errors: np.ndarray,
     starts: np.ndarray,
-    origins: Bounds,
+    origins: WindowBounds,
     horizons: np.ndarray,
     methods: np.ndarray,
     usable: np.ndarray,

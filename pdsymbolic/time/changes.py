@@ -1,8 +1,13 @@
-"""Change points of a frame: the search of each column's signals, and its findings in words."""
+"""Change points of a frame.
+
+1. Each cell becomes a few signals, such as its level and spread (`signals`).
+2. Those lose their seasons and wild steps, and each step gets a weight (`tracks`).
+3. Binary segmentation proposes steps (`search`), and a Bayes factor tests them (`evidence`).
+4. The traits that moved at each step are put in words, here.
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable
 from functools import partial
 
@@ -15,10 +20,11 @@ from pdsymbolic.runtime.threads import run_tasks
 from pdsymbolic.table import Column, Columns
 from pdsymbolic.table.roles import assign_roles, with_left_out
 from pdsymbolic.time.clock import Clock, Season
+from pdsymbolic.time.evidence import Steps
 from pdsymbolic.time.seams import proven_log_p
-from pdsymbolic.time.search import Changes, SearchRules, StepSearch, rows_between
+from pdsymbolic.time.search import SearchRules, StepSearch
 from pdsymbolic.time.signals import Signals, clearest, missing_signal, readings_of, signals_of
-from pdsymbolic.time.tracks import Segments, tracks_of, without_seasons
+from pdsymbolic.time.tracks import Segments, rows_between, tracks_of, without_seasons
 
 _ROWS_PER_TASK = 16_384
 #: Further traits are named if they moved by this many standard errors, and this part of the most.
@@ -41,10 +47,9 @@ def change_points(
     clock = Clock.read(frame, on)
     table = clock.table(frame, columns)
     table, _, left_out = assign_roles(table, "use", () if columns is None else list(table.names))
+    # A column with missing values is searched twice: for its values, and for their lack.
     searches = sum(1 + (column.cells.known_tally().missing > 0).any() for column in table.columns)
-    rules = SearchRules(
-        shortest, -math.log(alpha), searches, clock.periods(season), clock.steps_a_day
-    )
+    rules = SearchRules(alpha, searches, shortest, clock.periods(season), clock.steps_a_day)
     slots = clock.slots(clock.labels)
     found = []
     for place, column in enumerate(table.columns):
@@ -61,104 +66,110 @@ def change_points(
 
 
 def _changes_in(
-    whole: Column, clock: Clock, all_slots: np.ndarray, rules: SearchRules, batch: slice
+    whole: Column, clock: Clock, slots: np.ndarray, rules: SearchRules, batch: slice
 ) -> list[tuple[int, float, str]]:
     """The row, p-value and summary of each change in some series: of values, and of their lack."""
     span = clock.timeline.rows_of(batch)
     whole = whole.take(span)
-    with_records = whole.cells.known_tally().missing_share() >= 0
+    has_records = whole.cells.known_tally().missing_share() >= 0
     found: list[tuple[int, float, str]] = []
-    for of_values, usable in (True, whole.present), (False, with_records):
+    for read_signals, usable in (signals_of, whole.present), (missing_signal, has_records):
         if not usable.any():
             continue
         column = whole if usable.all() else whole.take(usable)
         rows = span.start + np.flatnonzero(usable)
-        slots = all_slots[rows]
         series = Segments(ragged.offsets_of(np.unique(clock.series[rows], return_counts=True)[1]))
-        if of_values:
-            signals: Signals | None = signals_of(column, series.owners, len(rows))
-        else:
-            signals = missing_signal(column, series.owners)
-        if signals is None:
+        if (signals := read_signals(column, series.owners)) is None:
             continue
-        tracks = tracks_of(signals, series, slots, rules.periods, rules.shortest)
-        changes = StepSearch(tracks, series, rules).changes()
-        if of_values and column.kind == "histogram":
-            changes = _beyond_seams(changes, column, rules.needed)
-        if len(changes.at):
-            summaries = _in_words(changes, column, signals, series, slots, rules.periods)
-            found += zip(rows[changes.at], np.exp(-changes.evidence), summaries, strict=True)
+        tracks = tracks_of(signals, series, slots[rows], rules.periods, rules.shortest)
+        steps, evidence = StepSearch(tracks, series, rules).changes()
+        # By Markov's inequality, one over a Bayes factor is a valid p-value.
+        p_values = np.exp(-evidence)
+        if read_signals is signals_of and column.kind == "histogram":
+            p_values = np.maximum(p_values, _p_values_at_seams(steps, column))
+        if (kept := p_values <= rules.alpha).any():
+            steps = steps.take(kept)
+            summaries = _in_words(steps, column, signals, series, slots[rows], rules.periods)
+            found += zip(rows[steps.at], p_values[kept], summaries, strict=True)
     return found
 
 
-def _beyond_seams(changes: Changes, column: Column, needed: float) -> Changes:
+def _p_values_at_seams(steps: Steps, column: Column) -> np.ndarray:
+    """Where the bins differ within a step's stretch, what they prove; elsewhere 0."""
     seams = ragged.offsets_of(np.diff(column.cells.bins.grid, prepend=0) != 0)
-    for k in np.flatnonzero(seams[changes.stops] > seams[changes.starts + 1]):
-        rows = np.arange(changes.starts[k], changes.stops[k])
-        log_p = proven_log_p(column, rows[rows < changes.at[k]], rows[rows >= changes.at[k]])
-        changes.evidence[k] = min(changes.evidence[k], -log_p - math.log(len(rows)))
-    return changes.take(changes.evidence >= needed)
+    p_values = np.zeros(len(steps.at))
+    for k in np.flatnonzero(seams[steps.stops] > seams[steps.starts + 1]):
+        before = np.arange(steps.starts[k], steps.at[k])
+        after = np.arange(steps.at[k], steps.stops[k])
+        p_values[k] = np.exp(proven_log_p(column, before, after)) * (len(before) + len(after))
+    return p_values
 
 
 def _in_words(
-    changes: Changes,
+    steps: Steps,
     column: Column,
     signals: Signals,
     series: Segments,
     slots: np.ndarray,
     periods: list[int],
 ) -> list[str]:
-    rows, stretches = rows_between(changes.starts, changes.stops)
+    """For each step, the traits that moved, with their typical values on its two sides."""
+    rows, stretches = rows_between(steps.starts, steps.stops)
     readings = readings_of(column, signals, rows)
     values = without_seasons(readings.values, stretches, slots[rows], periods)
-    splits = stretches.starts + changes.at - changes.starts
-    times = slots[rows] - slots[changes.at][stretches.owners]
-    old, new, moves = _two_sides(values, times, Segments(np.union1d(stretches.offsets, splits)))
+    times = slots[rows] - slots[steps.at][stretches.owners]
+    is_after = rows >= steps.at[stretches.owners]
+    old, new, moves = _two_sides(values, times, is_after, stretches)
 
-    findings = np.arange(len(splits))
+    # These matrices are traits by steps.
+    each = np.arange(len(steps.at))
+    first = clearest(moves, steps.signals)
     named = abs(moves) > np.maximum(_CLEAR, _COMPARABLE * abs(moves).max(axis=0))
-    first = clearest(moves, changes.signals)
     if signals.labels is None:
         # A change of level or spread moves the other traits too, which then go without saying.
         named[2:] = False
         named[:, first > 1] = False
-        named[changes.signals, findings] |= abs(moves[changes.signals, findings]) > _CLEAR
+        named[steps.signals, each] |= abs(moves[steps.signals, each]) > _CLEAR
         order = np.argsort(np.arange(len(moves))[:, None] != first, axis=0, kind="stable")
     else:
-        old, new = old.clip(0, 1), new.clip(0, 1)
+        old, new = np.clip([old, new], 0, 1)
         order = np.lexsort((-old, -abs(new - old).round(9)), axis=0)
-    named[first, findings] = True
+    named[first, each] = True
 
-    phrases = readings.names[:, series.owners[changes.at]]
+    phrases = readings.names[:, series.owners[steps.at]]
     for k, trait in enumerate(readings.traits):
-        before, after = old[k, named[k]], new[k, named[k]]
+        before = old[k, named[k]]
+        after = new[k, named[k]]
         verbs = np.where(after > before, " rose from ", " fell from ").astype(object)
         phrases[k, named[k]] += verbs + trait.against(before, after, " to ")
-    lead, joint = "", "; "
-    if signals.labels is not None and readings.names[0, 0] != "share missing":
-        lead, joint = "members: " if column.content == "set" else "shares: ", ", "
-    listed = (phrases[ranked[named[ranked, k]], k] for k, ranked in enumerate(order.T))
-    return [lead + joint.join(each[:_MOST_NAMED]) for each in listed]
+    listed = [
+        phrases[ranked[named[ranked, k]], k][:_MOST_NAMED] for k, ranked in enumerate(order.T)
+    ]
+    if signals.labels is None or readings.names[0, 0] == "share missing":
+        return ["; ".join(parts) for parts in listed]
+    heading = "members: " if column.content == "set" else "shares: "
+    return [heading + ", ".join(parts) for parts in listed]
 
 
-def _two_sides(values: np.ndarray, times: np.ndarray, sides: Segments) -> tuple[np.ndarray, ...]:
-    """Traits by changes: the level just before, the one just after, and the gap in standard errors.
+def _two_sides(
+    values: np.ndarray, times: np.ndarray, is_after: np.ndarray, stretches: Segments
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The level just before each step, the one just after, and their gap in standard errors.
 
-    `sides` alternate. A slope that they have in common is allowed for, if it is clear.
+    It is an analysis of covariance: a slope that the sides share is allowed for, if it is clear.
     """
-
-    def both(terms: np.ndarray) -> np.ndarray:
-        sums = sides.sums(terms)
-        return (sums[..., ::2] + sums[..., 1::2]).repeat(2, axis=-1)
-
-    lengths = np.diff(sides.offsets)
-    rests = sides.centred(values)
+    sides = Segments(ragged.offsets_of(np.bincount(2 * stretches.owners + is_after)))
+    residuals = sides.centred(values)
     lags = sides.centred(times)
-    slopes = both(rests * lags) / both(lags**2).clip(1)
-    explained = slopes**2 * both(lags**2)
-    slopes *= explained * both(np.ones(len(lags))) > _CLEAR**2 * (both(rests**2) - explained)
-    levels = sides.means(values) - slopes * sides.means(times)
-    noise = sides.means((rests - slopes[:, sides.owners] * lags) ** 2) / lengths
-    old, new = levels[:, ::2], levels[:, 1::2]
-    errors = np.sqrt(noise[:, ::2] + noise[:, 1::2]) + 1e-12 * abs(new) + 1e-300
+    lag_squares = stretches.sums(lags**2).clip(1)
+    slopes = stretches.sums(residuals * lags) / lag_squares
+    explained = slopes**2 * lag_squares
+    noise = (stretches.sums(residuals**2) - explained) / np.diff(stretches.offsets)
+    slopes *= explained > _CLEAR**2 * noise
+    adjusted = values - slopes[:, stretches.owners] * times
+    levels = sides.means(adjusted)
+    variances = sides.means(sides.centred(adjusted) ** 2) / np.diff(sides.offsets)
+    old = levels[:, ::2]
+    new = levels[:, 1::2]
+    errors = np.sqrt(variances[:, ::2] + variances[:, 1::2]) + 1e-12 * abs(new) + 1e-300
     return old, new, (new - old) / errors

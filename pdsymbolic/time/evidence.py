@@ -33,10 +33,8 @@ _NOISES = np.column_stack(
 )
 #: Values have a variance near 1, so that squares below this are rounding.
 _ROUNDING = 1e-12
-#: Two sides are equally noisy unless their variances differ by more than this factor.
+#: The variance of a step is raised for unequal noise only beyond this factor, which chance gives.
 _ALIKE = 1.6
-#: A side with no noise at all must not make the other vanish in rounding.
-_LEAST_TRUST = 1e-4
 #: What a trend costs in a scan, in twice the log likelihood; about what the prior makes it cost.
 _TREND_COST = 12.0
 
@@ -53,94 +51,96 @@ class Tracks(NamedTuple):
     biases: np.ndarray
 
 
-class Scan(NamedTuple):
-    """Stretches by signals: the likeliest place of a step in white noise, and its F ratio.
+class Steps(NamedTuple):
+    """Each step is in one of the `signals`, at the row `at` of the stretch `starts:stops`."""
 
-    `widths` adds up the likelihoods of all places, relative to that one.
-    """
+    signals: np.ndarray
+    starts: np.ndarray
+    at: np.ndarray
+    stops: np.ndarray
 
-    places: np.ndarray
-    scores: np.ndarray
-    widths: np.ndarray
+    def take(self, kept: np.ndarray) -> Steps:
+        return Steps(*(field[kept] for field in self))
 
 
-def scan(tracks: Tracks, starts: np.ndarray, stops: np.ndarray, shortest: int) -> Scan:
-    shape = len(starts), len(tracks.values)
-    found = Scan(np.zeros(shape, np.int64), np.zeros(shape), np.ones(shape))
-    _scan(tracks, starts, stops, shortest, np.empty((2, (stops - starts).max(initial=0))), found)
-    return found
+def likeliest_steps(
+    tracks: Tracks, starts: np.ndarray, stops: np.ndarray, shortest: int
+) -> tuple[Steps, np.ndarray]:
+    """The step of each stretch that has the highest F ratio in white noise, and that ratio."""
+    steps = Steps(np.zeros_like(starts), starts, starts.copy(), stops)
+    ratios = np.zeros(len(starts))
+    _scan(tracks, shortest, steps, ratios)
+    return steps, ratios
 
 
 @kernel
-def _scan(
-    tracks: Tracks,
-    starts: np.ndarray,
-    stops: np.ndarray,
-    shortest: int,
-    gains: np.ndarray,
-    found: Scan,
-) -> None:
-    """Weighted least squares of a step at each place, beside a level alone and beside a line."""
-    for k in range(len(starts)):
+def _scan(tracks: Tracks, shortest: int, steps: Steps, ratios: np.ndarray) -> None:
+    for k in range(len(ratios)):
+        rows = slice(steps.starts[k], steps.stops[k])
         for signal in range(len(tracks.values)):
-            y = tracks.values[signal, starts[k] : stops[k]]
-            w = tracks.precisions[signal, starts[k] : stops[k]]
-            times = tracks.slots[starts[k] : stops[k]]
-            count = total = mean = centre = 0.0
-            for t in range(len(y)):
-                count += w[t] > 0
-                total += w[t]
-                mean += w[t] * y[t]
-                centre += w[t] * times[t]
-            if count < 4:
-                continue
-            mean /= total
-            centre /= total
-            yy = ty = tt = 0.0
-            for t in range(len(y)):
-                yy += w[t] * (y[t] - mean) ** 2
-                ty += w[t] * (y[t] - mean) * (times[t] - centre)
-                tt += w[t] * (times[t] - centre) ** 2
-            seen = weight = y_sum = t_sum = best_flat = best_sloped = 0.0
-            for t in range(len(y)):  # the sums are of the rows before t
-                gains[0, t] = gains[1, t] = 0.0
-                if w[t] > 0 and shortest <= seen <= count - shortest:
-                    length = weight * (total - weight) / total
-                    gains[0, t] = y_sum**2 / length
-                    gains[1, t] = (y_sum - t_sum * ty / tt) ** 2 / (length - t_sum**2 / tt)
-                    best_flat = max(best_flat, gains[0, t])
-                    best_sloped = max(best_sloped, gains[1, t])
-                seen += w[t] > 0
-                weight += w[t]
-                y_sum += w[t] * (y[t] - mean)
-                t_sum += w[t] * (times[t] - centre)
-            flat = max((yy - best_flat) / count, _ROUNDING)
-            sloped = max((yy - ty**2 / tt - best_sloped) / count, _ROUNDING)
-            has_trend = count * math.log(flat / sloped) > _TREND_COST
-            best = best_sloped if has_trend else best_flat
-            noise = sloped if has_trend else flat
-            found.scores[k, signal] = best / noise
-            width = 0.0
-            for t in range(len(y) if best > noise else 0):
-                loss = (best - gains[int(has_trend), t]) / noise / 2
-                if loss == 0:
-                    found.places[k, signal] = starts[k] + t
-                if loss < 5:
-                    width += math.exp(-loss)
-            found.widths[k, signal] = max(width, 1.0)
+            y = tracks.values[signal, rows]
+            w = tracks.precisions[signal, rows]
+            place, ratio = _least_squares_step(y, w, tracks.slots[rows], shortest)
+            if ratio > ratios[k]:
+                ratios[k] = ratio
+                steps.signals[k] = signal
+                steps.at[k] = steps.starts[k] + place
 
 
-def log_factors(tracks: Tracks, steps: np.ndarray) -> np.ndarray:
-    """The log Bayes factor of each step: a line of a signal, a start, the step's row and a stop."""
+@inlined
+def _least_squares_step(
+    y: np.ndarray, w: np.ndarray, times: np.ndarray, shortest: int
+) -> tuple[int, float]:
+    """The place and F ratio of the best step: beside a level alone, or beside a line."""
+    count = total = mean = centre = 0.0
+    for t in range(len(y)):
+        count += w[t] > 0
+        total += w[t]
+        mean += w[t] * y[t]
+        centre += w[t] * times[t]
+    if count < 4:
+        return 0, 0.0
+    mean /= total
+    centre /= total
+    yy = ty = tt = 0.0
+    for t in range(len(y)):
+        yy += w[t] * (y[t] - mean) ** 2
+        ty += w[t] * (y[t] - mean) * (times[t] - centre)
+        tt += w[t] * (times[t] - centre) ** 2
+    seen = weight = y_sum = t_sum = flat_gain = sloped_gain = 0.0
+    flat_place = sloped_place = 0
+    for t in range(len(y)):  # the sums are of the rows before t
+        if w[t] > 0 and shortest <= seen <= count - shortest:
+            step_squares = weight * (total - weight) / total
+            flat = y_sum**2 / step_squares
+            sloped = (y_sum - t_sum * ty / tt) ** 2 / (step_squares - t_sum**2 / tt)
+            flat_place = t if flat > flat_gain else flat_place
+            sloped_place = t if sloped > sloped_gain else sloped_place
+            flat_gain = max(flat_gain, flat)
+            sloped_gain = max(sloped_gain, sloped)
+        seen += w[t] > 0
+        weight += w[t]
+        y_sum += w[t] * (y[t] - mean)
+        t_sum += w[t] * (times[t] - centre)
+    flat_noise = max((yy - flat_gain) / count, _ROUNDING)
+    sloped_noise = max((yy - ty**2 / tt - sloped_gain) / count, _ROUNDING)
+    if count * math.log(flat_noise / sloped_noise) > _TREND_COST:
+        return sloped_place, sloped_gain / sloped_noise
+    return flat_place, flat_gain / flat_noise
+
+
+def log_factors(tracks: Tracks, steps: Steps) -> np.ndarray:
+    """The log Bayes factor of each step."""
     from scipy.special import logsumexp
 
-    if not len(steps):
+    if not (count := len(steps.at)):
         return np.empty(0)
     kinds = _NOISES.shape[1]
-    products = np.zeros((len(steps), 5, 5, kinds))
-    log_volumes = np.zeros((len(steps), kinds))
-    counts, trusts = np.zeros((2, len(steps), 1))
-    _whiten(tracks, steps, _NOISES, np.ones((14, kinds)), products, log_volumes, counts, trusts)
+    products = np.zeros((count, 5, 5, kinds))
+    log_volumes = np.zeros((count, kinds))
+    counts = np.zeros((count, 1))
+    excess = np.empty(count)
+    _whiten(tracks, steps, _NOISES, np.ones((14, kinds)), products, log_volumes, counts, excess)
     noise = 1 + _NOISES[1]
     level = _integrated(products, log_volumes + np.log(_NOISES[2]), None)
     biased = _integrated(*level, 1.0)
@@ -153,10 +153,12 @@ def log_factors(tracks: Tracks, steps: np.ndarray) -> np.ndarray:
     trends = [(_integrated(*biased, size * noise), p) for size, p in _RISE_VARIANCES.items()]
     without = [log_likelihoods(*trend) + math.log(p) for trend, p in trends]
     within = [
-        log_likelihoods(*_integrated(*trend, size * noise / trusts)) + math.log(p * q)
+        log_likelihoods(*_integrated(*trend, size * noise)) + math.log(p * q)
         for (trend, p), (size, q) in product(trends, _STEP_VARIANCES.items())
     ]
-    return logsumexp(np.hstack(within), axis=1) - logsumexp(np.hstack(without), axis=1)
+    factors = logsumexp(np.hstack(within), axis=1) - logsumexp(np.hstack(without), axis=1)
+    # A burst of noise, or one spike among constant values, must not pass for a step.
+    return np.minimum(factors, factors / np.maximum(excess / _ALIKE, 1))
 
 
 def _integrated(
@@ -170,15 +172,15 @@ def _integrated(
 
 
 @inlined
-def _trust_in_shorter(values: np.ndarray, precisions: np.ndarray, at: int) -> float:
-    """What the shorter side weighs: less than 1 if it is noisier, lest a burst pass for a step."""
+def _excess_variance(values: np.ndarray, precisions: np.ndarray, at: int) -> float:
+    """Welch's variance of a step over the pooled one. Each side's moves show its noise."""
     before = after = _ROUNDING
     for t in range(1, len(values)):
         move = (values[t] - values[t - 1]) ** 2 / (1 / precisions[t] + 1 / precisions[t - 1])
-        before += move / (at - 1) if t < at else 0.0
-        after += move / (len(values) - at - 1) if t > at else 0.0
-    ratio = after / before if 2 * at < len(values) else before / after
-    return min(max(_ALIKE * ratio, _LEAST_TRUST), 1.0)
+        before += move if t < at else 0.0
+        after += move if t > at else 0.0
+    odds = at / (len(values) - at)
+    return (before / odds + after * odds) / (before + after)
 
 
 @inlined
@@ -191,13 +193,13 @@ def _add_logs(volumes: np.ndarray, log_volumes: np.ndarray) -> None:
 @kernel
 def _whiten(
     tracks: Tracks,
-    steps: np.ndarray,
+    steps: Steps,
     noises: np.ndarray,
     state: np.ndarray,
     products: np.ndarray,
     log_volumes: np.ndarray,
     counts: np.ndarray,
-    trusts: np.ndarray,
+    excess: np.ndarray,
 ) -> None:
     """For each kind of noise, a Kalman filter gives the generalised least squares products of a
     constant, the bias, a trend, the step and the values. Only the upper triangle is filled.
@@ -206,12 +208,11 @@ def _whiten(
     filtered = state[:5]
     innovations = state[5:10]
     variance, kept, weights, volumes = state[10], state[11], state[12], state[13]
-    for k in range(len(steps)):
-        signal, start, at, stop = steps[k, 0], steps[k, 1], steps[k, 2], steps[k, 3]
-        y = tracks.values[signal]
-        precisions = tracks.precisions[signal]
-        trust = _trust_in_shorter(y[start:stop], precisions[start:stop], at - start)
-        trusts[k, 0] = trust
+    for k in range(len(counts)):
+        start, at, stop = steps.starts[k], steps.at[k], steps.stops[k]
+        y = tracks.values[steps.signals[k]]
+        precisions = tracks.precisions[steps.signals[k]]
+        excess[k] = _excess_variance(y[start:stop], precisions[start:stop], at - start)
         span = max(tracks.slots[stop - 1] - tracks.slots[start], 1)
         previous = -1
         for t in range(start, stop):
@@ -238,14 +239,11 @@ def _whiten(
                 _add_logs(volumes, log_volumes[k])
             time = (tracks.slots[t] - tracks.slots[start]) / span
             row = 1.0, tracks.biases[t], time, 1.0 * (t >= at), y[t] - y[at]
-            scale = trust if t == at or (t < at) == (2 * at < start + stop) else 1.0
             for i in range(5):
                 for m in range(kinds):
                     innovations[i, m] = row[i] - kept[m] * filtered[i, m]
                     filtered[i, m] = row[i] - white * weights[m] * innovations[i, m]
                 for j in range(i + 1):
                     for m in range(kinds):
-                        products[k, j, i, m] += (
-                            scale * weights[m] * innovations[i, m] * innovations[j, m]
-                        )
+                        products[k, j, i, m] += weights[m] * innovations[i, m] * innovations[j, m]
         _add_logs(volumes, log_volumes[k])

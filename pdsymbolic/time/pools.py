@@ -10,14 +10,14 @@ from pdsymbolic.arrays import HistogramArray, IntervalArray, interval_array
 from pdsymbolic.arrays.tally import Tally, combined
 from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.memory import require_memory
-from pdsymbolic.time.sums import Bounds
+from pdsymbolic.time.sums import WindowBounds
 
 _MOST_BINS = 256
 #: Shares are added as a matrix if that is at most this many times their number.
 _MOST_PADDING = 16
 
 
-def pool_windows(cells: Any, bounds: Bounds, least: int, weights: np.ndarray | None) -> Any:
+def pool_windows(cells: Any, bounds: WindowBounds, least: int, weights: np.ndarray | None) -> Any:
     """Windows with fewer than `least` cells give a missing one."""
     present = ~cells.isna()
     tally = None
@@ -26,10 +26,12 @@ def pool_windows(cells: Any, bounds: Bounds, least: int, weights: np.ndarray | N
         tally = _added(by_row, present, bounds, least)
     weights = np.where(present, 1.0 if weights is None else weights, 0.0)
     kept = (bounds.flagged(present) >= least) & (bounds.flagged(weights > 0) > 0)
-    return mix_windows(cells, bounds, weights, kept).with_tally(tally).with_recipe(cells.recipe)
+    pools = mix_windows(cells, bounds, weights, kept).with_tally(tally).with_recipe(cells.recipe)
+    on_one_grid = cells.kind == "histogram" and pools.only_grid() is not None
+    return pools.noting_splits(cells, present) if on_one_grid else pools
 
 
-def _added(tally: Tally, present: np.ndarray, bounds: Bounds, least: int) -> Tally:
+def _added(tally: Tally, present: np.ndarray, bounds: WindowBounds, least: int) -> Tally:
     if (unknown := present & np.isnan(tally.weight)).any():
         mixed = (bounds.flagged(unknown) > 0) & (bounds.flagged(present & (tally.weight > 0)) > 0)
         if mixed.any():
@@ -41,7 +43,7 @@ def _added(tally: Tally, present: np.ndarray, bounds: Bounds, least: int) -> Tal
     return combined(lambda vector: np.where(short, np.nan, bounds.sums(vector)), tally)
 
 
-def mix_windows(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
+def mix_windows(cells: Any, bounds: WindowBounds, weights: np.ndarray, kept: np.ndarray) -> Any:
     """The pool of each `kept` window under these very weights, which are 0 for missing cells."""
     cells = cells.with_tally(None)
     if not kept.any():
@@ -50,7 +52,9 @@ def mix_windows(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarra
     return mix(cells, bounds, weights, kept)
 
 
-def _hulls(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> IntervalArray:
+def _hulls(
+    cells: Any, bounds: WindowBounds, weights: np.ndarray, kept: np.ndarray
+) -> IntervalArray:
     sides = []
     for sign, side in zip((-1, 1), cells.cell_bounds(), strict=True):
         # Floats cannot hold every time, so times are compared by rank.
@@ -63,12 +67,12 @@ def _hulls(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) ->
     return interval_array(*sides)
 
 
-def _histograms(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
+def _histograms(cells: Any, bounds: WindowBounds, weights: np.ndarray, kept: np.ndarray) -> Any:
     if (grid := cells.nested_grid()) is None:
         grid = cells.small_common_grid(_MOST_BINS)
     if grid is None:
         return _mixed_in_blocks(cells, bounds, weights, kept)
-    masses = Bounds(*(side[kept] for side in bounds)).sums(cells.masses_on(grid), weights)
+    masses = WindowBounds(*(side[kept] for side in bounds)).sums(cells.masses_on(grid), weights)
     bins = HistogramArray.on_grid(grid, masses).bins
     grids = np.full(len(kept), -1, np.int32)
     grids[kept] = bins.grid  # `take` would make room for the missing cells by copying every mass
@@ -81,30 +85,31 @@ def _histograms(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarra
     return pools.with_ranges(*np.where(np.isfinite(reaches), reaches * [-1, 1], np.nan).T)
 
 
-def _mixed_in_blocks(blocks: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
+def _mixed_in_blocks(
+    blocks: Any, bounds: WindowBounds, weights: np.ndarray, kept: np.ndarray
+) -> Any:
     """For cells with bins of their own. A window takes at most two blocks of 1, 2, 4, … rows."""
-    count, (starts, stops) = len(kept), (np.where(kept, side, 0) for side in bounds)
+    count = len(kept)
+    starts, stops = (np.where(kept, side, 0) for side in bounds)
     require_memory(200 * count * _MOST_BINS, f"pooling {count:,} windows", "give cells shared bins")
     pools = blocks.take(np.full(count, -1), allow_fill=True)
     totals: np.ndarray = np.zeros(count)
     while (unfinished := starts < stops).any():
         left, right = (np.flatnonzero(unfinished & (side % 2 == 1)) for side in (starts, stops))
         taken = np.append(starts[left], stops[right] - 1)
-        groups, shares = np.r_[:count, left, right], np.append(totals, weights[taken])
-        pools = _few_bins(
-            pools._concat_same_type([pools, blocks[taken]]).pool(groups, count, shares)
-        )
-        totals, pairs = np.bincount(groups, shares), np.arange(len(blocks)) // 2
-        blocks = _few_bins(blocks.pool(pairs, pairs[-1] + 1, weights))
-        weights, starts, stops = np.bincount(pairs, weights), (starts + 1) // 2, stops // 2
+        groups = np.r_[:count, left, right]
+        shares = np.append(totals, weights[taken])
+        pools = pools._concat_same_type([pools, blocks[taken]]).pool(groups, count, shares)
+        pools = pools.bounded(_MOST_BINS, _MOST_BINS // 2)
+        totals = np.bincount(groups, shares)
+        pairs = np.arange(len(blocks)) // 2
+        blocks = blocks.pool(pairs, pairs[-1] + 1, weights).bounded(_MOST_BINS, _MOST_BINS // 2)
+        weights = np.bincount(pairs, weights)
+        starts, stops = (starts + 1) // 2, stops // 2
     return pools
 
 
-def _few_bins(cells: HistogramArray) -> HistogramArray:
-    return cells.bounded(_MOST_BINS, _MOST_BINS // 2)
-
-
-def _categories(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
+def _categories(cells: Any, bounds: WindowBounds, weights: np.ndarray, kept: np.ndarray) -> Any:
     if len(cells) * len(cells.categories) <= _MOST_PADDING * len(cells.codes):
         masses = bounds.sums(cells.dense(), weights)
         masses[~kept] = 0
@@ -114,7 +119,7 @@ def _categories(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarra
     return pools.with_element(cells.dtype.element).with_order(cells.ordered)
 
 
-def _sparse_sums(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarray) -> Any:
+def _sparse_sums(cells: Any, bounds: WindowBounds, weights: np.ndarray, kept: np.ndarray) -> Any:
     """Each category is a series of its own entries, summed in only the windows that hold one."""
     from scipy.sparse import csr_array
 
@@ -127,6 +132,8 @@ def _sparse_sums(cells: Any, bounds: Bounds, weights: np.ndarray, kept: np.ndarr
     require_memory(64 * offsets[-1], what, "shorten the window, or merge rare categories")
     owners = ragged.row_of(offsets)
     windows, keys = np.arange(offsets[-1]) + (first - offsets[:-1])[owners], codes * len(cells)
-    spans = Bounds(*(np.searchsorted(keys + rows, keys[owners] + side[windows]) for side in bounds))
+    spans = WindowBounds(
+        *(np.searchsorted(keys + rows, keys[owners] + side[windows]) for side in bounds)
+    )
     sums = spans.sums(entries.data, weights[rows]) * kept[windows]
     return csr_array((sums, (windows, codes[owners])), (len(kept), len(cells.categories)))

@@ -11,7 +11,7 @@ from pdsymbolic.maths import ragged
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.time.baseline import block_length
 from pdsymbolic.time.clock import Clock, Season
-from pdsymbolic.time.search import rows_between
+from pdsymbolic.time.tracks import rows_between
 
 #: Of a long history, only so many of the longest cycles count, and at least so many steps.
 _MOST_CYCLES = 6
@@ -20,7 +20,7 @@ _STEPS_PER_BATCH = 1 << 17
 
 
 @dataclass(frozen=True)
-class Batch:
+class SeriesBatch:
     """The `past_rows` of some series in time order, and then their `new_rows`.
 
     `series` gives each row's place in `members`. Past `steps` run from 0 to `length - 1`.
@@ -46,7 +46,7 @@ class Batch:
         table[self.steps[: self.known], self.series[: self.known]] = values[: self.known]
         return table
 
-    def only(self, new: np.ndarray) -> tuple[Batch, np.ndarray]:
+    def only(self, new: np.ndarray) -> tuple[SeriesBatch, np.ndarray]:
         """Some new rows with the past of their series, and where all those rows were."""
         kept = np.unique(self.series[self.known + new])
         past = np.flatnonzero(np.isin(self.series[: self.known], kept))
@@ -142,7 +142,7 @@ class Schedule:
         self._times = times[places[kept]]
         self._due_steps = due_slots[kept] - start
 
-    def batches(self) -> list[Batch]:
+    def batches(self) -> list[SeriesBatch]:
         """Series borrow from others of their batch, so they are dealt out by their keys' hashes."""
         clock = self.clock
         everyone = np.arange(len(clock.timeline))
@@ -155,7 +155,7 @@ class Schedule:
         homes = np.append(np.where(has_past, homes, -1), -1)
         return [self._batch(homes == home) for home in np.unique(homes[homes >= 0])]
 
-    def _batch(self, is_member: np.ndarray) -> Batch:
+    def _batch(self, is_member: np.ndarray) -> SeriesBatch:
         offsets = self.clock.timeline.offsets
         members = np.flatnonzero(is_member)
         past = rows_between(offsets[members], offsets[members + 1])[0]
@@ -164,7 +164,7 @@ class Schedule:
         series = (is_member.cumsum() - 1)[np.append(self.clock.series[past], self._new_series[new])]
         steps = np.append(self._steps[past], self._new_steps[new])
         axis = self._length, self._due_steps, self._periods
-        return Batch(members, past, new, series, steps, *axis)
+        return SeriesBatch(members, past, new, series, steps, *axis)
 
     def index_with(self, series: np.ndarray, times: np.ndarray) -> pd.Index:
         """The index of the new rows, and then of some that were due."""

@@ -10,80 +10,69 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdsymbolic.maths import ragged
-from pdsymbolic.time.evidence import Tracks, log_factors, scan
-from pdsymbolic.time.tracks import Segments
+from pdsymbolic.time.evidence import Steps, Tracks, likeliest_steps, log_factors
+from pdsymbolic.time.tracks import Segments, rows_between
 
 #: A step with a lower F ratio against white noise has no chance against any noise.
-_LEAST_SCORE = 14.0
-_SIGNALS_TRIED = 3
+_LEAST_F_RATIO = 14.0
 _SHORTEST_STRETCH = 24
-#: Proposals need this much less evidence than changes, as a stretch may hold few of the rows.
-_LENIENCE = 5.5
+#: A proposal needs little evidence, as its stretch may hold few of the rows.
+_EVIDENCE_TO_PROPOSE = -2.5
+#: A step fits about as well at this many places side by side, of which one is tested.
+_NEAR_PLACES = 2
 _FEWEST_DAYS = 8
 
 
-class Changes(NamedTuple):
-    """Steps at the rows `at`, between `starts` and `stops`, each clearest in one signal.
-
-    `evidence` is the log of the mean Bayes factor over the places, signals and columns searched.
-    Those that were not tried count as 0.
-    """
-
-    starts: np.ndarray
-    at: np.ndarray
-    stops: np.ndarray
-    signals: np.ndarray
-    evidence: np.ndarray
-
-    def take(self, kept: np.ndarray) -> Changes:
-        return Changes(*(field[kept] for field in self))
-
-
 class SearchRules(NamedTuple):
-    """Lengths are in steps. `needed` is the evidence for a change."""
+    """`searches` is the number of columns that share `alpha`. Lengths are in steps."""
 
+    alpha: float
+    searches: int
     shortest: int
-    needed: float
-    columns: int
     periods: list[int]
-    day: float
+    steps_a_day: float
 
 
 class StepSearch:
-    """Cuts are rows that start a state. The first row of each series is one, as is the end."""
+    """Cuts are rows that start a state. The first row of each series is one, as is the end.
+
+    Evidence is the log of the mean Bayes factor over the places, signals and columns searched,
+    where all but the likeliest count as 0.
+    """
 
     def __init__(self, tracks: Tracks, series: Segments, rules: SearchRules) -> None:
         self._tracks = tracks
         self._series = series
         self._rules = rules
-        signals = (series.sums(tracks.precisions) > 0).sum(axis=0)
-        places = np.diff(series.offsets) - 2 * rules.shortest + 1
-        self._searched = np.log(rules.columns * signals.clip(1) * places.clip(1))
+        signals = (series.sums(tracks.precisions) > 0).sum(axis=0).clip(1)
+        places = (np.diff(series.offsets) - 2 * rules.shortest + 1).clip(1)
+        self._log_searched = np.log(rules.searches * signals * places / _NEAR_PLACES)
 
-    def changes(self) -> Changes:
+    def changes(self) -> tuple[Steps, np.ndarray]:
+        """The steps that are left when no weak one can be dropped, and their evidence."""
+        needed = -np.log(self._rules.alpha)
         cuts = self._proposed()
         while True:
             inner = np.flatnonzero(~np.isin(cuts, self._series.offsets))
             signals = np.zeros(len(cuts), np.int64)
-            evidence = np.full(len(cuts), np.inf)
+            evidence = np.full(len(cuts), np.nan)
             for parity in 0, 1:  # a cut moves while its neighbours stand still
                 moving = inner[inner % 2 == parity]
-                best = self._best_steps(cuts[moving - 1], cuts[moving + 1], cuts[moving])
-                cuts[moving] = best.at
-                signals[moving] = best.signals
-                evidence[moving] = np.minimum(best.evidence, self._evidence_by_days(best))
-            found = Changes(
-                cuts[inner - 1], cuts[inner], cuts[inner + 1], signals[inner], evidence[inner]
-            )
+                steps, found = self._best_steps(cuts[moving - 1], cuts[moving + 1])
+                cuts[moving] = np.where(np.isfinite(found), steps.at, cuts[moving])
+                signals[moving] = steps.signals
+                evidence[moving] = np.minimum(found, self._evidence_by_days(steps, found > 0))
+            neighbours = evidence[inner - 1], evidence[inner + 1]
+            evidence = evidence[inner]
+            # Beside a change with evidence for two, a likely cut stays, as the end of its state.
+            is_supported = (evidence > 0) & (np.fmax(*neighbours) >= 2 * needed)
             # Dropping a cut changes the evidence for its neighbours, so they wait for a new test.
-            weakest = (found.evidence <= evidence[inner - 1]) & (
-                found.evidence < evidence[inner + 1]
-            )
-            weak = weakest & (found.evidence < self._rules.needed)
-            if not weak.any():
-                return found
-            cuts = np.delete(cuts, inner[weak])
+            must_wait = (neighbours[0] < evidence) | (neighbours[1] <= evidence)
+            dropped = (evidence < needed) & ~is_supported & ~must_wait
+            if not dropped.any():
+                steps = Steps(signals[inner], cuts[inner - 1], cuts[inner], cuts[inner + 1])
+                return steps, evidence
+            cuts = np.delete(cuts, inner[dropped])
 
     def _proposed(self) -> np.ndarray:
         cuts = self._series.offsets
@@ -91,7 +80,7 @@ class StepSearch:
         least = max(2 * self._rules.shortest + 1, _SHORTEST_STRETCH)
         for parts in 2 ** np.arange(np.log2(max(lengths.max() / least, 1)) // 1, 0, -1):
             long = lengths >= parts * least
-            for first in 0, 0.5:
+            for first in 0, 0.5:  # two sets of stretches, which overlap by half
                 shares = np.arange(first, parts + 0.1) / parts
                 ends = self._series.starts[long, None] + (lengths[long, None] * shares).astype(int)
                 cuts = self._with_proposals(cuts, ends[:, :-1].ravel(), ends[:, 1:].ravel())
@@ -107,65 +96,36 @@ class StepSearch:
         self, cuts: np.ndarray, starts: np.ndarray, stops: np.ndarray
     ) -> np.ndarray:
         uncut = cuts[np.searchsorted(cuts, starts, "right")] >= stops
-        best = self._best_steps(starts[uncut], stops[uncut])
-        return np.union1d(cuts, best.at[best.evidence > self._rules.needed - _LENIENCE])
+        steps, evidence = self._best_steps(starts[uncut], stops[uncut])
+        return np.union1d(cuts, steps.at[evidence > _EVIDENCE_TO_PROPOSE])
 
-    def _best_steps(
-        self, starts: np.ndarray, stops: np.ndarray, present: np.ndarray | None = None
-    ) -> Changes:
-        """The best step in each stretch. A `present` one stays unless another is better."""
-        found = scan(self._tracks, starts, stops, self._rules.shortest)
-        stretches = np.arange(len(starts))
-        signals = np.argsort(-found.scores, axis=1, kind="stable")[:, :_SIGNALS_TRIED]
-        places, scores, widths = (field[stretches[:, None], signals] for field in found)
-        tried = scores > _LEAST_SCORE
-        if present is not None:
-            # In autocorrelated noise, a shorter stretch may have placed the step better.
-            is_new = (places[:, :1] != present[:, None]) & (scores[:, :1] > 0)
-            signals = np.column_stack([signals, signals[:, 0]])
-            places = np.column_stack([places, present])
-            widths = np.column_stack([widths, np.ones(len(present))])
-            tried = np.column_stack([tried, is_new])
-        factors = np.full(tried.shape, -np.inf)
-        which = np.nonzero(tried)[0]
-        steps = np.column_stack([signals[tried], starts[which], places[tried], stops[which]])
-        factors[tried] = log_factors(self._tracks, steps) + np.log(widths[tried])
-        best = stretches, factors.argmax(axis=1)
-        evidence = (
-            np.logaddexp.reduce(factors, axis=1) - self._searched[self._series.owners[starts]]
-        )
-        at = places[best] if present is None else np.where(tried.any(axis=1), places[best], present)
-        return Changes(starts, at, stops, signals[best], evidence)
+    def _best_steps(self, starts: np.ndarray, stops: np.ndarray) -> tuple[Steps, np.ndarray]:
+        """The likeliest step of each stretch, and its evidence."""
+        steps, ratios = likeliest_steps(self._tracks, starts, stops, self._rules.shortest)
+        tested = ratios > _LEAST_F_RATIO
+        factors = np.full(len(starts), -np.inf)
+        factors[tested] = log_factors(self._tracks, steps.take(tested))
+        return steps, factors - self._log_searched[self._series.owners[starts]]
 
-    def _evidence_by_days(self, steps: Changes) -> np.ndarray:
-        """The hours of a day share its luck, so a change must also show among whole days."""
-        tracks = self._tracks
-        series = self._series
-        days = (
-            tracks.slots[series.offsets[1:] - 1] - tracks.slots[series.starts]
-        ) / self._rules.day
-        days = days[series.owners[steps.at]]
+    def _evidence_by_days(self, steps: Steps, wanted: np.ndarray) -> np.ndarray:
+        """The hours of a day share its luck, so a change must also show among the days' means."""
+        slots = self._tracks.slots
+        spans = slots[self._series.offsets[1:] - 1] - slots[self._series.starts]
+        days = spans[self._series.owners[steps.starts]] / self._rules.steps_a_day
         evidence = np.full(len(days), np.inf)
-        tested = (days >= _FEWEST_DAYS) & (steps.evidence >= self._rules.needed)
-        if not (self._rules.day >= 2 and tested.any()):
+        tested = wanted & (days >= _FEWEST_DAYS) & (self._rules.steps_a_day >= 2)
+        if not tested.any():
             return evidence
         steps = steps.take(tested)
         rows, stretches = rows_between(steps.starts, steps.stops)
-        owners = stretches.owners
-        day = (tracks.slots[rows] - tracks.slots[steps.at][owners]) // self._rules.day
-        firsts = np.union1d(stretches.starts, np.flatnonzero(np.diff(day)) + 1)
-        weights = tracks.precisions[steps.signals[owners], rows]
-        totals = np.add.reduceat(weights, firsts)
-        sums = np.add.reduceat(weights * tracks.values[steps.signals[owners], rows], firsts)
-        means = sums / np.where(totals > 0, totals, 1)
-        daily = Tracks(means[None], 1.0 * (totals > 0)[None], day[firsts].astype(int), 0 * means)
-        ends = stretches.starts, stretches.starts + steps.at - steps.starts, stretches.offsets[1:]
-        lines = np.column_stack([0 * steps.at, *(np.searchsorted(firsts, end) for end in ends)])
-        evidence[tested] = log_factors(daily, lines) - np.log(days[tested])
+        day = (slots[rows] - slots[steps.at][stretches.owners]) // self._rules.steps_a_day
+        by_day = Segments(np.union1d(stretches.offsets, np.flatnonzero(np.diff(day)) + 1))
+        places = steps.signals[stretches.owners], rows
+        weights = self._tracks.precisions[places]
+        totals = by_day.sums(weights)
+        means = by_day.sums(weights * self._tracks.values[places]) / totals.clip(1e-300)
+        daily = Tracks(means[None], np.sign(totals)[None], np.int64(day[by_day.starts]), 0 * means)
+        ends = (stretches.starts + end - steps.starts for end in steps[1:])
+        steps = Steps(0 * steps.at, *(np.searchsorted(by_day.starts, end) for end in ends))
+        evidence[tested] = log_factors(daily, steps) - np.log(days[tested])
         return evidence
-
-
-def rows_between(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, Segments]:
-    """The rows of some stretches, one stretch after another."""
-    runs = Segments(ragged.offsets_of(stops - starts))
-    return np.arange(len(runs.owners)) + (starts - runs.starts)[runs.owners], runs

@@ -65,8 +65,9 @@ class Readings(NamedTuple):
     names: np.ndarray
 
 
-def signals_of(column: Column, series: np.ndarray, known: int) -> Signals:
+def signals_of(column: Column, series: np.ndarray, known: int | None = None) -> Signals:
     """Each series' scales are learnt from the first `known` rows, which are in time order."""
+    known = len(series) if known is None else known
     if holds_categories(column):
         return _of_categories(column, series)
     counts = filled_counts(column)

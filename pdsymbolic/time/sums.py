@@ -13,7 +13,7 @@ from pdsymbolic.runtime.threads import run_tasks, spans
 _WINDOWS_PER_TASK = 1 << 14
 
 
-class Bounds(NamedTuple):
+class WindowBounds(NamedTuple):
     """Window `i` is the rows `starts[i]:stops[i]`. Neither vector ever falls."""
 
     starts: np.ndarray
@@ -49,7 +49,7 @@ class Bounds(NamedTuple):
 def _slide(
     first: int,
     last: int,
-    bounds: Bounds,
+    bounds: WindowBounds,
     values: np.ndarray,
     weights: np.ndarray,
     highest: bool,

@@ -7,7 +7,7 @@ import numpy as np
 from pdsymbolic.maths import ragged
 from pdsymbolic.time.evidence import Tracks
 from pdsymbolic.time.signals import Signals
-from pdsymbolic.time.sums import Bounds
+from pdsymbolic.time.sums import WindowBounds
 
 _FEWEST_CYCLES = 3
 #: A season is removed if chance would give one so strong less often than this.
@@ -15,8 +15,8 @@ _SEASON_CHANCE = 0.01
 #: Steps further than so many deviations from their neighbours' median are drawn in (Hampel).
 _WILD = 4.0
 _NEIGHBOURS = 3
-#: The parts of the white noise that may be sampling noise, and so go as one over the count.
-_SAMPLING_PARTS = np.array([1, 0.99, 0.9, 0.6, 0.2, 0])
+#: The part of the white noise that is taken to fall with the count. The rest caps a step's weight.
+_SAMPLING_PART = 0.9
 
 
 class Segments:
@@ -44,6 +44,12 @@ class Segments:
         return shifted
 
 
+def rows_between(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, Segments]:
+    """The rows of some stretches, one stretch after another."""
+    runs = Segments(ragged.offsets_of(stops - starts))
+    return np.arange(len(runs.owners)) + (starts - runs.starts)[runs.owners], runs
+
+
 def tracks_of(
     signals: Signals, series: Segments, slots: np.ndarray, periods: list[int], shortest: int
 ) -> Tracks:
@@ -61,7 +67,7 @@ def tracks_of(
     sizes = np.where(varying, sizes, np.nan)[:, series.owners]
     values = without_seasons(values / sizes, series, slots, periods)
 
-    variances = _variances(values, inverses / usual, series)
+    variances = 1 - _SAMPLING_PART + _SAMPLING_PART * inverses / usual
     moves = abs(values - series.before(values)) / np.sqrt(variances + series.before(variances))
     limits = _WILD * np.sqrt(np.pi / 2 * variances) * series.means(moves)[:, series.owners]
     if signals.counts is not None:
@@ -104,7 +110,7 @@ def without_seasons(
             continue
         firsts = np.minimum(elapsed - period // 2, spans[owners] - period).clip(0)
         firsts = np.maximum.accumulate(owners * spans.max() + firsts)
-        cycles = Bounds(*(np.searchsorted(times, firsts + side) for side in (0, period)))
+        cycles = WindowBounds(*(np.searchsorted(times, firsts + side) for side in (0, period)))
         rests = values - cycles.sums(np.nan_to_num(values).T).T / cycles.sums(there.T).T.clip(1)
         keys, phases = np.unique(owners * period + slots % period, return_inverse=True)
         members = ragged.group_matrix(phases, len(keys), np.ones(len(phases))).T
@@ -120,34 +126,11 @@ def without_seasons(
     return values
 
 
-def _variances(values: np.ndarray, sampling: np.ndarray, series: Segments) -> np.ndarray:
-    """Each step's white noise, with a mean of 1: partly constant, and partly as `sampling`.
-
-    The parts are the likeliest for the moves, which a change disturbs only once. Laplace's law
-    withstands wild steps, and Gauss's sees the noise of rare shares; the larger part is taken.
-    """
-    moves = abs(values - series.before(values))
-    pairs = (sampling + series.before(sampling)) / 2
-    costs = np.empty((2, len(_SAMPLING_PARTS), len(values), len(series.starts)))
-    for k, part in enumerate(_SAMPLING_PARTS):
-        deviations = np.sqrt(1 - part + part * pairs)
-        volumes = series.means(np.where(np.isnan(moves), np.nan, np.log(deviations)))
-        for power in 1, 2:
-            sizes = series.means((moves / deviations) ** power)
-            costs[power - 1, k] = np.log(sizes + 1e-300) / power + volumes
-    parts = _SAMPLING_PARTS[costs.argmin(axis=1).min(axis=0)][:, series.owners]
-    return 1 - parts + parts * sampling
-
-
 def _running_medians(values: np.ndarray, series: Segments, reach: int) -> np.ndarray:
-    """Each series is mirrored at its ends, which keeps its neighbours out of its windows."""
+    """A step near an end of its series takes the nearest window that lies within the series."""
     from scipy.ndimage import median_filter
 
-    lengths = np.diff(series.offsets)
-    padded = Segments(ragged.offsets_of(lengths + 2 * reach))
-    places = np.arange(len(padded.owners)) - padded.starts[padded.owners] - reach
-    last = lengths[padded.owners] - 1
-    mirrored = (last - abs(last - abs(places))).clip(0)
-    rows = values[:, series.starts[padded.owners] + mirrored]
-    medians = median_filter(rows.ravel(), 2 * reach + 1).reshape(rows.shape)
-    return medians[:, mirrored == places]
+    medians = median_filter(values.ravel(), 2 * reach + 1).reshape(values.shape)
+    firsts = series.starts[series.owners] + reach
+    lasts = series.offsets[series.owners + 1] - 1 - reach
+    return medians[:, np.arange(len(firsts)).clip(firsts, lasts).clip(0)]

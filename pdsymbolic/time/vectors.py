@@ -1,4 +1,7 @@
-"""Cells as vectors of one length whose averages are barycentres, and the way back to cells."""
+"""Cells as vectors of one length whose averages are barycentres, and the way back to cells.
+
+The coordinates of `table.bases` serve distances, and have no way back.
+"""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ from pdsymbolic.table import Column, Columns, Weights
 from pdsymbolic.table.timeline import series_of
 from pdsymbolic.time.clock import Clock
 from pdsymbolic.time.pools import mix_windows, pool_windows
-from pdsymbolic.time.sums import Bounds, Decay
+from pdsymbolic.time.sums import Decay, WindowBounds
 from pdsymbolic.time.vectors import category_cells, holds_categories, vectors_of
 
 Data = TypeVar("Data", pd.DataFrame, pd.Series)
@@ -168,7 +168,7 @@ class Rolling(_Windows[Data]):
         if step is not None:
             places = self._rows - clock.timeline.offsets[clock.series]
             self._rows = np.flatnonzero(places % max(step, 1) == 0)
-            self._bounds = Bounds(*(side[self._rows] for side in self._bounds))
+            self._bounds = WindowBounds(*(side[self._rows] for side in self._bounds))
 
     def pool(
         self,
@@ -251,7 +251,7 @@ class Rolling(_Windows[Data]):
 
         def average(vectors: np.ndarray, rows: slice) -> np.ndarray:
             windows = self._windows_of(rows)
-            sums = Bounds(*(side[windows] - rows.start for side in bounds)).sums(
+            sums = WindowBounds(*(side[windows] - rows.start for side in bounds)).sums(
                 vectors, weights[rows]
             )
             sums /= np.where(kept[windows], totals[windows], 1)[:, None]
@@ -260,35 +260,35 @@ class Rolling(_Windows[Data]):
         return self._averaged(column, kept, average)
 
 
-def _pandas_bounds(index: pd.Index, window: Any, options: dict[str, Any]) -> Bounds:
+def _pandas_bounds(index: pd.Index, window: Any, options: dict[str, Any]) -> WindowBounds:
     """The rows of pandas' windows, read from the lowest and highest position in each."""
     windows = pd.Series(np.arange(len(index)), index).rolling(window, min_periods=0, **options)
     stops = (windows.max() + 1).ffill().fillna(0)
-    return Bounds(windows.min().fillna(stops).to_numpy(np.int64), stops.to_numpy(np.int64))
+    return WindowBounds(windows.min().fillna(stops).to_numpy(np.int64), stops.to_numpy(np.int64))
 
 
-def _bounds(clock: Clock, window: Any, by_rows: bool, options: dict[str, Any]) -> Bounds:
+def _bounds(clock: Clock, window: Any, by_rows: bool, options: dict[str, Any]) -> WindowBounds:
     """pandas finds the windows once, for the longest series or among all the distinct times."""
     timeline = clock.timeline
     firsts, lengths = timeline.offsets[clock.series], np.diff(timeline.offsets)
     if not len(firsts):
-        return Bounds(firsts, firsts)
+        return WindowBounds(firsts, firsts)
     if isinstance(window, BaseIndexer):
         parts = [_pandas_bounds(timeline.times[rows], window, options) for rows in timeline.slices]
-        bounds = Bounds(*(np.concatenate(side) + firsts for side in zip(*parts, strict=True)))
+        bounds = WindowBounds(*(np.concatenate(side) + firsts for side in zip(*parts, strict=True)))
         if any((np.diff(side) < 0).any() for side in bounds):
             raise ValueError("the indexer's windows move backwards; give bounds that never fall")
         return bounds
     if by_rows:
         found = _pandas_bounds(pd.RangeIndex(lengths.max()), window, options)
         places, ends = np.arange(len(firsts)) - firsts, lengths[clock.series]
-        return Bounds(*(firsts + np.minimum(side[places], ends) for side in found))
+        return WindowBounds(*(firsts + np.minimum(side[places], ends) for side in found))
     places, times = timeline.times.factorize(sort=True)
     keys = clock.series * len(times)
     found = _pandas_bounds(times, window, options)
     if len(times) * len(timeline) == len(places):  # every series has every time
-        return Bounds(*(firsts + side[places] for side in found))
-    return Bounds(*(np.searchsorted(keys + places, keys + side[places]) for side in found))
+        return WindowBounds(*(firsts + side[places] for side in found))
+    return WindowBounds(*(np.searchsorted(keys + places, keys + side[places]) for side in found))
 
 
 class Ewm(_Windows[Data]):
@@ -338,7 +338,7 @@ class Ewm(_Windows[Data]):
 
     def _barycenters(self, column: Column, given: np.ndarray | None) -> Any:
         offsets = self._clock.timeline.offsets
-        so_far = Bounds(offsets[self._clock.series], self._rows + 1)
+        so_far = WindowBounds(offsets[self._clock.series], self._rows + 1)
         weights = column.present * (1.0 if given is None else given)
         kept = (so_far.flagged(column.present) >= self._least) & (so_far.flagged(weights > 0) > 0)
 

@@ -1,4 +1,4 @@
-"""Windows beside pandas on wide tables, and change points beside ruptures."""
+"""Windows and alerts beside pandas on wide tables, and change points beside ruptures."""
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,11 @@ from pdsymbolic.stats.smooth import smooth_basis
 from pdsymbolic.table import Table
 from pdsymbolic.time.signals import signals_of
 from pdsymbolic.time.vectors import LEVELS
-from tests.benchmarks.harness import limit, peak_bytes, seconds, show, versus
+from tests.benchmarks.harness import Row, limit, peak_bytes, seconds, show, versus
 from tests.time.series import daily
 
 SERIES, DAYS, STEPS = 1_000, 365, 10_000
+WATCHED, SHORT = 10_000, 20_000
 
 
 def latencies(series):
@@ -63,7 +64,7 @@ def bench_changes():
     assert len(table.sym.change_points()) == 4
     for name, points, target in [
         ("smooth Hellinger coordinates", smooth_basis(column).matrix(column), 5),
-        ("the same traits", signals_of(column, np.zeros(STEPS, int), STEPS).values.T.copy(), 5),
+        ("the same traits", signals_of(column, np.zeros(STEPS, int)).values.T.copy(), 5),
     ]:
         points /= np.diff(points, axis=0).std(axis=0) / np.sqrt(2)
         penalty = 3 * points.shape[1] * np.log(STEPS)
@@ -85,3 +86,32 @@ def bench_forecast():
     errors = days.sym.backtest().loc["dep_delay", "error"]
     ratio = errors.min() / errors[["last", "barycenter"]].min()
     yield limit("forecast of delays, over the better baseline", ratio, "x error", 0.95)
+
+
+def bench_alerts():
+    """The last week is new. The peer scores five quantiles against those of the same weekday."""
+    table = daily(np.random.default_rng(0), np.zeros((WATCHED, 200)), counts=20, form=np.exp)
+    series, days = (table.index.get_level_values(level) for level in (0, 1))
+    is_new = days > days.max() - pd.Timedelta("7D")
+    new, history = table[is_new], table[~is_new]
+
+    def seasonal_z_scores():
+        quantiles = table["x"].sym.quantile([0.05, 0.25, 0.5, 0.75, 0.95])
+        past = quantiles.mask(pd.Series(is_new, table.index), axis=0)
+        groups = past.groupby([series, days.day_of_week])
+        scores = (quantiles - groups.transform("median")) / groups.transform("std")
+        return scores[is_new].abs().max(axis=1) > 4
+
+    name = f"alerts, {WATCHED:,} series of 200 days"
+    yield versus(name, lambda: new.sym.alerts(history), {"pandas z-score": seasonal_z_scores}, 2)
+
+
+def bench_short_series():
+    """One call, beside a call for each series, which is timed on a hundredth of them."""
+    table = daily(np.random.default_rng(0), np.zeros((SHORT, 30)), counts=10)
+    alone = [table.loc[series] for series in range(SHORT // 100)]
+    for method in "change_points", "forecast":
+        together = seconds(getattr(table.sym, method))
+        looped = 100 * seconds(lambda m=method: [getattr(each.sym, m)() for each in alone])
+        detail = f"{show(together)}; a loop over series {show(looped)}"
+        yield Row(f"{method}, {SHORT:,} series of 30 days", looped / together, "x", 5, detail)

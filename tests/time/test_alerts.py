@@ -78,15 +78,18 @@ def test_an_incident_is_caught_and_named(words):
 
 
 @pytest.mark.parametrize("case", ORDINARY)
+@pytest.mark.simulation
 def test_ordinary_rows_raise_no_flood(case):
     assert judged(ORDINARY[case](np.random.default_rng(0)))["is_alert"].sum() <= 3
 
 
+@pytest.mark.simulation
 def test_false_alarms_is_the_share_of_ordinary_rows_flagged():
     table = numbers(np.random.default_rng(0).normal(size=(500, DAYS)))
     assert judged(table, false_alarms=0.05)["is_alert"].mean() == pytest.approx(0.05, abs=0.01)
 
 
+@pytest.mark.simulation
 def test_hourly_services_with_slow_hours():
     rng = np.random.default_rng(0)
     load = np.sin(np.arange(28 * 24) * np.pi / 12)
@@ -115,6 +118,14 @@ def test_the_words_give_the_value_and_its_expectation():
     values[-1] = 100
     found = judged(numbers(values), 1).iloc[0]
     assert (found["column"], found["summary"]) == ("x", "level: mean 100 against an expected 120")
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_does_not_matter(unit):
+    values = np.random.default_rng(0).normal(size=DAYS) + 9 * (np.arange(DAYS) == DAYS - 2)
+    found, wanted = (judged(numbers(values * each), 3) for each in (unit, 1))
+    assert found["is_alert"].tolist() == [False, True, False]
+    assert found["score"].tolist() == pytest.approx(wanted["score"].tolist())
 
 
 def test_min_shift_ignores_small_moves():

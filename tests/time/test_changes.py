@@ -45,12 +45,14 @@ CHANGED = {
 
 
 @pytest.mark.parametrize("case", UNCHANGED)
+@pytest.mark.simulation
 def test_at_most_one_unchanged_series_in_twenty_gets_a_change(case):
     found = UNCHANGED[case](np.random.default_rng(0)).sym.change_points()
     assert found["series"].nunique() <= 0.05 * SERIES
 
 
 @pytest.mark.parametrize("case", CHANGED)
+@pytest.mark.simulation
 def test_a_change_is_placed_within_two_steps_and_named(case):
     words, make = CHANGED[case]
     found = make(np.random.default_rng(0)).sym.change_points()
@@ -65,6 +67,7 @@ def test_a_change_is_placed_within_two_steps_and_named(case):
     "options",
     [{"form": np.exp}, {"spec": "modal", "form": lambda values: np.digitize(values, [0, 2, 2.5])}],
 )
+@pytest.mark.simulation
 def test_small_samples_in_a_long_series_are_no_change(options):
     counts = np.repeat([8, 100], 180)
     table = daily(np.random.default_rng(0), np.zeros((20, 360)), counts=counts, **options)
@@ -83,6 +86,7 @@ def test_several_changes_among_gaps_wild_days_and_missing_cells_in_any_order():
 
 
 @pytest.mark.parametrize("shift", [0, 2])
+@pytest.mark.simulation
 def test_the_hours_of_an_odd_day_are_no_change(shift):
     rng, hours = np.random.default_rng(0), np.arange(20 * 24)
     means = rng.normal(0, 0.3, (20, 20)).repeat(24, axis=1) + np.sin(hours * np.pi / 12)
@@ -101,6 +105,21 @@ def test_a_few_huge_values_are_a_change_of_the_tail():
         pd.DataFrame({"step": steps, "ms": values}), by="step"
     ).sym.change_points()
     assert found["at"].tolist() == [60] and found["summary"][0].startswith("upper tail")
+
+
+@pytest.mark.parametrize("spec", ["modal", "mean"])
+def test_one_rare_record_near_the_end_is_no_change(spec):
+    steps = np.arange(360).repeat(20)
+    records = pd.DataFrame({"step": steps, "x": np.arange(len(steps)) == 352 * 20})
+    assert pds.to_symbolic(records.astype(int), {"x": spec}, by="step").sym.change_points().empty
+
+
+def test_a_change_too_weak_to_report_does_not_hide_a_clear_one():
+    means = np.repeat([0, 3, 0, 3, 0], 20)
+    values = means + np.random.default_rng(0).normal(size=SHAPE)
+    index = pd.MultiIndex.from_product([range(SERIES), pd.date_range(START, periods=DAYS)])
+    found = pd.Series(values.ravel(), index).sym.change_points()
+    assert ((found["at"] - START).dt.days + 2).mod(20).le(4).sum() >= 2 * SERIES
 
 
 def test_columns_without_noise():
@@ -150,7 +169,8 @@ def test_the_bayes_factor_equals_one_from_dense_covariances():
     sizes, chances = zip(*evidence._STEP_VARIANCES.items(), strict=True)
     wanted = logsumexp(list(map(likelihood, sizes)), b=chances) - likelihood(0)
     tracks = evidence.Tracks(values[None], precisions[None], slots, biases)
-    assert evidence.log_factors(tracks, np.array([[0, 0, 25, 40]]))[0] == pytest.approx(wanted)
+    steps = evidence.Steps(*np.array([[0], [0], [25], [40]]))
+    assert evidence.log_factors(tracks, steps)[0] == pytest.approx(wanted)
 
 
 def test_a_step_against_a_trend_is_found_and_sized():

@@ -23,6 +23,7 @@ def distances(first, second):
     return np.sqrt(((first - second) ** 2).mean(axis=1))
 
 
+@pytest.mark.simulation
 def test_flight_delays_beat_yesterday_and_the_barycenter_by_five_percent(delays):
     days = np.arange(120, 365, 2)
     forecasts = pd.concat({day: delays.iloc[:day] for day in days}).sym.forecast().droplevel(0)
