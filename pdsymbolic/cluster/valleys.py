@@ -55,12 +55,20 @@ class Valleys:
             return True
         shares = weights / weights.sum()
         traits = np.hstack([_standardised(column[rows], shares) for column in self._traits])
-        start, end = (np.average(traits[side], 0, shares[side]) for side in (~second, second))
-        residuals = traits - np.where(second[:, None], end, start)
-        within = (residuals.T * shares) @ residuals + RIDGE * np.eye(len(start))
-        direction = np.linalg.solve(within, end - start)
-        length = (end - start) @ direction
-        return length > 0 and _has_valley((traits - start) @ direction / length, weights, 1.0)
+        scores = _held_out_scores(traits, second - shares @ second, shares)
+        start, end = (np.average(scores[side], 0, shares[side]) for side in (~second, second))
+        return end > start and _has_valley((scores - start) / (end - start), weights, 1.0)
+
+
+def _held_out_scores(traits: np.ndarray, sides: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each row's place on the discriminant of the others: a ridge regression of the centred sides.
+
+    Among few rows of many traits, a line that was fitted to a row would push it out of the middle.
+    """
+    scatter = (traits.T * shares) @ traits + RIDGE * np.eye(traits.shape[1])
+    solved = np.linalg.solve(scatter, traits.T)
+    leverages = shares * np.einsum("ij,ji->i", traits, solved)
+    return (traits @ solved.dot(shares * sides) - leverages * sides) / (1 - leverages)
 
 
 def _has_valley(places: np.ndarray, weights: np.ndarray, depth: float) -> bool:

@@ -57,7 +57,7 @@ def bench_records_to_labels():
                     quantile_features(own)
                 )
             },
-            4 if groups > 1_000 else 1,
+            {200_000: 7, 20_000: 4, 1_000: 1}[groups],
         )
 
 
@@ -97,6 +97,25 @@ def bench_nearest():
         other = seconds(partial(peer.kneighbors, points[:asked]), 2) * rows / asked
         detail = f"{show(own)}; sklearn {show(other)}"
         yield Row(f"nearest(10), {rows:,} default rows", other / own, "x", 2, detail)
+
+
+def bench_nearest_beside_quantiles(rows=50_000):
+    """The peer starts from its 28 features, and we from the table of four columns."""
+    records = uneven_records(rows).drop(columns="x4")
+    frame = pds.to_symbolic(records, by="group")
+    points = quantile_features(records)
+    ours = partial(frame.sym.nearest, 10, progress=False)
+
+    def peer():
+        return NearestNeighbors(n_neighbors=10, n_jobs=-1).fit(points).kneighbors()[1]
+
+    name = f"nearest(10), {rows:,} default rows"
+    yield versus(name, ours, {"sklearn on 28 quantile features": peer}, 3)
+    classes = np.arange(rows).repeat(10) % 6
+    agreement = np.mean(ours()["neighbor"].to_numpy() % 6 == classes)
+    of_peer = np.mean(peer().ravel() % 6 == classes)
+    detail = f"{agreement:.3f}; sklearn {of_peer:.3f}"
+    yield Row("their share of the same class, over the peer's", agreement / of_peer, "x", 1, detail)
 
 
 def bench_aircraft():
