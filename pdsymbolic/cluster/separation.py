@@ -51,11 +51,9 @@ class Cloud:
         self.total = self._moments - np.outer(mean, mean)
 
     def search(self, k: int, starts: int, rng: np.random.Generator, given: Partition) -> Partition:
-        """The best of a `given` start and random ones, half of those on whitened points."""
-        plain = np.eye(len(self.total))
-        whitening = np.linalg.inv(self.total)
-        metrics = [whitening if start % 2 else plain for start in range(starts)]
-        centres = [self._seeds(metric, k, rng) for metric in metrics]
+        """The best of a `given` start and random ones."""
+        centres = [self._seeds(k, rng) for _ in range(starts)]
+        metrics = [np.eye(len(self.total))] * starts
         runs = _Runs(self, np.array([*centres, given.centres]), np.array([*metrics, given.metric]))
         for _ in range(_HALVINGS):
             runs.advance(_ROUNDS_PER_HALVING)
@@ -70,7 +68,7 @@ class Cloud:
         Among many classes, random starts nearly always leave one with two centres and two with one.
         """
         metric = np.eye(len(self.total))
-        centres = self._seeds(metric, min(most, len(self.points)), rng)
+        centres = self._seeds(min(most, len(self.points)), rng)
         partitions = []
         while len(centres) >= fewest:
             runs = _Runs(self, centres[None], metric[None])
@@ -86,12 +84,12 @@ class Cloud:
         runs.advance(_FINAL_ROUNDS)
         return runs.best()._replace(rounds=start.rounds + runs.rounds)
 
-    def _seeds(self, metric: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
-        images = np.ascontiguousarray((self.points @ metric).T)
-        squares = np.einsum("ij,ji->i", self.points, images)
+    def _seeds(self, k: int, rng: np.random.Generator) -> np.ndarray:
+        by_axis = np.ascontiguousarray(self.points.T)
+        squares = np.einsum("ij,ij->j", by_axis, by_axis)
 
         def costs_from(rows: np.ndarray) -> np.ndarray:
-            return np.maximum(squares[rows, None] + squares - 2 * self.points[rows] @ images, 0)
+            return np.maximum(squares[rows, None] + squares - 2 * self.points[rows] @ by_axis, 0)
 
         return self.points[spread_out(costs_from, self.weights, k, rng)]
 

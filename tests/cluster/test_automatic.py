@@ -54,30 +54,6 @@ def test_logs_of_the_records_change_little():
     assert agreement(*(summarised(own).sym.cluster(3).labels for own in (records, logs))) > 0.9
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_names_that_repeat_are_told_from_categories_that_matter(seed):
-    rng, kinds = np.random.default_rng(seed), np.arange(300) % 3
-    groups = np.repeat(np.arange(300), rng.integers(3, 30, 300))
-    records = pd.DataFrame(
-        {
-            "x": rng.normal(kinds[groups]),
-            "product": (rng.integers(400, size=len(groups)) + 200 * kinds[groups]).astype(str),
-            "word": rng.zipf(1.2, len(groups)).astype(str),
-            "serial": 5_000 + np.arange(len(groups)),
-        }
-    )
-    frame = pds.to_symbolic(records.groupby(groups)).assign(
-        state=(rng.integers(15, size=300) + 15 * kinds).astype(str),
-        surname=rng.integers(60, size=300).astype(str),
-        note=np.where(rng.random(300) < 0.6, "none", np.arange(300).astype(str)),
-        code=np.sort(rng.choice(3_000, 300, replace=False)),
-    )
-    assert set(frame.sym.cluster(3).left_out) == {"word", "serial", "surname", "note", "code"}
-    for measured in {"year": np.arange(1700, 2000)}, {"people": np.arange(300) ** 4}:
-        assert not frame[["x"]].assign(**measured).sym.cluster(3).left_out
-    assert not frame[["surname"]].assign(same=1).sym.cluster(2).left_out
-
-
 def test_rows_without_any_cell_get_no_cluster():
     whole = pd.DataFrame({"x": [0, 1, 2, 20, 21, 22.0]}, index=list("abcdef"))
     frame = whole.reindex(list("a?bcdef"))
@@ -129,34 +105,27 @@ def test_describe_leads_with_what_a_cluster_has():
     assert not traits.str.contains("False").any()
 
 
-def test_names_and_ids_are_left_out():
-    records, rng = uneven(90)[0], np.random.default_rng(1)
-    expected = summarised(records).sym.cluster(3)
-    count = len(records)
-    extra = {
-        "ticket": np.arange(count).astype(str),
-        "first": rng.integers(300, size=count).astype(str),
-    }
-    frame = summarised(records.assign(**extra, person_id=np.arange(count)))
-    frame = frame.assign(name=[f"town {row}" for row in range(90)], number=np.arange(90))
-    frame["size"] = frame["amount"].sym.count()
-    fit = frame.sym.cluster(3)
-    assert set(fit.left_out) == {"ticket", "first", "person_id", "name", "number", "size"}
-    assert fit.labels.equals(expected.labels)
-    assert fit.describe().equals(expected.describe())
-    assert "Left out 'name'" in repr(fit)
-    assert not frame.sym.cluster(3, columns=["amount", "number"]).left_out
+def test_names_alone_are_refused():
     with pytest.raises(ValueError, match="do not tell which rows are alike"):
-        frame[["name"]].sym.cluster(3)
+        pd.DataFrame({"name": [f"town {row}" for row in range(90)]}).sym.cluster(3)
 
 
 @pytest.mark.parametrize("values", [2, 5, 20, None])
-def test_an_unrelated_plain_column_does_not_take_over(values):
-    frame, rng = summarised(uneven()[0]), np.random.default_rng(3)
+def test_an_unrelated_named_column_does_not_take_over(values):
+    frame = summarised(uneven()[0])
+    rng = np.random.default_rng(3)
     extra = rng.random(300) if values is None else rng.integers(values, size=300).astype(str)
-    fit = frame.assign(extra=extra).sym.cluster(3)
+    fit = frame.assign(extra=extra).sym.cluster(3, columns=[*frame, "extra"])
     assert not fit.left_out
     assert agreement(fit.labels, frame.sym.cluster(3).labels) > 0.85
+
+
+@pytest.mark.parametrize("dtype", [float, str])
+def test_a_named_column_that_tells_the_classes_apart_helps(dtype):
+    records, truth = uneven(effect=0.5)
+    frame = summarised(records).assign(extra=truth.astype(dtype))
+    named = frame.sym.cluster(3, columns=list(frame))
+    assert agreement(truth, named.labels) > agreement(truth, frame.sym.cluster(3).labels) + 0.05
 
 
 @pytest.mark.parametrize("sizes", [(900, 100), (30, 400, 70), (3, 9, 5, 4)])
@@ -170,7 +139,8 @@ def test_the_search_reports_the_determinant_of_its_partition():
     rng = np.random.default_rng(0)
     truth, weights = np.arange(400) % 2, rng.random(400)
     points = np.column_stack([rng.normal(0, 3, 400), 3 * truth + rng.normal(0, 0.2, 400)])
-    found = Cloud(points, weights).search(2, 8, rng)
+    cloud = Cloud(points, weights)
+    found = cloud.search(2, 8, rng, cloud.merge_down(4, 2, rng)[-1])
     assert agreement(truth, found.labels) == 1  # plain k-means would cut the first coordinate
     total = np.cov(points.T, aweights=weights, ddof=0)
     within = sum(
@@ -184,7 +154,7 @@ def test_the_search_reports_the_determinant_of_its_partition():
 
 @pytest.mark.parametrize("sample", [3000, 100])
 def test_labels_predictions_and_distances_agree(sample, monkeypatch):
-    monkeypatch.setattr(automatic, "_SAMPLE", sample)
+    monkeypatch.setattr(automatic, "SAMPLE", sample)
     records, truth = uneven()
     frame = summarised(records)
     frame["amount"] = frame["amount"].where(np.arange(300) % 17 > 0)

@@ -78,7 +78,7 @@ def test_clusters_are_contiguous(method):
     for rows in fit.labels.groupby(fit.labels).indices.values():
         assert connected_components(GRID[rows][:, rows])[0] == 1
     table = frame.sym.choose_k([7], method, connectivity=GRID)
-    np.testing.assert_allclose(table.loc[7], fit.validity())
+    np.testing.assert_allclose(table.drop(columns="chosen").loc[7], fit.validity())
 
 
 def test_an_island_is_linked_where_rows_are_most_alike():

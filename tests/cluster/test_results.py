@@ -20,7 +20,7 @@ every_method = pytest.mark.parametrize("method", METHODS)
 
 @pytest.mark.parametrize("cause", ["spread", "shape", "mix"])
 def test_planted_groups_that_means_cannot_see(cause):
-    frame, means, truth = planted(cause)
+    frame, means, truth = planted(cause, groups=45)
     for method in "ward", "kmeans", "kmedoids", "monothetic":
         assert metrics.adjusted_rand_score(truth, frame.sym.cluster(3, method).labels) >= 0.95
     assert metrics.adjusted_rand_score(truth, means.sym.cluster(3, "kmeans").labels) < 0.3
@@ -40,7 +40,8 @@ def test_a_whole_fit_with_missing_cells_and_weights(method):
     assert fit.labels.equals(frame.sym.cluster(4, method, weights="n").labels)
     assert fit.predict(frame.drop(columns="n")).equals(fit.labels)
     assert fit.predict(frame[:0]).empty
-    assert fit.prototypes.columns.tolist() == ["i", "h", "m", "s", "x", "label"]
+    plain = [] if method == "auto" else ["x", "label"]
+    assert fit.prototypes.columns.tolist() == ["i", "h", "m", "s", *plain]
     assert np.isfinite([fit.criterion, *fit.silhouette(), *fit.describe()["effect"]]).all()
     assert f"4 clusters of 40 rows by {method}" in repr(fit)
 
@@ -83,7 +84,7 @@ def test_units_change_nothing(method, factor, shift):
 def test_indexes_follow_their_definitions():
     points = np.random.default_rng(0).normal(size=(60, 3))
     frame, options = pd.DataFrame(points), {"method": "ward", "normalize": False}
-    table = frame.sym.choose_k(range(2, 6), **options)
+    table = frame.sym.choose_k(range(2, 6), **options).drop(columns="chosen")
     matrix, ones = frame.sym.dissimilarity("wasserstein", normalize=False), np.ones(60)
     square = matrix.square()
     for k, row in table.iterrows():
@@ -113,7 +114,7 @@ def test_indexes_follow_their_definitions():
 
 
 def test_k_is_chosen_by_silhouette():
-    fit = planted("spread")[0].sym.cluster(method="k-means")
+    fit = planted("spread", records=500)[0].sym.cluster(method="k-means", n_init=3)
     assert (fit.k, fit.choice["silhouette"].idxmax()) == (3, 3)
     assert "chosen by silhouette" in repr(fit)
     sample = fit.silhouette(sample_size=40)

@@ -37,7 +37,7 @@ def test_equals_a_transcription():
         scores.append(((old & new[:, None]).sum(0) / (old | new[:, None]).sum(0)).max(1))
     scores = np.array(scores)
     expected = np.array([scores, scores <= 0.5, scores > 0.75]).mean(axis=1).T
-    np.testing.assert_allclose(fit.stability(20), expected)
+    np.testing.assert_allclose(fit.stability(20).drop(columns="separated"), expected)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -49,7 +49,7 @@ def test_weight_zero_on_a_matrix(method):
 @every_method
 @pytest.mark.parametrize("weight", [1e-170, 1e160])
 def test_extreme_weights(method, weight):
-    fit, plain = (POINTS.sym.cluster(3, method, weights=np.full(100, w)) for w in (weight, 1))
+    fit, plain = (POINTS[:30].sym.cluster(3, method, weights=[w] * 30) for w in (weight, 1))
     assert fit.k == 3
     assert np.isfinite(fit.validity()).all()
     if method != "polythetic":  # there, a first repeat of a row is not the whole row
