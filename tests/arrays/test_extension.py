@@ -1,5 +1,6 @@
 """pandas' own conformance suite, for each kind."""
 
+import functools
 import operator
 
 import numpy as np
@@ -25,9 +26,13 @@ def dtype(request):
     return pds.SymbolicDtype(request.param)
 
 
+@functools.cache
+def cell_of(kind, number):
+    return None if number is None else CELLS[kind](number)
+
+
 def column(dtype, numbers):
-    make = CELLS[dtype.cell_kind]
-    return pd.array([None if k is None else make(k) for k in numbers], dtype=dtype)
+    return pd.array([cell_of(dtype.cell_kind, number) for number in numbers], dtype=dtype)
 
 
 @pytest.fixture
@@ -82,30 +87,29 @@ sort_by_key = choices(None, lambda values: values)
 using_nan_is_na = choices(True)
 
 
-_UNORDERED = "cells have no order, so they cannot be sorted, ranked or compared with <"
-_SORTING = """argmin_argmax argreduce_series argsort argsort_missing argsort_missing_array nargsort
-    combine_le is_monotonic_decreasing is_monotonic_increasing rank rank_method rank_missing
-    searchsorted sort_inplace sort_inplace_descending sort_inplace_na_position sort_values
-    sort_values_frame sort_values_missing"""
-_SORTED_KEYS = """groupby_extension_agg groupby_extension_apply groupby_extension_transform
-    value_counts value_counts_with_normalize"""
-EXPECTED_FAILURES = {
-    **dict.fromkeys(_SORTING.split(), _UNORDERED),
-    **dict.fromkeys(_SORTED_KEYS.split(), "this test sorts its keys, and " + _UNORDERED),
-    "plot_on_y_axis": "a cell is not one number on an axis; sym.plot() draws it",
-}
+# Cells have no order, and are no numbers on an axis. pandas' tests that need either must fail.
+NEED_AN_ORDER = """argmin_argmax argreduce_series argsort argsort_missing argsort_missing_array
+    nargsort combine_le is_monotonic_decreasing is_monotonic_increasing rank rank_method
+    rank_missing searchsorted sort_inplace sort_inplace_descending sort_inplace_na_position
+    sort_values sort_values_frame sort_values_missing groupby_extension_agg groupby_extension_apply
+    groupby_extension_transform value_counts value_counts_with_normalize plot_on_y_axis"""
 
 
-@pytest.fixture(autouse=True)
-def _expect_failures(request):
-    name = request.node.originalname.removeprefix("test_")
-    given = request.node.callspec.params if hasattr(request.node, "callspec") else {}
-    compares = given.get("all_data") != "data_missing" and given.get("skipna", True)
-    if compares and (reason := EXPECTED_FAILURES.get(name)):
-        # These tests get an answer without sorting, and then find it in another order.
-        answered = name.startswith(("is_monotonic", "groupby_extension_apply"))
-        raises = (TypeError, AssertionError) if answered else TypeError
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=raises, strict=True))
+def refused(test):
+    """The test, which must now raise. An xfail would spend far longer on its traceback."""
+    # These get an answer without sorting, and then find it in another order.
+    answered = test.__name__.startswith(("test_is_monotonic", "test_groupby_extension_apply"))
+
+    @functools.wraps(test)
+    def run(self, **given):
+        one_cell = "all_data" in given and len(given["all_data"]) == 2
+        if one_cell or not given.get("skipna", True):
+            test(self, **given)
+        else:
+            with pytest.raises((TypeError, AssertionError) if answered else TypeError):
+                test(self, **given)
+
+    return run
 
 
 # pandas 2's tests call `pytest.raises(match="")`, which pytest warns about.
@@ -128,3 +132,8 @@ class TestConformance(base.ExtensionTests):
 
     def _get_expected_reduction_dtype(self, arr, op_name, skipna):
         return pds.SymbolicDtype("modal") if arr.kind == "set" else arr.dtype
+
+
+for _name in NEED_AN_ORDER.split():
+    if _test := getattr(TestConformance, f"test_{_name}", None):  # some came with pandas 3
+        setattr(TestConformance, _test.__name__, refused(_test))

@@ -9,6 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pdsymbolic as pds
+from pdsymbolic.accessor.cells import Conversions, Inequality, Statistics
+from pdsymbolic.accessor.tables import Pooling
 from tests.arrays.columns import MAKERS, column, counted
 
 NUMERIC = ["interval", "shared bins", "own bins"]
@@ -156,15 +158,16 @@ def test_a_series_may_have_one_level_of_the_labels_or_hold_times():
 
 
 ARGUMENTS = {"cdf": [2.5], "lorenz": [0.3], "contains": [2], "transform": [np.arcsinh]}
-FOR_COLUMNS = {"pool", "barycenter", "plot", "infer_cells", "edges", "shrink", "compare"}
-FOR_COLUMNS |= {"rolling", "expanding", "ewm", "change_points", "forecast", "backtest"}
+TOPICS = Statistics, Inequality, Conversions, Pooling
+METHODS = {name for topic in TOPICS for name in vars(topic) if not name.startswith("_")}
+FOR_COLUMNS = {"pool", "barycenter", "infer_cells", "edges"}
 
 
 @pytest.mark.parametrize("name", [*NUMERIC, "modal", "set"])
 def test_a_cell_answers_as_its_column_does(name):
     s = counted(name).dropna()[:1]
     cell, answered = s.iloc[0], 0
-    for method in {m for m in dir(type(s.sym)) if m[0] != "_" and "plot" not in m} - FOR_COLUMNS:
+    for method in METHODS - FOR_COLUMNS:
         try:
             expected = getattr(s.sym, method)
             expected = expected(*ARGUMENTS.get(method, [])) if callable(expected) else expected

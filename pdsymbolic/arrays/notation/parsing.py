@@ -87,8 +87,8 @@ def guess_kind(texts: Any) -> str | None:
 
     Most cells decide, so that a malformed one is reported instead of making the column text.
     """
-    cells = _split_ranges(cleaned(as_texts(texts)).drop_null())[0]
-    sample = cells[:: max(len(cells) // 500, 1)]
+    cells = cleaned(as_texts(texts)).drop_null()
+    sample = _split_ranges(cells[:: max(len(cells) // 500, 1)])[0]
     most = functools.partial(mostly, sample)
 
     if most(r"[\[(].*") and matches(sample, f"{_RANGE}|{_TIME_RANGE}").any():
@@ -100,7 +100,7 @@ def guess_kind(texts: Any) -> str | None:
     if not most(r"\{.*") or most(r'\{\s*"[^"]*"\s*:.*'):  # the second is JSON
         return None
     # Without a semicolon in the sample, one anywhere else may still turn sets into modal cells.
-    spans = Spans.of(sample if matches(sample, r'[^"]*;.*').any() else cells)
+    spans = Spans.of(sample if matches(sample, r'[^"]*;.*').any() else _split_ranges(cells)[0])
     bodies = Spans(spans.data, *(side[spans.enclosed(b"{", b"}")] for side in spans[1:])).inside()
     try:
         return _kind_in_braces(bodies)
