@@ -244,6 +244,18 @@ def test_na_among_labels():
     assert read(text.replace("country", "country <index>")).index.hasnans
 
 
+@pytest.mark.parametrize("kind", ["modal", "set"])
+def test_bare_labels_as_cells_follow_the_rule_for_labels(kind):
+    def labels(**options):
+        cells = read("k,x\na,NA\nb,Na\nc,\nd,1\n", kinds={"x": kind}, **options)["x"]
+        assert cells.dtype == f"symbolic[{kind}]"
+        return [cell.categories[0] for cell in cells.dropna()]
+
+    assert labels(na_values=[]) == ["NA", "Na", "1"]
+    with pytest.warns(UserWarning, match="'NA' in column 'x' is taken as missing"):
+        assert labels() == ["Na", "1"]
+
+
 def test_a_file_of_the_second_release():
     frame = pds.read_csv(Path(__file__).parent / "data/version_2.csv")
     assert_same(frame, second_release_table())

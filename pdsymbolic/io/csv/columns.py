@@ -151,8 +151,9 @@ class ColumnReader:
             labels = others
         elif not self.is_key and not self.spelling.options.keeps_na:
             if others.null_count > labels.null_count and (self.use or not is_blank):
+                place = "the row labels" if self.name is None else f"column {self.name!r}"
                 warn_caller(
-                    f"the text 'NA' in column {self.name!r} is taken as missing; give "
+                    f"the text 'NA' in {place} is taken as missing; give "
                     "na_values=[] if it is a label, or na_values='NA' if it is missing"
                 )
             labels = others

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from pandas.api.types import infer_dtype, pandas_dtype
 
 from pdsymbolic.arrays import SymbolicArray, SymbolicDtype
-from pdsymbolic.arrays.dtypes import KINDS
+from pdsymbolic.arrays.dtypes import ARRAY_TYPES, KINDS
 from pdsymbolic.arrays.elements import as_index
 from pdsymbolic.arrays.notation import format_column, guess_kind, parse_column
 from pdsymbolic.arrays.notation.bad_rows import build_or_name_row
@@ -44,6 +44,8 @@ from pdsymbolic.runtime.errors import choose, require_columns
 _NOTE = re.compile(r"(?s)(?:(.*) )?<(?:((?i:index))(?:, |(?=>)))?([^<]*)>")
 _LEVELS = re.compile(r"(?s)(category|ordered) (\{.*\})")
 _EVIDENT = ("str", "int64", "float64", "bool", "boolean")
+_OF_LABELS = ("symbolic[modal]", "symbolic[set]")
+_CELL = r"^\s*[{(]"  # how such a cell starts, unlike a bare label
 _INTEGER = r"[-+]?[0-9]+"
 _GROUPED = r"[-+]?[0-9]+(?:[\pZ,.'][0-9]{3})+(?:[.,][0-9]+)?"  # 1 234,5
 
@@ -130,8 +132,11 @@ def read_fields(fields: pa.Array, type: str | None, reader: ColumnReader, rows: 
     """
     spelling = reader.spelling
     if type and type.startswith("symbolic["):
-        decimal = "," if spelling.decimal == "," else spelling.options.decimal
         dtype = pandas_dtype(type)
+        is_bare = type in _OF_LABELS and not pc.any(pc.match_substring_regex(fields, _CELL)).as_py()
+        if is_bare and (labels := reader.convert(fields, TEXT)).null_count < len(fields):
+            return ARRAY_TYPES[dtype.cell_kind].from_labels(_as_pandas(labels))
+        decimal = "," if spelling.decimal == "," else spelling.options.decimal
         return parse_column(fields, dtype, decimal=decimal, rows=rows, read_labels=closed_bounds)
     is_float = (type or "").lower().startswith(("float", "double"))
     if is_float:
