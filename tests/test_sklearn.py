@@ -312,6 +312,8 @@ def test_record_features_learn_nothing_from_other_keys_or_later_times(sales):
 def test_record_features_take_specs_and_files(sales, tmp_path):
     sales.to_parquet(tmp_path / "sales.parquet")
     specs = {"amount": "sum", "day": ("time", "weekday"), "last": ("time", "max")}
+    specs["size"] = "amount", pds.as_histogram(4)
+    specs["receipt_id"] = pds.as_interval()
     month = pd.DateOffset(months=1)
     transformer = RecordFeatures(tmp_path / "sales.parquet", "who", "time", month, specs=specs)
     found = transformer.set_output(transform="polars").fit_transform(keys([0, 2, 99]))
@@ -321,7 +323,7 @@ def test_record_features_take_specs_and_files(sales, tmp_path):
 
 
 def test_a_pipeline_predicts_from_keys_and_cutoffs(sales):
-    features = RecordFeatures(sales, "who", "time", specs={"idle": ("time", "recency")})
+    features = RecordFeatures(sales, "who", "time", [], specs={"idle": ("time", "recency")})
     assert clone(features).records is sales
     pipeline = make_pipeline(features, SymbolicClassifier())
     stopped = np.arange(60) % 2

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.types import is_list_like
 from sklearn.base import TransformerMixin
 
 from pdsymbolic.aggregate.api import to_symbolic
@@ -117,7 +118,7 @@ class RecordFeatures(TransformerMixin, FrameEstimator):
         return np.array(self._features.names, object)
 
     def _windows(self) -> list[Any]:
-        return list(self.windows) if isinstance(self.windows, list | tuple) else [self.windows]
+        return list(self.windows or [None]) if is_list_like(self.windows) else [self.windows]
 
     def _cells(
         self, frame: pd.DataFrame, specs: Any, window: Any, like: Any = None
@@ -141,7 +142,8 @@ class RecordFeatures(TransformerMixin, FrameEstimator):
 
     def _joined(self, frame: pd.DataFrame, tables: list[pd.DataFrame]) -> pd.DataFrame:
         """The other columns of `X`, and each window's under names that end in its span."""
-        sums = [name for name, spec in self._specs.items() if spec in ("sum", (spec[0], "sum"))]
+        kinds = {name: s[1] if isinstance(s, tuple) else s for name, s in self._specs.items()}
+        sums = [name for name, kind in kinds.items() if kind == "sum"]
         keys = self.by if isinstance(self.by, list) else [self.by]
         parts = [frame.drop(columns=[*keys, self.on], errors="ignore").reset_index(drop=True)]
         for window, table in zip(self._windows(), tables, strict=True):

@@ -62,7 +62,8 @@ def test_held_out_predictions_are_those_of_refits(kind, ridge):
         x @ x.T / x.var(axis=0).sum() if kind is Linear else np.exp(-distances / distances.mean())
     )
     solver = ridge(kind("values", examples.points))
-    solver.add(examples)
+    if ridge is LandmarkRidge:
+        solver.add(examples)
     (fit,) = solver.fits(examples, (0.3,))
     for row, others in enumerate(~np.eye(20, dtype=bool)):
         refit = KernelRidge(0.3, kernel="precomputed")
@@ -140,6 +141,25 @@ def test_results_ignore_row_order_names_and_other_rows(model, table):
     assert model.predict_proba(table[:0]).shape == (0, 2)
 
 
+def test_results_ignore_the_order_in_which_records_were_summed():
+    rng = np.random.default_rng(0)
+    records = pd.DataFrame({"g": np.arange(60).repeat(50), "x": rng.gamma(2, 9, 3000).round(2)})
+    sums = [pd.DataFrame({"x": np.bincount(r["g"], r["x"])}) for r in (records, records[::-1])]
+    assert not sums[0].equals(sums[1])
+    found = [each.sym.classify(np.arange(60) % 2).predict_proba(sums[0]) for each in sums]
+    assert_allclose(*found, atol=1e-4)
+
+
+@pytest.mark.usefixtures("few_landmarks")
+def test_equal_rows_are_sampled_in_proportion():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.integers(0, 2, 6000), "z": rng.integers(0, 2, 6000)})
+    chances = np.where(frame["x"], 0.8, 0.2)
+    fit = frame.sym.classify(rng.random(6000) < chances)
+    assert_allclose(fit.predict_proba(frame)[True], chances, atol=0.07)
+    assert fit.accuracy_cv == pytest.approx(0.8, abs=0.05)
+
+
 def test_rows_without_weight_or_class_have_no_influence(model, table):
     extra = shifted(40, shift=-3, seed=2)[0]
     unlabelled = pd.concat([table, extra.assign(y=None)])
@@ -181,6 +201,13 @@ def test_a_total_is_predicted_from_cells(rows):
     assert fit.r2_cv == pytest.approx(1 - errors.var() / frame["y"].var(), abs=0.03)
     assert fit.importance.index[0] == "x"
     assert f"R² {fit.r2_cv:.3f}" in repr(fit)
+
+
+def test_a_far_row_keeps_the_trend():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.lognormal(size=(200, 4)))
+    fit = frame.sym.regress(rng.normal(frame.sum(axis=1)), method="kernel")
+    assert fit.predict(frame[:1] * 0 + 50)[0] > frame.sum(axis=1).quantile(0.99)
 
 
 def test_every_kind_of_column_with_missing_cells():

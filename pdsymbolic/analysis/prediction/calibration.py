@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-#: Precisions of the normal priors: on the scores' common slope, and on every other parameter.
-_SLOPE_PRIOR = 0.05
-_PRIOR = 1.0
+#: Precisions of the normal priors. Size, and other classes' scores, count only on clear evidence.
+_SLOPE_PRIOR = 0.2
+_BIAS_PRIOR = 1.0
+_REFINEMENT_PRIOR = 10.0
 
 
 class Calibration:
@@ -22,14 +23,15 @@ class Calibration:
         from scipy.optimize import minimize
 
         classes = scores.shape[1]
+        weights = weights * (weights.sum() / (weights @ weights))  # Kish's effective number of rows
         shares = (weights @ indicators + 0.5) / (weights.sum() + 0.5 * classes)
         self._log_shares = np.log(shares)
         self._deviations = np.sqrt(shares * (1 - shares))
         self._size_range = sizes.min(), sizes.max()
         self._usual_size = sizes.mean()
         scores, sizes = self._inputs(scores, sizes)
-        priors = np.full(2 + classes + classes**2, _PRIOR)
-        priors[0] = _SLOPE_PRIOR
+        kinds = [_SLOPE_PRIOR, _REFINEMENT_PRIOR, _BIAS_PRIOR, _REFINEMENT_PRIOR]
+        priors = np.repeat(kinds, [1, 1, classes, classes**2])
         total = weights.sum()
 
         def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:

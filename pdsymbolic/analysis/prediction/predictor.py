@@ -21,7 +21,6 @@ from pdsymbolic.runtime.errors import listed, require_columns
 from pdsymbolic.runtime.frames import one_column
 from pdsymbolic.runtime.panels import Panel
 from pdsymbolic.runtime.threads import run_tasks, spans, using_threads
-from pdsymbolic.stats.noise import reliabilities
 from pdsymbolic.stats.samples import content_order
 from pdsymbolic.table import Columns, Table, Weights
 from pdsymbolic.table.align import one_per_row
@@ -31,11 +30,9 @@ from pdsymbolic.table.weights import names_a_column
 #: Up to so many rows, the ridge regressions are exact. Their time grows with the cube.
 _MOST_EXACT = 2_000
 #: Beyond that, so many rows are the basis of the fit, and so many judge it.
-_LANDMARKS = 1_000
+_LANDMARKS = 500
 _JUDGED = 10_000
 _ROWS_PER_BLOCK = 4_096
-#: The part of a row's weight that it has however noisy it is: few records may be the very signal.
-_LEAST_TRUST = 0.25
 
 
 class Predictor(Panel):
@@ -50,15 +47,13 @@ class Predictor(Panel):
         with using_threads(n_jobs):
             table, values = self._read(frame, target, columns, weights)
             numbers, strata = self._encode(values)
-            # An order that follows from the rows' content makes folds and samples blind to theirs.
-            contents = [column.cells for column in table.columns]
-            order = content_order([*contents, interval_array(numbers, numbers)])
+            weights = np.ones(len(table)) if table.shares is None else table.shares * len(table)
+            order = _shuffled(table, numbers, weights)
             order = order[np.argsort(strata[order], kind="stable")]
             self._table = table.take(order)
             self._numbers = numbers[order]
             self._strata = strata[order]
-            shares = self._table.shares
-            self._weights = np.ones(len(table)) if shares is None else shares * len(table)
+            self._weights = weights[order]
             self._fit()
 
     def _read(
@@ -95,9 +90,6 @@ class Predictor(Panel):
 
     def _fit(self) -> None:
         table = self._table
-        reliability = reliabilities(table)
-        trust = _LEAST_TRUST + (1 - _LEAST_TRUST) * reliability / reliability.mean()
-        self._trusted_weights = self._weights * trust
         self._judged, expansions = _even_sample(self._strata, _JUDGED)
         self._judged_weights = self._weights[self._judged] * expansions
         self._views = Views(table.take(self._judged))
@@ -111,7 +103,7 @@ class Predictor(Panel):
         self._stack = Stack(examples, expansions, landmarks, blocks)
 
     def _examples(self, rows: Any, points: Points) -> Examples:
-        return Examples(points, self._outputs(self._numbers[rows]), self._trusted_weights[rows])
+        return Examples(points, self._outputs(self._numbers[rows]), self._weights[rows])
 
     def _scores(self, new: pd.DataFrame | pd.Series) -> tuple[Table, np.ndarray]:
         def score(span: tuple[int, int]) -> np.ndarray:
@@ -119,9 +111,8 @@ class Predictor(Panel):
 
         with using_threads(self._n_jobs):
             table = self._table.place(new)
-            return table, np.vstack(
-                run_tasks(score, spans(len(table), _ROWS_PER_BLOCK) or [(0, 0)])
-            )
+            blocks = spans(len(table), _ROWS_PER_BLOCK) or [(0, 0)]
+            return table, np.vstack(run_tasks(score, blocks))
 
     @cached_property
     def importance(self) -> pd.Series:
@@ -157,6 +148,23 @@ def _plain_target(values: pd.Series) -> pd.Series:
         )
     plain = lower if cells.is_numeric else cells.categories[cells.codes]
     return pd.Series(plain, values.index, name=values.name)
+
+
+def _shuffled(table: Table, *numbers: np.ndarray) -> np.ndarray:
+    """A random order that follows from the rows' content, so that samples are blind to theirs."""
+    contents = [
+        _rounded(column.cells.numbers()[0]) if column.plain and column.is_numeric else column.cells
+        for column in table.columns
+    ]
+    order = content_order([*contents, *map(_rounded, numbers)])
+    return np.random.default_rng(0).permutation(order)  # equal rows must not stay together
+
+
+def _rounded(numbers: np.ndarray) -> SymbolicArray:
+    """As cells, without the last 28 bits: those of a sum follow the order of its records."""
+    bits = np.ascontiguousarray(numbers).view(np.int64)
+    rounded = ((bits + 2**27) >> 28 << 28).view(np.float64)
+    return interval_array(rounded, rounded)
 
 
 def _even_sample(strata: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

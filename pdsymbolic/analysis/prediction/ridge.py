@@ -40,9 +40,6 @@ class ExactRidge:
     def __init__(self, kernel: Similarity) -> None:
         self._kernel = kernel
 
-    def add(self, block: Examples) -> None:
-        """It needs no rows but the examples."""
-
     def fits(self, examples: Examples, penalties: tuple[float, ...]) -> Iterator[RidgeFit]:
         similarities = self._kernel.to_landmarks(self._kernel.landmarks)
         for penalty in penalties:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from operator import methodcaller
+from functools import partial
 
 import numpy as np
 
@@ -44,8 +44,9 @@ class Stack:
         for kernel in penalties:
             exact = len(kernel.landmarks) == len(examples.weights)
             ridges[kernel] = ExactRidge(kernel) if exact else LandmarkRidge(kernel)
+        learners = [ridge for ridge in ridges.values() if isinstance(ridge, LandmarkRidge)]
         for block in blocks or [examples]:
-            run_tasks(methodcaller("add", block), list(ridges.values()))
+            run_tasks(partial(LandmarkRidge.add, block=block), learners)
         found = run_tasks(lambda k: list(ridges[k].fits(examples, penalties[k])), list(ridges))
         fits = dict(zip(ridges, found, strict=True))
         candidates = [
@@ -75,14 +76,15 @@ def _members(
     """Kernels to average, with the penalties to try. Of `n`, each is judged on every `n`-th row."""
     # Each half of the rows picks the traits for the other, whose errors then stay honest.
     halves = [examples.take(np.arange(first, len(examples.weights), 2)) for first in (1, 0)]
-    return [
+    members: list[tuple[list[Similarity], tuple[float, ...]]] = [
         ([Gaussian("shapes", landmarks)], (_LIGHT, _HEAVY)),
-        ([Linear("shapes", landmarks)], (_LIGHT, _HEAVY)),
         ([Gaussian("values", landmarks)], (_LIGHT,)),
-        ([Linear("values", landmarks)], (_HEAVY,)),
         ([Laplacian("ranks", landmarks)], (_LIGHT,)),
         ([Laplacian("ranks", landmarks, _relevances(half)) for half in halves], (_MEDIUM,)),
     ]
+    if examples.targets.shape[1] == 1:  # far from all landmarks, a number should keep its trend
+        members.append(([Linear("values", landmarks)], (_HEAVY,)))
+    return members
 
 
 def _relevances(examples: Examples) -> np.ndarray:
