@@ -30,7 +30,7 @@ from tests.analysis import plain
 
 ESTIMATORS = [
     SmoothHellingerFeatures(),
-    SymbolicClusterer(3),
+    SymbolicClusterer(3, method="kmeans"),
     WassersteinFeatures(pieces=8),
     SymbolicClusterer(3, method="kmedoids"),
 ]
@@ -156,7 +156,7 @@ def test_arrays_pass_down_a_pipeline():
     assert_array_equal(pipeline.fit(frame).predict(frame), groups)
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("estimator", [*ESTIMATORS, SymbolicClusterer(3)])
 def test_the_estimator_protocol(estimator):
     frame = tables.mixed().set_axis(list("abc") * 10)
     estimator, before = clone(estimator).set_output(transform="pandas"), frame.copy()
@@ -222,7 +222,7 @@ _COMPARES_PAIRS = {
         (SmoothHellingerFeatures(n_jobs=1), {}),
         (SymbolicClassifier(n_jobs=1), _REPEATS),
         (SymbolicRegressor(n_jobs=1), _REPEATS),
-        (SymbolicClusterer(2, n_jobs=1), _REPEATS),
+        (SymbolicClusterer(2, method="kmeans", n_jobs=1), _REPEATS),
         (SymbolicClusterer(method="average"), _REPEATS | _COMPARES_PAIRS),
     ],
 )

@@ -162,7 +162,7 @@ def _shuffled(table: Table, *numbers: np.ndarray) -> np.ndarray:
 
 def _rounded(numbers: np.ndarray) -> SymbolicArray:
     """As cells, without the last 28 bits: those of a sum follow the order of its records."""
-    bits = np.ascontiguousarray(numbers).view(np.int64)
+    bits = np.array(numbers, np.float64).view(np.int64)
     rounded = ((bits + 2**27) >> 28 << 28).view(np.float64)
     return interval_array(rounded, rounded)
 

@@ -76,15 +76,13 @@ def _members(
     """Kernels to average, with the penalties to try. Of `n`, each is judged on every `n`-th row."""
     # Each half of the rows picks the traits for the other, whose errors then stay honest.
     halves = [examples.take(np.arange(first, len(examples.weights), 2)) for first in (1, 0)]
-    members: list[tuple[list[Similarity], tuple[float, ...]]] = [
+    return [
         ([Gaussian("shapes", landmarks)], (_LIGHT, _HEAVY)),
         ([Gaussian("values", landmarks)], (_LIGHT,)),
+        ([Linear("values", landmarks)], (_HEAVY,)),
         ([Laplacian("ranks", landmarks)], (_LIGHT,)),
         ([Laplacian("ranks", landmarks, _relevances(half)) for half in halves], (_MEDIUM,)),
     ]
-    if examples.targets.shape[1] == 1:  # far from all landmarks, a number should keep its trend
-        members.append(([Linear("values", landmarks)], (_HEAVY,)))
-    return members
 
 
 def _relevances(examples: Examples) -> np.ndarray:

@@ -14,8 +14,6 @@ from pdsymbolic.table import Column, Table
 
 #: A trait that varies by less than this share of its size varies only by rounding.
 _ROUNDING = 1e-12
-#: A new row's traits are held within so many deviations, so that no square overflows.
-_FARTHEST = 1e6
 
 
 class Points(NamedTuple):
@@ -93,22 +91,22 @@ class _ColumnViews:
 
 
 class _Standardiser:
-    """Standardises the traits that vary, and drops the others. NaN becomes the mean."""
+    """Standardises the traits that vary, held within their fitted range. NaN becomes the mean."""
 
     def __init__(self, traits: np.ndarray) -> None:
-        highest = np.fmax.reduce(traits)
-        lowest = np.fmin.reduce(traits)
-        largest = np.maximum(abs(highest), abs(lowest))
-        self._varying = highest - lowest > _ROUNDING * largest
+        self._lowest = np.fmin.reduce(traits)
+        self._highest = np.fmax.reduce(traits)
+        largest = np.maximum(abs(self._highest), abs(self._lowest))
+        self._varying = self._highest - self._lowest > _ROUNDING * largest
         self._units = largest[self._varying]
         relative = traits[:, self._varying] / self._units
         self._means = np.nanmean(relative, axis=0)
         self._deviations = np.nanstd(relative, axis=0)
 
     def of(self, traits: np.ndarray) -> np.ndarray:
-        values = (traits[:, self._varying] / self._units - self._means) / self._deviations
-        # Rounding lets values tie that differ only by the order of a sum.
-        return np.nan_to_num(values).clip(-_FARTHEST, _FARTHEST).round(9)
+        held = traits.clip(self._lowest, self._highest)[:, self._varying]
+        values = (held / self._units - self._means) / self._deviations
+        return np.nan_to_num(values).round(9)  # values tie that differ by the order of a sum
 
 
 def _mid_ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
