@@ -8,7 +8,7 @@ import numpy as np
 
 from pdsymbolic.aggregate.records import Content
 from pdsymbolic.aggregate.specs import SharedBins
-from pdsymbolic.aggregate.states import State
+from pdsymbolic.aggregate.states.base import State
 from pdsymbolic.aggregate.states.bins import BinCounts
 
 

@@ -12,7 +12,8 @@ from pdsymbolic.aggregate.automatic import MOST_BINS, automatic_edges
 from pdsymbolic.aggregate.fixed_bins import FixedBins
 from pdsymbolic.aggregate.records import Content
 from pdsymbolic.aggregate.specs import NAMED, OwnQuantiles, SharedBins, Spec
-from pdsymbolic.aggregate.states import Pooled, State
+from pdsymbolic.aggregate.states.base import State
+from pdsymbolic.aggregate.states.pooled import Pooled
 from pdsymbolic.aggregate.survey import MOST_POINTS, Buckets
 from pdsymbolic.arrays import HistogramArray, SymbolicArray
 from pdsymbolic.arrays.convert import infer_cells
@@ -88,7 +89,7 @@ def specs_like(stored: pd.DataFrame, given: Sourced, offered: Collection[Hashabl
     `offered` are the columns of the batch.
     """
     notes = notes_of(stored)
-    specs = {}
+    specs: dict[Hashable, tuple[Hashable, Spec | None]] = {}
     for name, column in stored.items():
         cells = infer_cells(column)
         note = notes.get(name)

@@ -111,7 +111,7 @@ def pool_tables(
     require_columns(plain, names, "plain=")
     index, *places = _aligned(stored.index, batch.index)
     notes = [notes_of(frame) for frame in frames]
-    _require_like_kinds(*notes, plain)
+    _require_like_kinds(notes[0], notes[1], plain)
     joint = joint_notes(notes)
     for frame, kept in zip(frames, notes, strict=True):
         with_notes(frame, joint | kept)

@@ -50,7 +50,7 @@ class SymbolicArray(ExtensionArray):
         if not hasattr(storage, "_fields"):  # cells, as a user would give them
             storage, tally, recipe = self._from_sequence(storage)._shared
         # Views hold the same list, and so see cells that are set.
-        self._shared = [storage, tally, recipe]
+        self._shared: list[Any] = [storage, tally, recipe]
         register_if_loaded()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -28,7 +28,7 @@ def flatten_rows(rows: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
     return ragged.offsets_of([len(part) for part in parts]), np.concatenate([np.empty(0), *parts])
 
 
-def _share_grids(offsets: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
+def _share_grids(offsets: np.ndarray, edges: np.ndarray) -> tuple[Any, Any, Any]:
     """Store each run of equal grids once: the code of each row, and the table of grids."""
     new = np.zeros(len(offsets) - 1, bool)
     distributions.mark_new_grids(offsets, edges, new)

@@ -72,12 +72,6 @@ class NumericArray(SymbolicArray, Arithmetic):
         """One vector for each point, in the order given."""
         return [self.cell_cdf(x) for x in points]
 
-    def exact_barycenter(
-        self, groups: np.ndarray, count: int, weights: np.ndarray | None = None
-    ) -> Self:
-        """`barycenter`, however many bins that takes."""
-        return self.barycenter(groups, count, weights)
-
     def cell_gini(self) -> np.ndarray:
         out = np.empty(len(self))
         run_rows(inequality.gini, len(self), self._amounts().bins, out)

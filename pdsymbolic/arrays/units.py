@@ -118,19 +118,15 @@ def transformed(bins: Bins, function: mapping.Function) -> tuple[Bins, np.ndarra
     offsets = ragged.offsets_of(np.append(np.diff(piece_offsets), 0)[bins.grid])
     require_memory(16 * offsets[-1], f"a column of {offsets[-1]:,} bins", "take fewer rows")
     grid_offsets = piece_offsets + np.arange(len(piece_offsets))
-    if len(bin_offsets) == 2 and not len(bins.ranges):
-        probs = bins.probs.reshape(-1, len(lower)).take(pieces.bin, axis=1)
-        probs *= pieces.share
-    else:
-        probs = np.zeros(offsets[-1])
-        splits = np.insert(pieces.lower, piece_offsets[1:], bins.edges[bins.grid_offsets[1:] - 1])
-        finer = Bins(offsets, probs, bins.grid, grid_offsets, splits)
-        run_rows(distributions.refine, len(bins.grid), bins, finer)
+    probs = np.zeros(offsets[-1])
+    splits = np.insert(pieces.lower, piece_offsets[1:], bins.edges[bins.grid_offsets[1:] - 1])
+    finer = Bins(offsets, probs, bins.grid, grid_offsets, splits)
+    run_rows(distributions.refine, len(bins.grid), bins, finer)
     edges = np.insert(pieces.start, piece_offsets[1:], pieces.end[piece_offsets[1:] - 1])
     ranges = bins.ranges.copy()
     if (known := ~np.isnan(ranges)).any():
         ranges[known] = function(ranges[known])
     ranges.sort(axis=1)
-    result = _rising(Bins(offsets, probs.ravel(), bins.grid, grid_offsets, edges, ranges), falling)
+    result = _rising(Bins(offsets, probs, bins.grid, grid_offsets, edges, ranges), falling)
     ragged.level_dips(grid_offsets, result.edges)
     return result, np.append(unusable, False)[bins.grid]

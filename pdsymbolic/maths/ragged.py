@@ -102,24 +102,10 @@ def _copy_rows(
 
 def reverse_rows(offsets: np.ndarray, values: np.ndarray, flags: np.ndarray) -> np.ndarray:
     """A copy of the values in which each flagged row runs backwards."""
-    out = np.empty_like(values)
-    run_rows(_reverse_rows, len(flags), offsets, values, flags, out)
-    return out
-
-
-@kernel
-def _reverse_rows(
-    start: int,
-    stop: int,
-    offsets: np.ndarray,
-    values: np.ndarray,
-    flags: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for row in range(start, stop):
-        first, last = offsets[row], offsets[row + 1] - 1
-        for entry in range(first, last + 1):
-            out[np.uint64(entry)] = values[np.uint64(first + last - entry if flags[row] else entry)]
+    sizes = np.diff(offsets)
+    places = np.arange(len(values))
+    mirrored = np.repeat(offsets[:-1] + offsets[1:] - 1, sizes) - places
+    return values[np.where(np.repeat(flags, sizes), mirrored, places)]
 
 
 @kernel

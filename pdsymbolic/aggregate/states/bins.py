@@ -52,16 +52,14 @@ class BinCounts(TableState):
             chunk = records._replace(groups=groups, weights=weights)
             self._count(numbers(column, rows), chunk, gaps)
 
-    def _slots(self, values: np.ndarray) -> Coded:
+    def _count(self, values: np.ndarray, records: Records, gaps: np.ndarray) -> np.ndarray:
+        """Count the values, and return their slots."""
         slots = np.empty(len(values), np.int32)
         find_slots(values, self._guide, slots)
-        return Coded(read_only(slots), -1, len(self._columns))
-
-    def _count(self, values: np.ndarray, records: Records, gaps: np.ndarray) -> Coded:
-        slots = self._slots(values)
+        slots = read_only(slots)
         tables = self.rows(records.group_count), self._ranges.rows(records.group_count), gaps
         self._refused += _count_values(
-            values, slots.codes, self._columns, records.groups, records.weights, *tables
+            values, slots, self._columns, records.groups, records.weights, *tables
         )
         return slots
 
@@ -73,11 +71,9 @@ class BinCounts(TableState):
     def value_counts(self, count: int) -> np.ndarray:
         return np.einsum("ij->i", self.rows(count))
 
-    def classes(self, column: pd.Series, records: Records) -> np.ndarray:
-        return self._slots(numbers(column)).translate(self._columns)
-
     def add_and_classify(self, column: pd.Series, records: Records, gaps: np.ndarray) -> np.ndarray:
-        return self._count(numbers(column), records, gaps).translate(self._columns)
+        slots = self._count(numbers(column), records, gaps)
+        return Coded(slots, -1, len(self._columns)).translate(self._columns)
 
     def class_weights(self, count: int) -> np.ndarray:
         return self.rows(count)

@@ -87,7 +87,8 @@ class Quantiles(TableState):
     def finish(self, tally: Tally) -> Any:
         table = self.rows(len(tally.count))
         if self._finds_ties:
-            return _with_point_masses(*np.hsplit(table, 3), self._levels)
+            quantiles, below, upto = np.hsplit(table, 3)
+            return _with_point_masses(quantiles, below, upto, self._levels)
         return from_quantiles(table, self._levels, self._kind, self._element)
 
 
