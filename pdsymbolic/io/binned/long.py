@@ -335,7 +335,8 @@ def from_long(
     if value is None and not set(_LAYOUT) <= set(frame.columns):
         raise TypeError("give value=, the column of bins or categories, or a (lower, upper) pair")
     rows = pd.factorize(frame.groupby(keys, sort=False, dropna=False, observed=True).ngroup())[0]
-    result = frame[~pd.Index(rows).duplicated()].set_index(keys)
+    is_first = np.diff(np.maximum.accumulate(rows), prepend=-1) > 0  # rows are numbered in order
+    result = frame[is_first].set_index(keys)
     options: dict[str, Any] = {"bottom": bottom, "top": top, "mean": mean, "total": total}
     options["sample_size"] = sample_size
     for role, option in options.items():
