@@ -272,6 +272,7 @@ class AnalysisMethods(FrameMethods):
         *,
         weights: Weights = None,
         penalty: float | None = None,
+        denoise: bool = True,
         n_jobs: int | None = None,
     ) -> Regression: ...
 
@@ -294,6 +295,7 @@ class AnalysisMethods(FrameMethods):
         *,
         weights: Weights = None,
         penalty: float | None = None,
+        denoise: bool = True,
         n_jobs: int | None = None,
     ) -> Regression | KernelRegression:
         """Fit a model of one column on others. Linear ones use the rows with no missing cell.
@@ -315,6 +317,9 @@ class AnalysisMethods(FrameMethods):
             As for `describe`.
         penalty : float, optional
             For "functional", how strongly to smooth; by default, chosen by cross-validation.
+        denoise : bool
+            Whether the coefficients of "functional" and "frechet" describe the populations that the
+            records were drawn from. False describes the cells as they are, as predictions do.
 
         Returns
         -------
@@ -330,6 +335,5 @@ class AnalysisMethods(FrameMethods):
             if penalty is not None:
                 raise TypeError("penalty= does not apply to kernel; it goes with 'functional'")
             return KernelRegression(self._frame, target, predictors, weights, n_jobs)
-        return Regression(
-            self._frame, target, predictors, method, weights=weights, penalty=penalty, n_jobs=n_jobs
-        )
+        options: Any = {"weights": weights, "penalty": penalty, "denoise": denoise}
+        return Regression(self._frame, target, predictors, method, n_jobs=n_jobs, **options)

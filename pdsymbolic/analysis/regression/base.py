@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection, Hashable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from pdsymbolic.analysis.checks import finite_product
 from pdsymbolic.maths import ragged
+from pdsymbolic.stats.noise import filled_counts
 from pdsymbolic.table import Column, Table
 from pdsymbolic.table.bases import Basis, IntervalBasis, ShareBasis
 from pdsymbolic.table.coordinates import Coordinates
 from pdsymbolic.table.moments import or_equal
 
-_ALWAYS_FEW, _MOST_CATEGORIES = 10, 4_000
+_ALWAYS_FEW = 10
+_MOST_CATEGORIES = 4_000
+
+
+def most_free_terms(rows: int) -> float:
+    """With more unpenalised coefficients, a fit would mostly repeat its rows."""
+    return max(rows / 2, _ALWAYS_FEW)
 
 
 class CategoryBasis(ShareBasis):
@@ -37,6 +45,15 @@ class CategoryBasis(ShareBasis):
 
     def values(self, cells: Any) -> np.ndarray:
         return cells.masses()
+
+    def noise(self, column: Column, weights: np.ndarray) -> np.ndarray | None:
+        """The mean sampling covariance of the shares: multinomial, if they have counts."""
+        if column.kind != "modal" or (counts := filled_counts(column)) is None:
+            return None
+        cells = column.cells.compact()
+        shares = cells.sparse(cells.shares())[:, cells.categories.get_indexer(self.labels)]
+        weighted = shares.T * (weights / np.maximum(counts - 1, 1))
+        return np.diag(weighted.sum(axis=1)) - (weighted @ shares).toarray()
 
     def prepare(self, column: Column) -> Any:
         return super().prepare(column), self._known.get_indexer(column.cells.categories) < 0
@@ -72,9 +89,12 @@ class LinearModel:
     #: In units: the mean coordinates, and the error and variance of the target's means.
     mean: np.ndarray
     centre_errors: tuple[float, float]
+    #: Whether the coefficients allow for sampling noise, which predictions keep.
+    is_denoised = False
 
-    def __init__(self, table: Table, in_order: Collection[Hashable]) -> None:
+    def __init__(self, table: Table, in_order: Collection[Hashable], denoise: bool) -> None:
         """`in_order` names the columns whose categories are not to be sorted."""
+        self.denoise = denoise
         self.table, (*given, self.target) = table, table.columns
         bases = [
             self._basis(column) if column.is_numeric else self._categories(column, in_order)
@@ -99,7 +119,7 @@ class LinearModel:
         rows, penalised = len(self.table), self.penalises and not column.plain
         weights = or_equal(self.table.shares, rows)
         basis = CategoryBasis(column, weights, column.name in in_order, baseline=not penalised)
-        if basis.width > min(_MOST_CATEGORIES, np.inf if penalised else max(rows / 2, _ALWAYS_FEW)):
+        if basis.width > min(_MOST_CATEGORIES, np.inf if penalised else most_free_terms(rows)):
             raise ValueError(
                 f"column {column.name!r} needs {basis.width:,} coefficients, too many to fit on "
                 f"{rows:,} rows; merge its rare categories, or leave it out with predictors="
@@ -109,6 +129,12 @@ class LinearModel:
     def learn(self, coordinates: Coordinates) -> None:
         """Fit on `self.coordinates`, or on the same under other weights."""
         raise NotImplementedError
+
+    def refitted(self, coordinates: Coordinates, rng: np.random.Generator) -> Self:
+        """A bootstrap copy, fitted on the same coordinates under other weights."""
+        other = copy.copy(self)
+        other.learn(coordinates)
+        return other
 
     def predict(self, table: Table) -> Any:
         """The target's values, for a table of the predictors."""

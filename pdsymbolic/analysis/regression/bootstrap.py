@@ -30,6 +30,9 @@ class _StoredCoordinates(Coordinates):
     def block(self, start: int, stop: int, out: np.ndarray | None = None) -> np.ndarray:
         return self._rows[start:stop].copy("K")
 
+    def matrix(self, remedy: str) -> np.ndarray:
+        return self.block(0, len(self))
+
 
 def percentile_bounds(
     model: LinearModel, field: str, level: float, count: int, seed: int | np.random.Generator | None
@@ -52,13 +55,14 @@ def percentile_bounds(
     shape = (rows - terms - 2) / rows
 
     def refit(stream: int) -> np.ndarray:
-        weights = shares * np.maximum(np.random.default_rng(stream).gamma(shape, size=rows), 1e-6)
-        other, own = copy.copy(model), copy.copy(coordinates)
-        own.table = replace(model.table, weights=weights)
-        other.learn(own)
-        return getattr(other, field)
+        rng = np.random.default_rng(stream)
+        weights = shares * np.maximum(rng.gamma(shape, size=rows), 1e-6)
+        reweighted = copy.copy(coordinates)
+        reweighted.table = replace(model.table, weights=weights)
+        return getattr(model.refitted(reweighted, rng), field)
 
     streams = np.random.default_rng(seed).integers(2**63, size=count).tolist()
     threads = None if rows * coordinates.width > _WORTH_THREADS else 1
     refits = run_tasks(refit, streams, threads, progress=None, label="refitting")
-    return np.quantile(refits, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    # numpy's default rule would make a 95% interval of 100 refits cover 93%.
+    return np.quantile(refits, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")

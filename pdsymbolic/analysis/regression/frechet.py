@@ -14,6 +14,7 @@ import numpy as np
 from pdsymbolic.analysis.covariance import shape_products
 from pdsymbolic.analysis.regression.base import LinearModel
 from pdsymbolic.analysis.regression.least_squares import squared_error, whitening
+from pdsymbolic.analysis.regression.quantile_bias import QuantileBias, quantile_bias
 from pdsymbolic.arrays import HistogramArray, IntervalArray
 from pdsymbolic.maths.isotonic import nearest_rising
 from pdsymbolic.runtime.memory import require_memory
@@ -28,14 +29,19 @@ _PIECES_PER_TASK = 1 << 17
 
 
 class _SummaryBasis(Basis):
-    """The mean, and then the percentiles from 1 to 99."""
+    """The mean, and then the percentiles from 1 to 99, less their `bias`."""
 
     labels = range(100)
+
+    def __init__(self, bias: QuantileBias | None) -> None:
+        self._bias = bias
 
     def write(self, column: Any, rows: slice, unit: float, out: np.ndarray, first: int) -> None:
         cells = column.take(rows).cells.as_histograms().rescaled(column.origin, unit)
         out[:, first] = cells.cell_mean()
         out[:, first + 1 : first + self.width] = cells.quantiles_at(_LEVELS)
+        if self._bias is not None:
+            out[:, first + 1 : first + self.width] -= self._bias.of(rows)
 
 
 class Frechet(LinearModel):
@@ -47,7 +53,9 @@ class Frechet(LinearModel):
     levels = _LEVELS
 
     def _target_basis(self) -> Basis:
-        return _SummaryBasis()
+        bias = quantile_bias(self.target, _LEVELS) if self.denoise else None
+        self.is_denoised = bias is not None
+        return _SummaryBasis(bias)
 
     def learn(self, coordinates: Coordinates) -> None:
         self.mean, products, slopes = _regress_last_column(coordinates)

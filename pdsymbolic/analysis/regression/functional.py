@@ -6,27 +6,23 @@ each piece. The penalty is on the ramps' heights, so that the fit shrinks toward
 
 from __future__ import annotations
 
-import copy
 import math
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from pdsymbolic.analysis.regression.base import LinearModel
-from pdsymbolic.analysis.regression.least_squares import (
-    COLLINEAR,
-    explained,
-    squared_error,
-    whitening,
-)
+from pdsymbolic.analysis.regression.base import LinearModel, most_free_terms
+from pdsymbolic.analysis.regression.least_squares import COLLINEAR, explained, whitening
 from pdsymbolic.arrays.elements import from_numbers
 from pdsymbolic.maths import quantile_basis
 from pdsymbolic.maths.samples import at_most
+from pdsymbolic.stats.noise import filled_counts, mean_variances
 from pdsymbolic.table import Column, Table
 from pdsymbolic.table.bases import Basis, IntervalBasis
 from pdsymbolic.table.coordinates import Coordinates
 from pdsymbolic.table.moments import or_equal, ratio
-from pdsymbolic.table.scatter import moments
+from pdsymbolic.table.scatter import RowCloud, moments
 
 #: The ends of β's pieces, finer in the tails; unless all cells share a few levels, as deciles do.
 _TAIL = np.array([1 / 256, 1 / 64, 1 / 32])
@@ -34,8 +30,10 @@ _LEVELS, _MOST_EXACT = np.sort([*_TAIL, *np.linspace(0, 1, 17), *1 - _TAIL]), 32
 #: Falling, so that of penalties that do equally well, the strongest is chosen.
 _PENALTIES = np.logspace(3, -11, 29)
 _VALIDATION_SAMPLE = 20_000
-#: A smoother fit is nearly as good within this share of R², and this multiple of the squared error.
-_LOST_R2, _MORE_ERROR = 0.02, 4.0
+#: No mixture of predictors counts as more than this share noise, or its slope would be wild.
+_MOST_NOISE = 0.8
+#: The 95% point of chi-square on one degree of freedom.
+_LIKELIHOOD_SLACK = 3.84
 
 
 class RampBasis(Basis):
@@ -62,9 +60,32 @@ class RampBasis(Basis):
         pieces = quantile_basis.coordinates(column.take(rows).histograms().bins, self.levels)
         out[:, first : first + self.width] = pieces @ (self._from_pieces * (column.unit / unit))
 
+    def noise(self, column: Column, weights: np.ndarray) -> np.ndarray | None:
+        """The mean sampling covariance of the coordinates, in units, if they have counts.
+
+        For L-statistics that is `∫∫ f(s) g(t) (min(s, t) - st) dQ(s) dQ(t) / n`.
+        """
+        if column.kind != "histogram" or (variances := mean_variances(column)) is None:
+            return None
+        counts: Any = filled_counts(column)
+        pieces = quantile_basis.coordinates(column.histograms().bins, _LEVELS)[:, ::2]
+        steps = np.diff(pieces / np.sqrt(np.diff(_LEVELS)), axis=1)
+        products = (steps.T * weights / np.maximum(counts - 1, 1)) @ steps
+        inner = _LEVELS[1:-1]
+        bridge = np.minimum.outer(inner, inner) - np.outer(inner, inner)
+        functions = self.functions(inner)
+        found = functions.T @ (bridge * products) @ functions
+        # Pieces miss some of the spread, and a lone record all of it.
+        return found * ratio(weights @ variances / column.unit**2, found[0, 0])
+
 
 class Functional(LinearModel):
-    """Means and plain columns are not penalised. Shapes, and columns of shares, are."""
+    """Shapes and columns of shares are penalised; means and plain columns, only if they are many.
+
+    It works on uncorrelated mixtures of the coordinates, of unit variance, on which the penalty
+    acts one by one. Each has an `_aim`, its least-squares slope, and a `_stiffness`, by which the
+    penalty is multiplied.
+    """
 
     parts = ("mean",)
     targets = ("number",)
@@ -77,36 +98,43 @@ class Functional(LinearModel):
         return IntervalBasis(0) if column.plain else RampBasis(column)
 
     def learn(self, coordinates: Coordinates) -> None:
-        self.mean, self._covariance = moments(coordinates)
-        self._mixtures, self._roots = self._uncorrelated()
-        self._aims = self._covariance[-1] @ self._mixtures
-        if self.penalty is None:
-            self.penalty = float(_PENALTIES[self.left_out_errors(_PENALTIES).argmin()])
-        self._slopes = slopes = self._mixtures[:-1] @ (self._aims * self._kept(self.penalty))
-        self.centre_errors = squared_error(self._covariance, slopes), self._covariance[-1, -1]
-        constant = self.mean @ np.append(-slopes, 1)
-        self.coefficients = self.in_own_units(slopes[self.places, None], [constant], 1)
-        self._trace_curves()
+        self.mean, rows = _few_rows(coordinates)
+        self._mixtures, self._stiffness = self._uncorrelated(rows)
+        self._aims = rows[:, -1] @ rows @ self._mixtures
+        self._variance = rows[:, -1] @ rows[:, -1]
+        if self.penalty is None:  # alone, leaving rows out now and then smooths far too little
+            best = min(self.left_out_errors(_PENALTIES).argmin(), self._likelihood()[0].argmin())
+            self.penalty = float(_PENALTIES[best])
+        self._slopes = self._mixtures[:-1] @ (self._aims * self._kept(self.penalty))
+        residuals = rows @ np.append(-self._slopes, 1)
+        self.centre_errors = residuals @ residuals, self._variance
+        self.is_denoised = bool(self._noise)
+        self._report(self._denoised() if self._noise else self._slopes)
 
-    def _uncorrelated(self) -> tuple[np.ndarray, np.ndarray]:
-        """Uncorrelated mixtures of the coordinates, of unit variance, on which the penalty acts
-        one by one; and the penalty that halves each one's slope, which is infinite for some."""
-        covariance, owners = self._covariance, self.coordinates.owners
+    def _uncorrelated(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mixtures, as columns, and their stiffness."""
+        owners = self.coordinates.owners
         penalised = ~np.array([column.plain for column in self.table.columns])[owners]
         penalised[self.places[self.is_numeric[self.owners]]] = False
+        if np.count_nonzero(~penalised[:-1]) > most_free_terms(len(self.table)):
+            penalised[:-1] = True
         free = np.flatnonzero(~penalised[:-1])
-        plain = np.eye(len(owners))[:, free] @ whitening(covariance[np.ix_(free, free)])
-        sizes = self.coordinates.by_column(covariance.diagonal() * penalised)
-        rest = np.diag(ratio(1.0, np.sqrt(sizes))[owners])[:, penalised]
-        rest -= plain @ (plain.T @ covariance @ rest)
-        roots, vectors = np.linalg.eigh(rest.T @ covariance @ rest)
-        real = roots > COLLINEAR
-        mixtures = np.hstack([plain, rest @ vectors[:, real] / np.sqrt(roots[real])])
-        return mixtures, np.append(np.full(plain.shape[1], np.inf), roots[real])
+        whitened = whitening(rows[:, free].T @ rows[:, free])
+        plain = np.zeros((len(owners), whitened.shape[1]))
+        plain[free] = whitened
+        sizes = self.coordinates.by_column(np.einsum("ij,ij->j", rows, rows) * penalised)
+        gains = ratio(penalised, np.sqrt(sizes)[owners])
+        scores = rows @ plain
+        overlap = scores.T @ rows * gains
+        _, lengths, axes = np.linalg.svd(rows * gains - scores @ overlap, full_matrices=False)
+        real = lengths**2 > COLLINEAR
+        axes = axes[real].T / lengths[real]
+        mixtures = np.hstack([plain, gains[:, None] * axes - plain @ (overlap @ axes)])
+        return mixtures, np.append(np.zeros(plain.shape[1]), lengths[real] ** -2)
 
     def _kept(self, penalties: Any) -> np.ndarray:
         """Penalties by mixtures: the share of the least-squares slope that is kept."""
-        return 1 / (1 + np.divide.outer(penalties, self._roots))
+        return 1 / (1 + np.multiply.outer(penalties, self._stiffness))
 
     def left_out_errors(self, penalties: np.ndarray) -> np.ndarray:
         """For each penalty, the mean squared error of rows left out one at a time.
@@ -126,28 +154,68 @@ class Functional(LinearModel):
         misses = ratio(target - (kept * self._aims) @ scores, slack)[:-1]
         return misses**2 @ counted / counted.sum() if counted.any() else penalties * np.nan
 
-    def smoothed(self) -> Functional:
-        """The fit of the strongest penalty that predicts nearly as well, or else this one.
+    @cached_property
+    def _noise(self) -> list[tuple[slice, np.ndarray]]:
+        """The coordinates of each predictor that has counts, and their sampling covariance."""
+        shares = or_equal(self.table.shares, len(self.table))
+        offsets = self.coordinates.offsets
+        bases: Any = self.coordinates.bases
+        return [
+            (slice(*offsets[j : j + 2]), noise)
+            for j, column in enumerate(self.table.columns)
+            if self.denoise and not column.plain
+            if (noise := bases[j].noise(column, shares)) is not None and noise.any()
+        ]
 
-        Quantiles move together, so the last gains in R² come from swings of β that nearly cancel.
+    def _denoised(self) -> np.ndarray:
+        """The slopes with the noise taken out of the predictors' covariance (Fuller, 1987)."""
+        roots = np.sqrt(self._kept(self.penalty))
+        mixtures = self._mixtures[:-1] * roots
+        noise = sum(mixtures[part].T @ block @ mixtures[part] for part, block in self._noise)
+        shares, axes = np.linalg.eigh(noise)
+        shares = shares.clip(0, _MOST_NOISE)
+        aims = (self._aims * roots) @ axes
+        # Noise would leave residuals. A target that has fewer follows the records, not the truth.
+        residual = max(self._variance - aims @ aims, 0)
+        pulls = np.sqrt(shares) * aims
+        needed = np.linalg.eigvalsh(np.diag(shares * residual) + np.outer(pulls, pulls))
+        part = min(1.0, float(ratio(residual, needed.max(initial=0))))
+        return mixtures @ (axes @ (aims / (1 - part * shares)))
+
+    def _likelihood(self) -> tuple[np.ndarray, np.ndarray]:
+        """A penalty is a normal prior on the slopes: each one's REML deviance, and its variance."""
+        shares = or_equal(self.table.shares, len(self.table))
+        stiff = self._stiffness > 0
+        freedom = max(1 / (shares @ shares) - 1 - np.count_nonzero(~stiff), 1)
+        kept = self._kept(_PENALTIES)
+        errors = np.maximum(self._variance - kept @ self._aims**2, COLLINEAR * self._variance)
+        determinants = np.log1p(1 / np.outer(_PENALTIES, self._stiffness[stiff])).sum(axis=1)
+        return freedom * np.log(errors + 1e-300) + determinants, errors / (freedom * _PENALTIES)
+
+    @cached_property
+    def _bias_errors(self) -> np.ndarray:
+        """How much of each mixture's true slope the penalty may hide (Wahba, 1983).
+
+        It takes the widest prior that is not rejected, lest a flat fit get a band of no width.
         """
-        own = self.penalty or 0.0
-        penalties = np.append(_PENALTIES[own < _PENALTIES], own)
-        errors = self.left_out_errors(penalties)
-        lost = _LOST_R2 * (self.centre_errors[1] - errors[-1])
-        good = np.flatnonzero(errors[:-1] <= min(errors[-1] + lost, _MORE_ERROR * errors[-1]))
-        if not len(good):
-            return self
-        smoother = copy.copy(self)
-        smoother.penalty = float(penalties[good[0]])
-        smoother.learn(self.coordinates)
-        return smoother
+        deviances, priors = self._likelihood()
+        prior = priors[deviances <= deviances.min() + _LIKELIHOOD_SLACK][-1]
+        return (1 - self._kept(self.penalty)) * np.sqrt(ratio(prior, self._stiffness))
+
+    def refitted(self, coordinates: Coordinates, rng: np.random.Generator) -> Self:
+        other = super().refitted(coordinates, rng)
+        other._report(other._effects + self._mixtures[:-1] @ rng.normal(0, self._bias_errors))
+        return other
 
     def r2_cv(self) -> float:
         (error,) = self.left_out_errors(np.array([self.penalty]))
         return math.nan if math.isnan(error) else explained(error, self.centre_errors[1])
 
-    def _trace_curves(self) -> None:
+    def _report(self, effects: np.ndarray) -> None:
+        """Turn slopes on the coordinates into coefficients and curves."""
+        self._effects = effects
+        constant = self.mean @ np.append(-effects, 1)
+        self.coefficients = self.in_own_units(effects[self.places, None], [constant], 1)
         coordinates = self.coordinates
         ramps = {j: b for j, b in enumerate(coordinates.bases) if isinstance(b, RampBasis)}
         knots = [np.arange(101) / 100, *(basis.levels.round(12) for basis in ramps.values())]
@@ -155,7 +223,7 @@ class Functional(LinearModel):
         self.curve_terms = np.searchsorted(self.owners, list(ramps))
         self.curves = np.empty((len(self.levels), len(ramps)))
         for curve, (j, basis) in zip(self.curves.T, ramps.items(), strict=True):
-            heights = self._slopes[coordinates.offsets[j] : coordinates.offsets[j + 1]]
+            heights = effects[coordinates.offsets[j] : coordinates.offsets[j + 1]]
             curve[:] = basis.functions(self.levels) @ heights / coordinates.units[j]
         self.curves *= self.target.unit
 
@@ -163,3 +231,12 @@ class Functional(LinearModel):
         places = self.design(table).project(self._slopes[:, None], self.mean[:-1])[0]
         numbers = (places + self.mean[-1]) * self.target.unit + self.target.origin
         return from_numbers(numbers, self.target.cells.dtype.element)
+
+
+def _few_rows(coordinates: Coordinates) -> tuple[np.ndarray, np.ndarray]:
+    """The mean, and as few rows as there can be whose products are the covariance."""
+    if coordinates.width > len(coordinates):
+        cloud = RowCloud(coordinates)
+        return cloud.mean, cloud._rows
+    mean, covariance = moments(coordinates)
+    return mean, whitening(covariance).T @ covariance

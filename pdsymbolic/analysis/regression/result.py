@@ -83,12 +83,13 @@ class Regression(Panel):
         *,
         weights: Weights = None,
         penalty: float | None = None,
+        denoise: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         with using_threads(n_jobs):
             table, categoricals = _read(frame, target, predictors, weights)
             self.target, self.method = target, _method(table.columns, method)
-            self._model = model = METHODS[self.method](_complete(table.counted), categoricals)
+            model = METHODS[self.method](_complete(table.counted), categoricals, denoise)
             if isinstance(model, Functional):
                 model.penalty = _checked_penalty(penalty)
             elif penalty is not None:
@@ -98,7 +99,7 @@ class Regression(Panel):
             model.learn(model.coordinates)
         self._given, self._n_jobs = Table(table.index, table.columns[:-1]), n_jobs
         self.n_rows, self.r2_center = len(model.table), explained(*model.centre_errors)
-        self._chose_penalty = penalty is None
+        self._model = model
         self.penalty: float | None = getattr(model, "penalty", None)
         self.coefficients = pd.DataFrame(
             model.coefficients[1:], model.terms(), model.parts, copy=True
@@ -223,9 +224,6 @@ class Regression(Panel):
     ) -> np.ndarray:
         """Draw the `coefficient_functions`, or where there are none, the `coefficients`.
 
-        Unless `penalty=` was given, "functional" draws the smoothest function that predicts nearly
-        as well as the fitted one, and its small print gives that penalty.
-
         Parameters
         ----------
         predictors : list, optional
@@ -260,13 +258,6 @@ class Regression(Panel):
                 "these predictors have one category each, and so no coefficient to draw"
             )
         curves, bounds, notes = terms[model.curve_terms], None, []
-        if isinstance(model, Functional) and self._chose_penalty and curves.any():
-            with using_threads(self._n_jobs):
-                if (model := model.smoothed()) is not self._model:
-                    notes.append(
-                        f"smoothed by penalty={model.penalty:.2g}: r2_cv {model.r2_cv():.3f}, "
-                        f"against {self.r2_cv:.3f} for the fit"
-                    )
         if level is not None:
             field = "curves" if curves.any() else "coefficients"
             with using_threads(self._n_jobs):
@@ -279,8 +270,8 @@ class Regression(Panel):
             return draw_terms(self.coefficients[terms], bounds, effect, notes, ax)
         across = f"percentile of {words(self.target)}" if self.method == "frechet" else "percentile"
         drawn = [owners[term] for term in model.curve_terms[curves]]
-        functions = pd.DataFrame(model.curves, model.levels, self.coefficient_functions.columns)
-        return draw_functions(functions.loc[:, curves], drawn, bounds, (across, effect), notes, ax)
+        functions = self.coefficient_functions.loc[:, curves]
+        return draw_functions(functions, drawn, bounds, (across, effect), notes, ax)
 
     def _rows(self) -> pd.Index:
         return pd.Index(["(intercept)", *self.coefficients.index], tupleize_cols=False)
@@ -296,6 +287,8 @@ class Regression(Panel):
             footer += f"\nCategories are measured from {listed(baselines)}."
         if self.method == "functional" and len(self._model.curve_terms):
             footer += "\nA distribution's figure is the effect of a shift; plot() shows the rest."
+        if self._model.is_denoised:
+            footer += "\nCoefficients allow for the cells' sampling noise, unless denoise=False."
         return heading, table, footer
 
 
@@ -333,7 +326,7 @@ def _method(columns: Sequence[Column], method: str | None) -> str:
     if not target.is_numeric:
         raise ValueError(
             f"the target {target.name!r} is a {target.content} column; to predict categories, "
-            "give pdsymbolic.sklearn.WassersteinFeatures to a classifier"
+            "use sym.classify"
         )
     contents = {column.content if column.is_numeric else "categories" for column in given}
     method = choose(
