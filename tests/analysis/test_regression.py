@@ -151,7 +151,7 @@ def test_times_are_predicted_as_times():
     [
         (["h", "i", "frechet"], ValueError, r"interval column 'i'; convert it with .sym.mean"),
         (["h", "i", "functional"], ValueError, "histogram column 'h' as the target"),
-        (["m"], ValueError, "classifier"),
+        (["m"], ValueError, "sym.classify"),
         (["i", "h", "center"], ValueError, "histogram column 'h'; convert"),
         (["i", ["i", "h"]], ValueError, "'i' is the target"),
         (["i", []], ValueError, "predictors= is empty"),

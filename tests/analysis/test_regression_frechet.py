@@ -118,3 +118,18 @@ def test_intervals_stay_intervals_and_never_cross():
     assert (ends[:, 0] > ends[:, 1]).any()
     assert fit.fitted.dtype == frame["y"].dtype
     assert_allclose(quantiles(fit.predict(new), [0.0, 1.0]), rising(ends))
+
+
+@pytest.mark.parametrize("spec", ["histogram", pds.as_histogram(quantiles=10)])
+def test_the_number_of_records_alone_moves_no_quantile(spec):
+    rng = np.random.default_rng(0)
+    counts = rng.choice([3, 4, 5, 7, 12, 18, 33], 2000)
+    rows = np.arange(2000).repeat(counts)
+    z = rng.random(2000)
+    records = pd.DataFrame({"g": rows, "y": rng.normal(z[rows] / 2)})
+    frame = pds.to_symbolic(records, {"y": spec}, by="g").assign(size=np.log(counts), z=z)
+    plain = frame.sym.regress("y", denoise=False)
+    assert plain.coefficients.loc["size", "q0.9"] > 0.07
+    fit = frame.sym.regress("y")
+    assert_allclose(fit.coefficients.loc["size"], 0, atol=0.04)
+    assert_allclose(fit.coefficients.loc["z"], 0.5, atol=0.1)

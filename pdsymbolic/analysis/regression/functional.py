@@ -109,7 +109,7 @@ class Functional(LinearModel):
         residuals = rows @ np.append(-self._slopes, 1)
         self.centre_errors = residuals @ residuals, self._variance
         self.is_denoised = bool(self._noise)
-        self._report(self._denoised() if self._noise else self._slopes)
+        self._report(self._slopes + (self._attenuation(rows) if self._noise else 0))
 
     def _uncorrelated(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mixtures, as columns, and their stiffness."""
@@ -157,30 +157,47 @@ class Functional(LinearModel):
     @cached_property
     def _noise(self) -> list[tuple[slice, np.ndarray]]:
         """The coordinates of each predictor that has counts, and their sampling covariance."""
+        if not self.denoise or len(self.table.columns) > most_free_terms(len(self.table)):
+            return []
         shares = or_equal(self.table.shares, len(self.table))
-        offsets = self.coordinates.offsets
         bases: Any = self.coordinates.bases
         return [
-            (slice(*offsets[j : j + 2]), noise)
+            (slice(*self.coordinates.offsets[j : j + 2]), noise)
             for j, column in enumerate(self.table.columns)
-            if self.denoise and not column.plain
+            if not column.plain
             if (noise := bases[j].noise(column, shares)) is not None and noise.any()
         ]
 
-    def _denoised(self) -> np.ndarray:
-        """The slopes with the noise taken out of the predictors' covariance (Fuller, 1987)."""
-        roots = np.sqrt(self._kept(self.penalty))
-        mixtures = self._mixtures[:-1] * roots
+    def _attenuation(self, rows: np.ndarray) -> np.ndarray:
+        """What sampling noise takes from the slopes, by the method of moments (Fuller, 1987).
+
+        It is restored along a straight β, and in proportion for shares: finer noise is ill known.
+        """
+        from scipy.linalg import block_diag
+
+        slopes = np.split(self._slopes, self.coordinates.offsets[1:-2])
+        blocks = []
+        for column, basis, part in zip(
+            self.table.columns, self.coordinates.bases, slopes, strict=False
+        ):
+            if isinstance(basis, RampBasis):
+                blocks.append(block_diag(1.0, np.diff(basis.levels)[:, None]))
+            else:
+                blocks.append(np.eye(len(part)) if column.plain else part[:, None])
+        directions = block_diag(*blocks)
+        scores = rows[:, :-1] @ directions
+        mixtures = directions @ whitening(scores.T @ scores)
         noise = sum(mixtures[part].T @ block @ mixtures[part] for part, block in self._noise)
         shares, axes = np.linalg.eigh(noise)
         shares = shares.clip(0, _MOST_NOISE)
-        aims = (self._aims * roots) @ axes
+        mixtures = mixtures @ axes
+        aims = (rows[:, :-1] @ self._slopes) @ rows[:, :-1] @ mixtures
         # Noise would leave residuals. A target that has fewer follows the records, not the truth.
-        residual = max(self._variance - aims @ aims, 0)
+        residual = self.centre_errors[0]
         pulls = np.sqrt(shares) * aims
         needed = np.linalg.eigvalsh(np.diag(shares * residual) + np.outer(pulls, pulls))
-        part = min(1.0, float(ratio(residual, needed.max(initial=0))))
-        return mixtures @ (axes @ (aims / (1 - part * shares)))
+        shares *= min(1.0, float(ratio(residual, needed.max(initial=0))))
+        return mixtures @ (aims * shares / (1 - shares))
 
     def _likelihood(self) -> tuple[np.ndarray, np.ndarray]:
         """A penalty is a normal prior on the slopes: each one's REML deviance, and its variance."""
