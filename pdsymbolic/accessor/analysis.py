@@ -174,7 +174,7 @@ class AnalysisMethods(FrameMethods):
     def pca(
         self,
         n_components: int = 2,
-        method: pca.Method = "wasserstein",
+        method: pca.Method | None = None,
         *,
         columns: Columns = None,
         weights: Weights = None,
@@ -189,10 +189,12 @@ class AnalysisMethods(FrameMethods):
         ----------
         n_components : int
             The number of axes.
-        method : {"wasserstein", "centers", "vertices", "quantiles"}
+        method : {"wasserstein", "centers", "vertices", "quantiles"}, optional
             "wasserstein" takes any mix of columns, and keeps Wasserstein distances as well as it
             can. "centers" and "vertices" analyse the midpoints or corners of intervals, and give
             interval scores. "quantiles" is a multiple factor analysis of the cells' quantiles.
+            The default is "wasserstein" on the columns that shape the default clusters, with rows
+            of few records weighing less.
         columns, weights, n_jobs
             As for `describe`.
         normalize : bool

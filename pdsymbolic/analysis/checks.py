@@ -17,15 +17,13 @@ def require_rows(rows: Sized) -> None:
         raise ValueError("there are no rows to analyse")
 
 
-def require_kinds(
-    columns: Sequence[Column], kinds: Collection[str], method: str, option: str = "columns="
-) -> None:
+def require_kinds(columns: Sequence[Column], kinds: Collection[str], method: str) -> None:
     for column in columns:
         if column.kind not in kinds:
             remedy = "convert it with .sym.to_interval(), use another method, or "
             raise ValueError(
                 f"{method!r} is not defined for {column.content} column {column.name!r}; "
-                f"{remedy * column.is_numeric}leave it out with {option}"
+                f"{remedy * column.is_numeric}leave it out with columns="
             )
 
 

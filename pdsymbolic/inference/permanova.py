@@ -127,8 +127,8 @@ class _Design:
         labels, kept = pd.factorize(codes[rows], sort=True)
         if not 1 < len(kept) < len(rows):
             raise ValueError(
-                f"the {len(rows):,} rows that count fall in {len(kept):,} group(s); a test takes "
-                "two groups or more, and a group with several rows"
+                "a test takes two groups or more, and a group with several rows; got "
+                f"{len(kept):,} group(s) of {len(rows):,} row(s) in all"
             )
         blocks = pd.factorize(blocks[rows], sort=True)[0]
         if len(pd.unique(blocks * len(kept) + labels)) == blocks.max() + 1:

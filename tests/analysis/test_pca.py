@@ -47,7 +47,7 @@ def test_without_normalizing(method):
 @pytest.mark.parametrize("normalize", [True, False])
 @pytest.mark.parametrize("frame", [tables.mixed(12), plain.shapes(), plain.boxes(6)])
 def test_all_axes_keep_the_wasserstein_distances(frame, normalize):
-    fit = frame.sym.pca(len(frame), normalize=normalize)
+    fit = frame.sym.pca(len(frame), "wasserstein", normalize=normalize)
     expected = frame.sym.dissimilarity("wasserstein", normalize=normalize).condensed()
     assert_allclose(pdist(fit.scores), expected, atol=1e-9)
     assert fit.lost_inertia == 0
@@ -56,12 +56,25 @@ def test_all_axes_keep_the_wasserstein_distances(frame, normalize):
 
 def test_the_lost_inertia_is_what_the_axes_miss():
     frame = plain.shapes(60)
-    fit = frame.sym.pca(19, pieces=4)
+    fit = frame.sym.pca(19, "wasserstein", pieces=4)
     squares = (frame.sym.dissimilarity("wasserstein").condensed() ** 2).sum()
     assert fit.lost_inertia > 1e-3
     assert (pdist(fit.scores) ** 2).sum() / squares == pytest.approx(1 - fit.lost_inertia)
     assert fit.explained.sum() == pytest.approx(1 - fit.lost_inertia)
     assert "loses" in repr(fit)
+
+
+def test_by_default_a_row_of_one_record_makes_no_axis():
+    rng = np.random.default_rng(0)
+    rows = np.arange(60).repeat(50)
+    records = pd.DataFrame({"g": rows, "x": rng.normal(rows % 2 / 3), "y": rng.normal(size=3000)})
+    records.loc[3000] = 60, 0, 6
+    frame = pds.to_symbolic(records, by="g").assign(plain=rng.random(61))
+    fit = frame.sym.pca(1, normalize=False)
+    assert fit.contributions["PC1"].idxmax() == "x"
+    assert list(fit.left_out) == ["plain"]
+    named = frame.sym.pca(1, "wasserstein", normalize=False)
+    assert named.contributions["PC1"].idxmax() == "y"
 
 
 def test_the_loss_of_many_rows_comes_close_from_a_sample():

@@ -26,7 +26,7 @@ def most_free_terms(rows: int) -> float:
     return max(rows / 2, _ALWAYS_FEW)
 
 
-class CategoryBasis(ShareBasis):
+class TermBasis(ShareBasis):
     """Each category's share, or 1 for a member of a set. A `baseline` has no coordinate.
 
     The share of a category that the training cells lack is spread as in the average cell.
@@ -89,12 +89,9 @@ class LinearModel:
     #: In units: the mean coordinates, and the error and variance of the target's means.
     mean: np.ndarray
     centre_errors: tuple[float, float]
-    #: Whether the coefficients allow for sampling noise, which predictions keep.
-    is_denoised = False
 
-    def __init__(self, table: Table, in_order: Collection[Hashable], denoise: bool) -> None:
+    def __init__(self, table: Table, in_order: Collection[Hashable]) -> None:
         """`in_order` names the columns whose categories are not to be sorted."""
-        self.denoise = denoise
         self.table, (*given, self.target) = table, table.columns
         bases = [
             self._basis(column) if column.is_numeric else self._categories(column, in_order)
@@ -118,7 +115,7 @@ class LinearModel:
     def _categories(self, column: Column, in_order: Collection[Hashable]) -> Basis:
         rows, penalised = len(self.table), self.penalises and not column.plain
         weights = or_equal(self.table.shares, rows)
-        basis = CategoryBasis(column, weights, column.name in in_order, baseline=not penalised)
+        basis = TermBasis(column, weights, column.name in in_order, baseline=not penalised)
         if basis.width > min(_MOST_CATEGORIES, np.inf if penalised else most_free_terms(rows)):
             raise ValueError(
                 f"column {column.name!r} needs {basis.width:,} coefficients, too many to fit on "
@@ -129,6 +126,10 @@ class LinearModel:
     def learn(self, coordinates: Coordinates) -> None:
         """Fit on `self.coordinates`, or on the same under other weights."""
         raise NotImplementedError
+
+    def denoised(self) -> Self:
+        """A fit whose coefficients allow for the cells' sampling noise; this one if it has none."""
+        return self
 
     def refitted(self, coordinates: Coordinates, rng: np.random.Generator) -> Self:
         """A bootstrap copy, fitted on the same coordinates under other weights."""

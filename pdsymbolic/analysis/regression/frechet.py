@@ -5,20 +5,22 @@ That is least squares at each level of the quantile function, and then the neare
 
 from __future__ import annotations
 
+import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from pdsymbolic.analysis.covariance import shape_products
 from pdsymbolic.analysis.regression.base import LinearModel
 from pdsymbolic.analysis.regression.least_squares import squared_error, whitening
-from pdsymbolic.analysis.regression.quantile_bias import QuantileBias, quantile_bias
+from pdsymbolic.analysis.regression.quantile_bias import QuantileBias
 from pdsymbolic.arrays import HistogramArray, IntervalArray
 from pdsymbolic.maths.isotonic import nearest_rising
 from pdsymbolic.runtime.memory import require_memory
 from pdsymbolic.runtime.threads import run_tasks, spans
+from pdsymbolic.stats.noise import filled_counts
 from pdsymbolic.table import Column, Table
 from pdsymbolic.table.bases import Basis, QuantileBasis
 from pdsymbolic.table.coordinates import Coordinates
@@ -53,9 +55,18 @@ class Frechet(LinearModel):
     levels = _LEVELS
 
     def _target_basis(self) -> Basis:
-        bias = quantile_bias(self.target, _LEVELS) if self.denoise else None
-        self.is_denoised = bias is not None
-        return _SummaryBasis(bias)
+        return _SummaryBasis(None)
+
+    def denoised(self) -> Self:
+        counts = filled_counts(self.target) if self.target.kind == "histogram" else None
+        if counts is None or not np.ptp(counts.round()) or not self.target.span:
+            return self
+        basis = _SummaryBasis(QuantileBias(self.target, counts, _LEVELS))
+        bases = [*self.coordinates.bases[:-1], basis]
+        other = copy.copy(self)
+        other.coordinates = Coordinates(self.table, bases, self.coordinates.units)
+        other.learn(other.coordinates)
+        return other
 
     def learn(self, coordinates: Coordinates) -> None:
         self.mean, products, slopes = _regress_last_column(coordinates)

@@ -6,7 +6,10 @@ each piece. The penalty is on the ramps' heights, so that the fit shrinks toward
 
 from __future__ import annotations
 
+import copy
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,7 +20,7 @@ from pdsymbolic.analysis.regression.least_squares import COLLINEAR, explained, w
 from pdsymbolic.arrays.elements import from_numbers
 from pdsymbolic.maths import quantile_basis
 from pdsymbolic.maths.samples import at_most
-from pdsymbolic.stats.noise import filled_counts, mean_variances
+from pdsymbolic.stats.noise import filled_counts, mean_variances, reliabilities
 from pdsymbolic.table import Column, Table
 from pdsymbolic.table.bases import Basis, IntervalBasis
 from pdsymbolic.table.coordinates import Coordinates
@@ -93,6 +96,8 @@ class Functional(LinearModel):
 
     #: As a share of each penalised column's variance. `learn` chooses it, unless it is set.
     penalty: float | None = None
+    #: The coordinates of each predictor that has counts, and their sampling covariance.
+    _noise: Sequence[tuple[slice, np.ndarray]] = ()
 
     def _basis(self, column: Column) -> Basis:
         return IntervalBasis(0) if column.plain else RampBasis(column)
@@ -108,7 +113,6 @@ class Functional(LinearModel):
         self._slopes = self._mixtures[:-1] @ (self._aims * self._kept(self.penalty))
         residuals = rows @ np.append(-self._slopes, 1)
         self.centre_errors = residuals @ residuals, self._variance
-        self.is_denoised = bool(self._noise)
         self._report(self._slopes + (self._attenuation(rows) if self._noise else 0))
 
     def _uncorrelated(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -154,19 +158,28 @@ class Functional(LinearModel):
         misses = ratio(target - (kept * self._aims) @ scores, slack)[:-1]
         return misses**2 @ counted / counted.sum() if counted.any() else penalties * np.nan
 
-    @cached_property
-    def _noise(self) -> list[tuple[slice, np.ndarray]]:
-        """The coordinates of each predictor that has counts, and their sampling covariance."""
-        if not self.denoise or len(self.table.columns) > most_free_terms(len(self.table)):
-            return []
-        shares = or_equal(self.table.shares, len(self.table))
+    def denoised(self) -> Self:
+        """Rows weigh by their reliability, or the few smallest would set the whole correction."""
+        given = self.table.columns[:-1]
+        if len(given) > most_free_terms(len(self.table)):
+            return self
+        weights = reliabilities(replace(self.table, columns=given))
+        weights *= or_equal(self.table.shares, len(weights))
         bases: Any = self.coordinates.bases
-        return [
+        other = copy.copy(self)
+        other._noise = [
             (slice(*self.coordinates.offsets[j : j + 2]), noise)
-            for j, column in enumerate(self.table.columns)
+            for j, column in enumerate(given)
             if not column.plain
-            if (noise := bases[j].noise(column, shares)) is not None and noise.any()
+            if (noise := bases[j].noise(column, weights / weights.sum())) is not None
+            and noise.any()
         ]
+        if not other._noise:
+            return self
+        other.table = replace(self.table, weights=weights)
+        other.coordinates = self.coordinates.on(other.table)
+        other.learn(other.coordinates)
+        return other
 
     def _attenuation(self, rows: np.ndarray) -> np.ndarray:
         """What sampling noise takes from the slopes, by the method of moments (Fuller, 1987).

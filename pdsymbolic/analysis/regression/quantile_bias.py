@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pdsymbolic.arrays import HistogramArray
-from pdsymbolic.stats.noise import filled_counts, pool_of, pooled_grid, strength
+from pdsymbolic.stats.noise import pool_of, pooled_grid, strength
 from pdsymbolic.table import Column
 from pdsymbolic.table.moments import ratio
 
@@ -72,11 +72,3 @@ class QuantileBias:
 
     def of(self, rows: slice) -> np.ndarray:
         return self._scales[rows, None] * self._biases[self._classes[rows]]
-
-
-def quantile_bias(column: Column, levels: np.ndarray) -> QuantileBias | None:
-    """None unless the cells are histograms of different counts."""
-    counts = filled_counts(column) if column.kind == "histogram" else None
-    if counts is None or not np.ptp(counts.round()) or not column.span:
-        return None
-    return QuantileBias(column, counts, levels)

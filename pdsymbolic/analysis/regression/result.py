@@ -89,7 +89,7 @@ class Regression(Panel):
         with using_threads(n_jobs):
             table, categoricals = _read(frame, target, predictors, weights)
             self.target, self.method = target, _method(table.columns, method)
-            model = METHODS[self.method](_complete(table.counted), categoricals, denoise)
+            model = METHODS[self.method](_complete(table.counted), categoricals)
             if isinstance(model, Functional):
                 model.penalty = _checked_penalty(penalty)
             elif penalty is not None:
@@ -97,14 +97,14 @@ class Regression(Panel):
                     f"penalty= does not apply to {self.method}; it goes with 'functional'"
                 )
             model.learn(model.coordinates)
+            self._effects = effects = model.denoised() if denoise else model
         self._given, self._n_jobs = Table(table.index, table.columns[:-1]), n_jobs
         self.n_rows, self.r2_center = len(model.table), explained(*model.centre_errors)
         self._model = model
         self.penalty: float | None = getattr(model, "penalty", None)
-        self.coefficients = pd.DataFrame(
-            model.coefficients[1:], model.terms(), model.parts, copy=True
-        )
-        self.intercept = pd.Series(model.coefficients[0], model.parts, name="intercept", copy=True)
+        values = effects.coefficients.copy()
+        self.coefficients = pd.DataFrame(values[1:], model.terms(), model.parts)
+        self.intercept = pd.Series(values[0], model.parts, name="intercept")
 
     @cached_property
     def _errors(self) -> tuple[float, float]:
@@ -138,7 +138,7 @@ class Regression(Panel):
         For "functional", the weight that each predictor's quantiles get. For "frechet", each term's
         effect on the target's quantiles. The other methods have none.
         """
-        model = self._model
+        model = self._effects
         levels, terms = pd.Index(model.levels, name="level"), model.terms()[model.curve_terms]
         return pd.DataFrame(model.curves, levels, terms, copy=True)
 
@@ -208,7 +208,7 @@ class Regression(Panel):
         """
         with using_threads(self._n_jobs):
             bounds = percentile_bounds(
-                self._model, "coefficients", level, n_resamples, random_state
+                self._effects, "coefficients", level, n_resamples, random_state
             )
         cells = {part: interval_array(*bounds[..., k]) for k, part in enumerate(self._model.parts)}
         return pd.DataFrame(cells, self._rows())
@@ -249,7 +249,8 @@ class Regression(Panel):
         from pdsymbolic.plot.coefficients import draw_functions, draw_terms
         from pdsymbolic.plot.style import words
 
-        model, names = self._model, self._given.names
+        model = self._effects
+        names = self._given.names
         wanted = _predictor_names(pd.DataFrame(columns=names), predictors, None, [])
         owners = [names[j] for j in model.owners]
         terms = np.array([owner in wanted for owner in owners], bool)
@@ -280,14 +281,14 @@ class Regression(Panel):
         heading = f"Regression of {self.target!r} by {self.method} on {self.n_rows:,} rows"
         if dropped := len(self._given) - self.n_rows:
             heading += f"; {dropped:,} more have missing cells or no weight"
-        table = pd.DataFrame(self._model.coefficients, self._rows(), self.intercept.index)
+        table = pd.DataFrame(self._effects.coefficients, self._rows(), self.intercept.index)
         second = "r2_center" if self.r2_cv is None else "r2_cv"
         footer = f"r2 {self.r2:.4g}, {second} {getattr(self, second):.4g}, rmse {self.rmse:.4g}"
         if baselines := self._model.baselines():
             footer += f"\nCategories are measured from {listed(baselines)}."
         if self.method == "functional" and len(self._model.curve_terms):
             footer += "\nA distribution's figure is the effect of a shift; plot() shows the rest."
-        if self._model.is_denoised:
+        if self._effects is not self._model:
             footer += "\nCoefficients allow for the cells' sampling noise, unless denoise=False."
         return heading, table, footer
 
