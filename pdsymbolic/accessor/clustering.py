@@ -288,8 +288,8 @@ class ComparingMethods(FrameMethods):
         DataFrame
             By k: `silhouette`, `calinski_harabasz`, `explained_inertia` and `dunn`, for which
             higher is better, and `davies_bouldin`, for which lower is. "auto" adds its criteria,
-            the `separation` and how many clusters are `separated`. `chosen` marks the k that
-            `cluster` takes.
+            the `separation`, the `likelihood` and how many clusters are `separated`. `chosen` marks
+            the k that `cluster` takes.
 
         Examples
         --------

@@ -27,6 +27,8 @@ _MOST_AXES = 128
 _STARTS = 32
 _SCANNING_STARTS = 4
 _SILHOUETTE_SAMPLE = 800
+#: The likelihood chooses k only if this share of its clusters are separated.
+_SOME_SEPARATED = 1 / 3
 #: `predict` judges so many of the new rows, and warns if this share of them are misfits.
 _CHECKED_ROWS = 500
 _MANY_MISFITS = 0.2
@@ -76,6 +78,7 @@ class Automatic:
         merged = {len(start.centres): start for start in sample.merge_down(2 * ks[-1], ks[0], rng)}
         starts = min(self._starts, _SCANNING_STARTS)
         partitions = [sample.search(k, starts, rng, merged[k]) for k in ks]
+        likelihoods = list(map(sample.likelihood, partitions))
         valleys = Valleys(self._model.table.take(self._rows), sample.weights)
         separated = [
             valleys.separated(sample.points @ _stretch(found), found.labels, k).sum()
@@ -84,10 +87,20 @@ class Automatic:
         criteria = {
             "silhouette": _silhouettes(sample, partitions),
             "separation": np.maximum.accumulate([found.separation for found in partitions]),
+            "likelihood": likelihoods,
             "separated": separated,
         }
         table = pd.DataFrame(criteria, pd.Index(ks, name="k"))
-        return table, *self._choose(table)
+        k, rule = self._choose(table)
+
+        # Classes that touch show few valleys, but the likelihood peaks at their number. Clusters
+        # that are far from normal make it peak too late, or never.
+        peak = int(table["likelihood"].idxmax())
+        if peak > k and table["separated"][peak] >= _SOME_SEPARATED * peak and peak + 1 in merged:
+            beyond = sample.search(peak + 1, starts, rng, merged[peak + 1])
+            if sample.likelihood(beyond) < max(likelihoods):
+                return table, peak, "likelihood"
+        return table, k, rule
 
     def _choose(self, table: pd.DataFrame) -> tuple[int, str]:
         ks = table.index.to_numpy()

@@ -23,7 +23,7 @@ _DRAWN = ("histogram", "modal")
 MISFIT_RATE = 0.01
 
 
-class Calibration(NamedTuple):
+class RedrawnMembers(NamedTuple):
     """For each of `_COUNTS`: the log of the sharpness and each cluster's bias; and the limits."""
 
     unit: float
@@ -37,7 +37,7 @@ class Calibration(NamedTuple):
         labels: np.ndarray,
         distances: Callable[[Model], np.ndarray],
         remoteness: Callable[[Model], np.ndarray],
-    ) -> Calibration:
+    ) -> RedrawnMembers:
         """`distances` are from rows to each cluster, and `remoteness` to the nearest, by part."""
         rows, shares = _members(space, labels)
         members = space.source.take(rows)

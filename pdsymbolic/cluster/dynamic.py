@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.cluster.points import Points, coordinates_for, relevance
+from pdsymbolic.cluster.points import LanePoints, coordinates_for, relevance
 from pdsymbolic.cluster.profiles import barycenters
 from pdsymbolic.cluster.result import Clustering
 from pdsymbolic.cluster.seeding import spread_out
@@ -60,12 +60,12 @@ class DynamicClusterer:
         adaptive = "overall" if adaptive is True else adaptive
         self._adaptive = adaptive and choose("adaptive", adaptive, ("overall", "cluster"))
         self._layout = coordinates_for(model, method)
-        self._points = Points.of(model, *self._layout, space.weights)
-        self._init = None if init is None else Points.of(model.place(init), *self._layout)
+        self._points = LanePoints.of(model, *self._layout, space.weights)
+        self._init = None if init is None else LanePoints.of(model.place(init), *self._layout)
         self._narrowed: tuple[Any, Any] = None, None
         self._varying = np.array([term.inverse_scale > 0 for term in model.terms])
 
-    def _iterate(self, points: Points, centres: np.ndarray, adapted: np.ndarray | None) -> Run:
+    def _iterate(self, points: LanePoints, centres: np.ndarray, adapted: np.ndarray | None) -> Run:
         raise NotImplementedError
 
     def _best_run(self, k: int) -> Run:
@@ -92,14 +92,14 @@ class DynamicClusterer:
         best = self._best_start(sample, k, rng)
         return best if sample is points else self._iterate(points, best.centres, best.adapted)
 
-    def _best_start(self, points: Points, k: int, rng: np.random.Generator) -> Run:
+    def _best_start(self, points: LanePoints, k: int, rng: np.random.Generator) -> Run:
         starts = [points.start_from(points, _seeds(points, k, rng)) for _ in range(self._starts)]
         runs = run_tasks(
             lambda centres: self._iterate(points, centres, None), starts, _threads(points)
         )
         return min(runs, key=lambda run: run.loss)
 
-    def _compete_on_axes(self, sample: Points, k: int, rng: np.random.Generator) -> Run:
+    def _compete_on_axes(self, sample: LanePoints, k: int, rng: np.random.Generator) -> Run:
         """Find the best start on far fewer coordinates, and carry it on with all of them."""
         if self._narrowed[0] is not sample:
             self._narrowed = sample, sample.narrowed()
@@ -107,12 +107,12 @@ class DynamicClusterer:
         centres = sample.centres(sample.weighted_sums(self._degrees(narrow, best)))
         return self._iterate(self._points, centres, best.adapted)
 
-    def _degrees(self, points: Points, run: Run) -> np.ndarray:
+    def _degrees(self, points: LanePoints, run: Run) -> np.ndarray:
         """Clusters by rows: how much each row counts towards each centre."""
         return run.labels == np.arange(len(run.centres))[:, None]
 
     def _adapted(
-        self, points: Points, centres: np.ndarray, memberships: np.ndarray
+        self, points: LanePoints, centres: np.ndarray, memberships: np.ndarray
     ) -> np.ndarray | None:
         """Weights of product one that favour the columns in which clusters are tight."""
         if not self._adaptive or not self._varying.any():
@@ -133,16 +133,16 @@ class DynamicClusterer:
         return adapted
 
 
-def _is_wide(points: Points) -> bool:
+def _is_wide(points: LanePoints) -> bool:
     return len(points) >= _MANY_ROWS and np.diff(points.offsets).max() > _MANY_COORDINATES
 
 
-def _threads(points: Points) -> int | None:
+def _threads(points: LanePoints) -> int | None:
     """Starts run side by side, unless one is too short for a thread or fills all of them."""
     return None if 1 << 16 < points.blocks.size < 1 << 21 else 1
 
 
-def _seeds(points: Points, k: int, rng: np.random.Generator) -> np.ndarray:
+def _seeds(points: LanePoints, k: int, rng: np.random.Generator) -> np.ndarray:
     return spread_out(
         lambda rows: points.costs(points.start_from(points, rows)), points.weights, k, rng
     )
@@ -204,9 +204,9 @@ class DynamicClustering(Clustering):
         return barycenters(model.take(rows), groups, self.k, weights)
 
     def _assign(self, new: Model) -> np.ndarray:
-        return Points.of(new, *self._layout).assign(self._run.centres, self._run.adapted)[0]
+        return LanePoints.of(new, *self._layout).assign(self._run.centres, self._run.adapted)[0]
 
     def _distances(self, new: Model) -> np.ndarray:
-        costs = Points.of(new, *self._layout).costs(self._run.centres, self._run.adapted).T
+        costs = LanePoints.of(new, *self._layout).costs(self._run.centres, self._run.adapted).T
         city_block = self._layout[1]
         return costs if city_block else np.sqrt(costs)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdsymbolic.cluster.dynamic import DynamicClusterer, DynamicClustering, Run, fill_empty
-from pdsymbolic.cluster.points import Points
+from pdsymbolic.cluster.points import LanePoints
 from pdsymbolic.cluster.result import Clustering
 from pdsymbolic.cluster.space import Space, threaded
 from pdsymbolic.dissimilarity import Model
@@ -36,11 +36,11 @@ class Fuzzy(DynamicClusterer):
         degrees = _memberships(self._points.costs(run.centres, run.adapted), self._fuzziness)
         return FuzzyClustering(self._space, self._layout, run, degrees, self._fuzziness)
 
-    def _degrees(self, points: Points, run: Run) -> np.ndarray:
+    def _degrees(self, points: LanePoints, run: Run) -> np.ndarray:
         costs = points.costs(run.centres, run.adapted)
         return _memberships(costs, self._fuzziness) ** self._fuzziness
 
-    def _iterate(self, points: Points, centres: np.ndarray, adapted: np.ndarray | None) -> Run:
+    def _iterate(self, points: LanePoints, centres: np.ndarray, adapted: np.ndarray | None) -> Run:
         previous = np.inf
         for iteration in range(self._most_iterations + 1):
             costs = points.costs(centres, adapted)
@@ -83,7 +83,7 @@ class FuzzyClustering(DynamicClustering):
         return self._memberships_of(self._space.source.place(new))
 
     def _memberships_of(self, rows: Model) -> pd.DataFrame:
-        costs = Points.of(rows, *self._layout).costs(self._run.centres, self._run.adapted)
+        costs = LanePoints.of(rows, *self._layout).costs(self._run.centres, self._run.adapted)
         return pd.DataFrame(_memberships(costs, self._fuzziness).T, rows.index, self._clusters)
 
     def _members(self, cluster: int) -> tuple[np.ndarray, np.ndarray]:

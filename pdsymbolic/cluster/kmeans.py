@@ -8,11 +8,10 @@ import numpy as np
 
 from pdsymbolic.arrays import IntervalArray
 from pdsymbolic.cluster.dynamic import DynamicClusterer, DynamicClustering, Run, fill_empty
-from pdsymbolic.cluster.points import Points
+from pdsymbolic.cluster.points import LanePoints
 from pdsymbolic.cluster.result import Clustering
 from pdsymbolic.cluster.space import threaded
 from pdsymbolic.dissimilarity import Model
-from pdsymbolic.runtime.kernels import kernel
 
 
 class KMeans(DynamicClusterer):
@@ -21,9 +20,12 @@ class KMeans(DynamicClusterer):
         result = MedianClustering if self._points.city_block else DynamicClustering
         return result(self._space, "kmeans", self._layout, self._best_run(k))
 
-    def _iterate(self, points: Points, centres: np.ndarray, adapted: np.ndarray | None) -> Run:
-        k, medians = len(centres), _Medians(points) if points.city_block else None
-        before, previous, totals = np.full(len(points), -1, np.int32), np.inf, np.zeros(1)
+    def _iterate(self, points: LanePoints, centres: np.ndarray, adapted: np.ndarray | None) -> Run:
+        k = len(centres)
+        medians = _Medians(points) if points.city_block else None
+        before = np.full(len(points), -1, np.int32)
+        previous = np.inf
+        totals = np.zeros(1)
         for iteration in range(self._most_iterations + 1):
             labels, costs, change = points.assign(centres, adapted, before)
             totals = totals + change
@@ -43,41 +45,27 @@ class KMeans(DynamicClusterer):
 
 
 class _Medians:
-    """Each coordinate is sorted once; a median is then one walk along it."""
+    """Each cluster's weighted medians. Each coordinate is sorted once."""
 
-    def __init__(self, points: Points) -> None:
+    def __init__(self, points: LanePoints) -> None:
         values, relevance = (part.T for part in points.rows(np.arange(len(points))))
-        self._points, self._orders = points, np.ascontiguousarray(np.argsort(values, axis=1))
-        self._values = np.take_along_axis(values, self._orders, axis=1)
-        self._weights = np.take_along_axis(
-            relevance[points.owners] * points.weights, self._orders, axis=1
-        )
+        self._overall = points.overall
+        self._orders = np.argsort(values, axis=1)
+        self._values = np.take_along_axis(values, self._orders, 1)
+        weights = relevance[points.owners] * points.weights
+        self._weights = np.take_along_axis(weights, self._orders, 1)
 
     def __call__(self, labels: np.ndarray, k: int) -> np.ndarray:
-        medians = np.full((len(self._values), k), np.nan)
-        for order, values, weights, out in zip(
-            self._orders, self._values, self._weights, medians, strict=True
-        ):
-            groups = labels[order]
-            _weighted_medians(values, weights, groups, np.bincount(groups, weights, k) / 2, out)
-        return np.where(np.isnan(medians.T), self._points.overall, medians.T)
+        clusters = labels[self._orders]
+        return np.array([self._of(self._weights * (clusters == cluster)) for cluster in range(k)])
 
-
-@kernel
-def _weighted_medians(
-    values: np.ndarray,
-    weights: np.ndarray,
-    groups: np.ndarray,
-    remaining: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """`values` rise, and `remaining` starts as half of each group's weight."""
-    for k in range(len(values)):
-        group = groups[k]
-        if weights[k] > 0 and remaining[group] >= 0:
-            # Exactly half the weight below: the median lies midway to the next value.
-            out[group] = values[k] if remaining[group] > 0 else (out[group] + values[k]) / 2
-            remaining[group] -= weights[k]
+    def _of(self, weights: np.ndarray) -> np.ndarray:
+        totals = weights.cumsum(axis=1)
+        half = totals[:, -1:] / 2
+        # With exactly half the weight below, the median lies midway to the next value.
+        places = np.column_stack([(totals >= half).argmax(axis=1), (totals > half).argmax(axis=1)])
+        medians = np.take_along_axis(self._values, places, 1).mean(axis=1)
+        return np.where(half[:, 0] > 0, medians, self._overall)
 
 
 class MedianClustering(DynamicClustering):
@@ -88,12 +76,11 @@ class MedianClustering(DynamicClustering):
 
     def _prototypes(self, model: Model) -> dict[Any, Any]:
         columns = super()._prototypes(model)  # right for constant and ordered columns
-        for term, own in zip(
-            model.terms, np.split(self._run.centres, len(model.terms), axis=1), strict=True
-        ):
+        by_column = np.split(self._run.centres, len(model.terms), axis=1)
+        for term, medians in zip(model.terms, by_column, strict=True):
             column = term.column
             if term.inverse_scale and column.levels is None:
-                centre, half = own.T / (term.weight * term.inverse_scale)
+                centre, half = medians.T / (term.weight * term.inverse_scale)
                 bounds = column.origin + centre - half, column.origin + centre + half
                 cells = IntervalArray.from_numbers(*bounds, column.cells.dtype.element)
                 columns[column.name] = cells.cell_bounds()[0].array if column.plain else cells

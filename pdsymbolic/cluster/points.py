@@ -67,7 +67,7 @@ def relevance(model: Model) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Points:
+class LanePoints:
     """Column `j` has the coordinates `offsets[j]:offsets[j + 1]`. Rows are in `to_blocks`."""
 
     blocks: np.ndarray
@@ -79,7 +79,7 @@ class Points:
     @classmethod
     def of(
         cls, model: Model, coordinates: Coordinates, city_block: bool, weights: Any = None
-    ) -> Points:
+    ) -> LanePoints:
         """A model's rows on frozen coordinates."""
         blocks = coordinates.on(model.table).in_lanes(TOO_WIDE)
         weights = np.ones(len(model)) if weights is None else weights
@@ -108,11 +108,11 @@ class Points:
         block, lane = np.divmod(rows, LANES)
         return self.blocks[block, :, lane], self.relevance[block, :, lane]
 
-    def take(self, rows: np.ndarray) -> Points:
+    def take(self, rows: np.ndarray) -> LanePoints:
         blocks, relevance = map(to_blocks, self.rows(rows))
-        return Points(blocks, self.offsets, relevance, self.weights[rows], self.city_block)
+        return LanePoints(blocks, self.offsets, relevance, self.weights[rows], self.city_block)
 
-    def narrowed(self) -> Points:
+    def narrowed(self) -> LanePoints:
         """The rows on each wide column's leading principal axes, which keep nearly all of it."""
         values, relevance = self.rows(np.arange(len(self)))
         learning = np.random.default_rng(0).permutation(len(self))[:_LEARNING_ROWS]
@@ -133,9 +133,9 @@ class Points:
 
         parts = run_tasks(project, range(relevance.shape[1]))
         offsets = ragged.offsets_of([part.shape[1] for part in parts])
-        return Points(to_blocks(np.hstack(parts)), offsets, self.relevance, self.weights, False)
+        return LanePoints(to_blocks(np.hstack(parts)), offsets, self.relevance, self.weights, False)
 
-    def start_from(self, source: Points, rows: np.ndarray) -> np.ndarray:
+    def start_from(self, source: LanePoints, rows: np.ndarray) -> np.ndarray:
         """Centres on some rows of `source`."""
         values, relevance = source.rows(rows)
         return self.centres(np.hstack([values, relevance > 0]))

@@ -13,7 +13,6 @@ from pdsymbolic.arrays.wording import percent
 from pdsymbolic.cluster.chance import SIZES_NOTE, chance_note
 from pdsymbolic.cluster.describing import DescribingMethods
 from pdsymbolic.cluster.judging import JudgingMethods
-from pdsymbolic.cluster.predicting import PredictingMethods
 from pdsymbolic.dissimilarity.matrix import by_measure
 from pdsymbolic.runtime.errors import listed
 from pdsymbolic.runtime.panels import Panel
@@ -26,7 +25,7 @@ _NAMED = 8
 _LINE = 50
 
 
-class Clustering(DescribingMethods, JudgingMethods, PredictingMethods, Panel):
+class Clustering(DescribingMethods, JudgingMethods, Panel):
     """A partition of the rows of a frame, with the means to judge, explain and extend it.
 
     Attributes

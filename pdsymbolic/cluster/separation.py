@@ -17,6 +17,8 @@ from pdsymbolic.runtime.threads import run_tasks, spans
 
 #: Added to the scatter in every direction, as a share of the total variance.
 RIDGE = 0.05
+#: The likelihood keeps this part of the ridge, so that it sees classes that lie close together.
+_FINE_RIDGE = 0.2
 #: Successive halving: so many times, the starts run for some rounds and the worse half drops out.
 _HALVINGS = 3
 _ROUNDS_PER_HALVING = 5
@@ -41,9 +43,10 @@ class Cloud:
     """Weighted points, in whose directions the scatter plus the ridge is `total`."""
 
     def __init__(self, points: np.ndarray, weights: np.ndarray, ridge: float | None = None) -> None:
-        self.points, self.weights = np.ascontiguousarray(points), weights / weights.sum()
+        self.points = np.ascontiguousarray(points)
+        self.weights = weights / weights.sum()
         parts = (slice(*span) for span in spans(len(points), _ROWS_PER_TASK))
-        self._moments = sum((points[own].T * self.weights[own]) @ points[own] for own in parts)
+        self._moments = sum((points[rows].T * self.weights[rows]) @ points[rows] for rows in parts)
         mean = self.weights @ points
         scatter = self._moments - np.outer(mean, mean)
         self.ridge = (RIDGE * scatter.trace() or 1.0) if ridge is None else ridge
@@ -84,6 +87,18 @@ class Cloud:
         runs.advance(_FINAL_ROUNDS)
         return runs.best()._replace(rounds=start.rounds + runs.rounds)
 
+    def likelihood(self, found: Partition) -> float:
+        """The log classification likelihood of a row, over that in one cluster.
+
+        Clusters are taken to be normal, with one covariance and their own shares (Symons, 1981).
+        """
+        masses = np.bincount(found.labels, self.weights, len(found.centres))
+        within = self.within(found.centres[None], masses[None])[0]
+        surplus = (1 - _FINE_RIDGE) * self.ridge * np.eye(len(within))
+        before, after = np.linalg.slogdet(np.array([self.total, within]) - surplus)[1]
+        masses = masses[masses > 0]
+        return float((before - after) / 2 + masses @ np.log(masses))
+
     def _seeds(self, k: int, rng: np.random.Generator) -> np.ndarray:
         by_axis = np.ascontiguousarray(self.points.T)
         squares = np.einsum("ij,ij->j", by_axis, by_axis)
@@ -115,7 +130,10 @@ class _Runs:
 
     def __init__(self, cloud: Cloud, centres: np.ndarray, metrics: np.ndarray) -> None:
         starts, k, width = centres.shape
-        self._cloud, self.centres, self._metrics, self.rounds = cloud, centres.copy(), metrics, 0
+        self._cloud = cloud
+        self.centres = centres.copy()
+        self._metrics = metrics
+        self.rounds = 0
         self._labels = np.full((starts, len(cloud.points)), -1, np.int32)
         self._sums = np.zeros((starts, k, width + 1))  # the last entry is the mass
 
@@ -146,10 +164,10 @@ class _Runs:
         pulls = np.ascontiguousarray(pulls.reshape(-1, pulls.shape[2]).T)
 
         def assign(span: tuple[int, int]) -> tuple[int, np.ndarray]:
-            change, products = np.zeros_like(self._sums), points[slice(*span)] @ pulls
-            return _reassign(
-                span[0], products, halves, points, weights, self._labels, change
-            ), change
+            change = np.zeros_like(self._sums)
+            products = points[slice(*span)] @ pulls
+            moved = _reassign(span[0], products, halves, points, weights, self._labels, change)
+            return moved, change
 
         size = max(256, min(_ROWS_PER_TASK, (1 << 17) // halves.size))
         tasks = spans(len(points), size)
@@ -176,19 +194,22 @@ def _reassign(
 ) -> int:
     """Give each row its nearest centre in each start, and note how that changes their sums."""
     starts, k = halves.shape
-    width, moved = points.shape[1], 0
+    width = points.shape[1]
+    moved = 0
     for place in range(len(products)):
-        row, own = first + place, products[place]
+        row = first + place
+        scores = products[place]
         point, weight = points[row], weights[row]
         for start in range(starts):
             best, label = -np.inf, 0
             for centre in range(k):
-                score = own[np.uint64(start * k + centre)] - halves[start, centre]
+                score = scores[np.uint64(start * k + centre)] - halves[start, centre]
                 best, label = (score, centre) if score > best else (best, label)
             before = labels[start, row]
             if label == before:
                 continue
-            labels[start, row], moved = label, moved + 1
+            labels[start, row] = label
+            moved += 1
             for cluster, signed in (label, weight), (np.int64(before), -weight):
                 if cluster >= 0:
                     sums = change[start, cluster]

@@ -59,8 +59,8 @@ def nearest(left: Model, right: Model, k: int) -> tuple[np.ndarray, np.ndarray]:
         return _best([_by_tiles(left, right, k)], k)
     coordinates = right.coordinates()
     assert coordinates is not None
-    b = _Rows.of(right, coordinates)
-    a = b if left is right else _Rows.of(left, coordinates.on(left.table))
+    b = _RowPoints.of(right, coordinates)
+    a = b if left is right else _RowPoints.of(left, coordinates.on(left.table))
     if right.is_default and min(len(left), len(right)) > _MOST_EXACT:
         axes = learn_axes(right, row_weights(right.table), AXES, SAMPLE)[0]
         searched = _on_axes(b, axes, right.terms)
@@ -83,7 +83,7 @@ def _best(heaps: list[Heaps], k: int) -> tuple[np.ndarray, np.ndarray]:
     return np.take_along_axis(positions, order, 1), np.take_along_axis(values, order, 1)
 
 
-def _on_axes(rows: _Rows, axes: Axes, terms: list[Term]) -> _Rows:
+def _on_axes(rows: _RowPoints, axes: Axes, terms: list[Term]) -> _RowPoints:
     """Rows on the leading axes. What lies off them is mostly noise, at right angles to all else."""
     points = np.empty((len(rows.points), axes.directions.shape[1]))
     off_axes = np.empty(len(points))
@@ -102,7 +102,7 @@ def _on_axes(rows: _Rows, axes: Axes, terms: list[Term]) -> _Rows:
         variance = variance_of(terms[place]) * terms[place].weight * terms[place].inverse_scale ** 2
         off_axes[rows.weights[:, place] < 0] += variance
     offsets = np.array([0, points.shape[1]])
-    return _Rows(points, np.ones((len(points), 1)), offsets, np.maximum(off_axes, 0))
+    return _RowPoints(points, np.ones((len(points), 1)), offsets, np.maximum(off_axes, 0))
 
 
 @inlined
@@ -154,7 +154,7 @@ def _can_screen(left: Model, right: Model) -> bool:
     return large and bool(shared.any()) and fits(12 * width * (len(left) + len(right)))
 
 
-class _Rows(NamedTuple):
+class _RowPoints(NamedTuple):
     """Coordinates, with zeros for a missing cell; and the columns' weights, negative for one."""
 
     points: np.ndarray
@@ -164,14 +164,14 @@ class _Rows(NamedTuple):
     off_axes: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, coordinates: Coordinates) -> _Rows:
+    def of(cls, model: Model, coordinates: Coordinates) -> _RowPoints:
         weights = np.array([term.weight for term in model.terms])
         points = coordinates.matrix("search for the rows in batches")
         signed = np.where(model.table.present, weights, -weights)
         return cls(points, signed, coordinates.offsets, np.zeros(len(points)))
 
 
-def _by_products(a: _Rows, b: _Rows, k: int, progress: bool | None) -> list[Heaps]:
+def _by_products(a: _RowPoints, b: _RowPoints, k: int, progress: bool | None) -> list[Heaps]:
     """Squared distances. Products in single precision rule out nearly all pairs, and only the
     others are measured. Each thread fills heaps of its own."""
     same = a is b
@@ -203,7 +203,7 @@ def _by_products(a: _Rows, b: _Rows, k: int, progress: bool | None) -> list[Heap
 class _Screen:
     """Factors whose product is at most the squared distance over the columns that a pair has."""
 
-    def __init__(self, rows: _Rows, gappy: np.ndarray) -> None:
+    def __init__(self, rows: _RowPoints, gappy: np.ndarray) -> None:
         self._owners = ragged.row_of(rows.offsets)
         self._gappy = gappy
         counts = np.maximum((rows.weights > 0).sum(axis=0), 1)
@@ -214,7 +214,7 @@ class _Screen:
         )
         self._shrink = 1 - math.ldexp(len(self._owners) + 2 * len(gappy) + 8, -22)  # for rounding
 
-    def factors(self, rows: _Rows, band: tuple[int, int], on_left: bool) -> np.ndarray:
+    def factors(self, rows: _RowPoints, band: tuple[int, int], on_left: bool) -> np.ndarray:
         present = rows.weights[slice(*band)] > 0
         points = (rows.points[slice(*band)] - self._mean) * present[:, self._owners]
         squares = points**2 @ self._groups
@@ -236,8 +236,8 @@ def _offer_screened(
     first_row: int,
     start: int,
     stop: int,
-    a: _Rows,
-    b: _Rows,
+    a: _RowPoints,
+    b: _RowPoints,
     same: bool,
     heaps: Heaps,
 ) -> None:
@@ -261,7 +261,7 @@ def _offer_screened(
 
 @kernel
 def _measure(
-    start: int, stop: int, positions: np.ndarray, a: _Rows, b: _Rows, out: np.ndarray
+    start: int, stop: int, positions: np.ndarray, a: _RowPoints, b: _RowPoints, out: np.ndarray
 ) -> None:
     for row in range(start, stop):
         for rank in range(positions.shape[1]):
@@ -269,7 +269,7 @@ def _measure(
 
 
 @inlined
-def _squared_distance(a: _Rows, row: int, b: _Rows, other: int) -> float:
+def _squared_distance(a: _RowPoints, row: int, b: _RowPoints, other: int) -> float:
     """Over the columns that both rows have, scaled up to the weight of all."""
     width = a.points.shape[1]
     lanes = splat(0.0)

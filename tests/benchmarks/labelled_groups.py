@@ -121,7 +121,9 @@ def _dealt(table, label, count):
 def dealt():
     """Carriers, months and census areas, dealt at random into groups."""
     flights = _new_york("flights")
-    yield from _dealt(flights[["carrier", "dep_delay", "arr_delay", "hour", "air_time"]], "carrier", 5)
+    yield from _dealt(
+        flights[["carrier", "dep_delay", "arr_delay", "hour", "air_time"]], "carrier", 5
+    )
     yield from _dealt(flights[["month", "dep_delay", "arr_delay"]], "month", 3)
     persons = census("acs2019_persons").drop(columns=["puma_name", "weight", "density"])
     yield from _dealt(persons, "puma", 6)

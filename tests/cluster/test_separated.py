@@ -25,6 +25,15 @@ def test_plain_classes_are_counted(k):
 
 
 @pytest.mark.simulation
+@pytest.mark.parametrize("k", [7, 9, 12])
+def test_unequal_classes_in_several_columns_are_counted(k):
+    rng = np.random.default_rng(100 + k)
+    classes = np.arange(k).repeat(rng.integers(10, 50, k))
+    frame = around(rng.normal(size=(k, 5))[classes], rng, 30)
+    assert frame.sym.cluster().k == k
+
+
+@pytest.mark.simulation
 def test_few_continua_have_a_separated_cluster():
     rng = np.random.default_rng(0)
     draws = rng.standard_normal, rng.random, rng.standard_exponential
