@@ -172,18 +172,16 @@ def _start(
     size, mass = len(state.mass), state.mass
     for row in range(start, stop):
         base = row_start(row, size)
-        given, own = (
-            values[base + row + 1 : base + size],
-            state.matrix[base + row + 1 : base + size],
-        )
+        given = values[base + row + 1 : base + size]
+        costs = state.matrix[base + row + 1 : base + size]
         later = mass[row + 1 :]
-        for k in range(len(own)):
+        for k in range(len(costs)):
             value = given[k]
             if CENTROID <= method <= WARD:
                 value = (value * scale) ** 2
             if method == WARD:
                 value *= 2 * mass[row] * later[k] / (mass[row] + later[k])
-            own[k] = value * (mass[row] * later[k]) if method == _FLEXIBLE else value
+            costs[k] = value * (mass[row] * later[k]) if method == _FLEXIBLE else value
         state.bound[row], state.nearest[row] = _least(state.matrix, base, state.penalty, row + 1)
 
 
@@ -240,10 +238,10 @@ def _merge(start: int, stop: int, method: int, beta: float, state: _State) -> No
             ahead = min(load_one(alive, min(place + _LOOKAHEAD, count)), b - 1)
             prefetch(matrix, row_start(ahead, size) + b)
             prefetch(matrix, row_start(min(ahead, a), size) + a)
-            own, k, place = row_start(other, size), np.uint64(other), place + 1
+            base, k, place = row_start(other, size), np.uint64(other), place + 1
             if other != a:
-                target = np.uint64(own + a if other < a else from_a + other)
-                to_a, to_b = matrix[target], load_one(matrix, own + b)
+                target = np.uint64(base + a if other < a else from_a + other)
+                to_a, to_b = matrix[target], load_one(matrix, base + b)
                 matrix[target] = updated(method, to_a, to_b, height, mass_a, mass_b, mass[k], beta)
                 if other < a and matrix[target] <= bound[k]:
                     bound[k], nearest[k] = matrix[target], a

@@ -42,12 +42,9 @@ class Assignment:
         return None if self._names is None else list(map(str, self._names))
 
     def _named(self, labels: np.ndarray, index: pd.Index) -> pd.Series:
-        labels = labels.astype(np.int64)
-        named = (
-            labels
-            if self._names is None
-            else pd.Categorical.from_codes(labels, self._names.rename(None))
-        )
+        named: Any = labels.astype(np.int64)
+        if self._names is not None:
+            named = pd.Categorical.from_codes(named, self._names.rename(None))
         return pd.Series(named, index, name="cluster")
 
     def _on_all_rows(self, found: Any, kept: pd.Series | None) -> Any:

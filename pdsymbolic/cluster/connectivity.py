@@ -81,9 +81,9 @@ def _located(firsts: Any, seconds: Any, index: pd.Index) -> np.ndarray:
         raise ValueError("the row labels repeat; give connectivity= a matrix in the rows' order")
     flat = index.to_flat_index()
     # Through pandas, since numpy's `tolist` turns times in nanoseconds into integers.
-    listed_ends = (pd.Index(own, tupleize_cols=False).tolist() for own in (firsts, seconds))
-    ends = (pd.Index(own, tupleize_cols=False) for own in listed_ends)
-    links = np.array([flat.get_indexer(own) for own in ends], np.int64)
+    listed_ends = (pd.Index(end, tupleize_cols=False).tolist() for end in (firsts, seconds))
+    ends = (pd.Index(end, tupleize_cols=False) for end in listed_ends)
+    links = np.array([flat.get_indexer(end) for end in ends], np.int64)
     return links[:, (links >= 0).all(axis=0)]
 
 

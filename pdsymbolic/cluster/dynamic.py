@@ -191,15 +191,15 @@ class DynamicClustering(Clustering):
         for cluster in range(self.k):
             rows, weights = self._members(cluster)
             members = model.take(rows)
-            own = relevance(members) * weights[:, None]
-            inertias = column_inertias(self._layout[0], members.table, own)
+            masses = relevance(members) * weights[:, None]
+            inertias = column_inertias(self._layout[0], members.table, masses)
             total += np.sum(inertias * (1 if adapted is None else adapted[cluster]))
         return total
 
     def _prototypes(self, model: Model) -> dict[Any, Any]:
         members = [self._members(cluster) for cluster in range(self.k)]
         rows, weights = map(np.concatenate, zip(*members, strict=True))
-        groups = np.repeat(np.arange(self.k), [len(own) for own, _ in members])
+        groups = np.repeat(np.arange(self.k), [len(part) for part, _ in members])
         weights = weights * relevance(model).max(axis=1)[rows]
         return barycenters(model.take(rows), groups, self.k, weights)
 

@@ -44,18 +44,18 @@ class CoordinateScorer:
     def __call__(self, rows: np.ndarray) -> Gains:
         leaf, parts = self._points[rows], []
         for chosen, weights in self._stretches:
-            own, width = weights[rows], int(chosen.sum())
-            if own.any() and width:
+            masses, width = weights[rows], int(chosen.sum())
+            if masses.any() and width:
                 points = np.zeros((len(rows), padded(width)))
                 points[:, :width] = leaf if chosen.all() else leaf[:, chosen]
-                points -= own @ points / own.sum()
-                points *= own[:, None]
-                parts.append((points, own))
+                points -= masses @ points / masses.sum()
+                points *= masses[:, None]
+                parts.append((points, masses))
 
         def gains(order: np.ndarray) -> np.ndarray:
             out = np.zeros(len(order) - 1)
-            for points, own in parts:
-                _scan(points, own, order, np.zeros(points.shape[1]), out)
+            for points, masses in parts:
+                _scan(points, masses, order, np.zeros(points.shape[1]), out)
             return out
 
         return gains

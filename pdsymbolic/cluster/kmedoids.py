@@ -146,10 +146,8 @@ class _Search:
     def _try(self, medoid: int, candidate: int) -> bool:
         distances = self._from([candidate])[0]
         others = np.where(self._owner == medoid, self._second, self._first)
-        loss = self._weights @ self._first
-        if candidate in self._medoids or self._weights @ np.minimum(distances, others) >= loss * (
-            1 - 1e-12
-        ):
+        to_beat = self._weights @ self._first * (1 - 1e-12)
+        if candidate in self._medoids or self._weights @ np.minimum(distances, others) >= to_beat:
             return False
         touched = np.minimum(self._distances[medoid], distances) <= self._second
         self._medoids[medoid], self._distances[medoid] = candidate, distances
@@ -185,7 +183,9 @@ def _price_swaps(
                 for k in range(bottom - top):
                     patch[k, candidate - start] = entry(values, size, top + k, candidate)
         for row in range(top, bottom):
-            near, far, weight, own = first[row], second[row], weights[row], owner[row] * _CANDIDATES
+            near, far = first[row], second[row]
+            weight = weights[row]
+            slot = owner[row] * _CANDIDATES
             for lane in range(0, _CANDIDATES, LANES):
                 if above:
                     for line in range(lane, lane + LANES, 8):
@@ -196,7 +196,7 @@ def _price_swaps(
                 gain = minimum(distance - near, 0.0)
                 loss = maximum(minimum(distance, far) - near, 0.0)
                 store(changes, shared + lane, fma(gain, weight, load(changes, shared + lane)))
-                store(changes, own + lane, fma(loss, weight, load(changes, own + lane)))
+                store(changes, slot + lane, fma(loss, weight, load(changes, slot + lane)))
 
 
 class MedoidClustering(Clustering):

@@ -118,18 +118,11 @@ class LanePoints:
         learning = np.random.default_rng(0).permutation(len(self))[:_LEARNING_ROWS]
 
         def project(column: int) -> np.ndarray:
-            part, present = (
-                values[:, slice(*self.offsets[column : column + 2])],
-                relevance[:, column] > 0,
-            )
-            if (
-                part.shape[1] <= 2 * _AXES_PER_COLUMN
-                or not (rows := learning[present[learning]]).size
-            ):
+            part = values[:, self.owners == column]
+            sample = part[learning[relevance[learning, column] > 0]]
+            if part.shape[1] <= 2 * _AXES_PER_COLUMN or not len(sample):
                 return part
-            return part @ eigen.principal_directions(
-                part[rows] - part[rows].mean(axis=0), _AXES_PER_COLUMN
-            )
+            return part @ eigen.principal_directions(sample - sample.mean(axis=0), _AXES_PER_COLUMN)
 
         parts = run_tasks(project, range(relevance.shape[1]))
         offsets = ragged.offsets_of([part.shape[1] for part in parts])
@@ -182,11 +175,11 @@ class LanePoints:
         counted = to_blocks((memberships * self.weights).T).transpose(0, 2, 1)
 
         def add_up(span: tuple[int, int]) -> np.ndarray:
-            blocks, relevance, own = (
+            blocks, relevance, masses = (
                 part[slice(*span)] for part in (self.blocks, self.relevance, counted)
             )
-            sums = blocks @ (own * relevance.max(axis=1)[:, :, None])
-            return np.vstack([sums.sum(axis=0), (relevance @ own).sum(axis=0)]).T
+            sums = blocks @ (masses * relevance.max(axis=1)[:, :, None])
+            return np.vstack([sums.sum(axis=0), (relevance @ masses).sum(axis=0)]).T
 
         return np.sum(self._each(add_up), axis=0)
 
@@ -233,10 +226,8 @@ def _measure_rows(
                 )
             for centre, cost in (one, costs[0]), (other, costs[1]):
                 if len(labels):
-                    label, least = (
-                        where(cost < least, centre, label),
-                        where(cost < least, cost, least),
-                    )
+                    label = where(cost < least, centre, label)
+                    least = where(cost < least, cost, least)
                 else:
                     store(out, centre * out.shape[1] + block * LANES, cost)
         if len(labels):

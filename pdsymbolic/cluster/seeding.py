@@ -18,9 +18,7 @@ def spread_out(
 
     def draw(odds: np.ndarray, count: int) -> np.ndarray:
         totals = np.cumsum(odds)
-        return np.searchsorted(totals, rng.random(count) * totals[-1], side="right").clip(
-            max=len(odds) - 1
-        )
+        return np.searchsorted(totals[:-1], rng.random(count) * totals[-1], side="right")
 
     chosen = draw(weights, 1)
     costs = costs_from(chosen)[0]

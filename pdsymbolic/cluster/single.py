@@ -15,11 +15,9 @@ _PAIRS_PER_CALL = 1 << 23
 
 def single_linkage(values: np.ndarray, size: int) -> np.ndarray | None:
     """The merges in scipy's format; None if heights tie, which leaves their order open."""
-    pointers, heights, spare = (
-        np.arange(size, dtype=np.uint32),
-        np.full(size, np.inf),
-        np.empty(size),
-    )
+    pointers = np.arange(size, dtype=np.uint32)
+    heights = np.full(size, np.inf)
+    spare = np.empty(size)
     for start, stop in spans(size - 1, max(1, _PAIRS_PER_CALL // size))[::-1]:
         _add_rows(start, stop, read_only(values), pointers, heights, spare)
     order = np.argsort(heights)[:-1]
@@ -42,9 +40,9 @@ def _add_rows(
     """Add rows from the last up. At its height, a row joins the cluster that its pointer leads."""
     size = len(heights)
     for row in range(stop - 1, start - 1, -1):
-        given, own = values[row_start(row, size) + row + 1 :], least[row + 1 :]
-        for k in range(len(own)):
-            own[k] = given[k]
+        given, later = values[row_start(row, size) + row + 1 :], least[row + 1 :]
+        for k in range(len(later)):
+            later[k] = given[k]
         for other in range(size - 1, row, -1):
             at = np.uint64(other)
             leader, height, gap = pointers[at], heights[at], least[at]
@@ -68,9 +66,7 @@ def _list_merges(
     for step in range(len(order)):
         row, leader = order[step], pointers[order[step]]
         sizes[leader] += sizes[row]
-        merges[step, 0], merges[step, 1] = (
-            min(nodes[row], nodes[leader]),
-            max(nodes[row], nodes[leader]),
-        )
+        merges[step, 0] = min(nodes[row], nodes[leader])
+        merges[step, 1] = max(nodes[row], nodes[leader])
         merges[step, 2], merges[step, 3] = heights[row], sizes[leader]
         nodes[leader] = len(nodes) + step

@@ -162,8 +162,8 @@ class Space:
         if self.whole is not None and self.frame is None:
             matrix, places = self.whole.source, np.flatnonzero(self.whole.weights)[rows]
             return lambda run: matrix.block(new[run], places)
-        engine, own = new.against(some := self.source.take(rows))
-        return lambda run: engine.rectangle(own[run], len(some))
+        engine, places = new.against(some := self.source.take(rows))
+        return lambda run: engine.rectangle(places[run], len(some))
 
     def each_tile(self, consume: Consumer) -> None:
         """Pass `consume` the tiles of the upper triangle, a band's in turn on one thread."""
@@ -174,9 +174,7 @@ class Space:
 
         def band(span: tuple[int, int]) -> None:
             start = span[0] // LANES * LANES
-            columns = np.resize(
-                rows[start:], padded(len(rows) - start)
-            )  # tiles are whole lanes wide
+            columns = np.resize(rows[start:], padded(len(rows) - start))  # whole lanes wide
             tile = np.empty((span[1] - span[0], len(columns)))
             gather_into(self.source.condensed(), len(rows), rows[slice(*span)], columns, tile)
             consume(slice(*span), start, len(rows), tile)

@@ -41,11 +41,11 @@ class ClusterSums:
         rows, labels = np.arange(len(self._labels)), self._labels
         counted = self._weights > 0
         alone = (np.bincount(labels, counted)[labels] == counted) | (len(self.masses) == 1)
-        own = self._plain[rows, labels] / np.where(alone, 1, self.masses[labels] - self._weights)
+        inside = self._plain[rows, labels] / np.where(alone, 1, self.masses[labels] - self._weights)
         means = self.mean_distances()
         means[rows, labels] = np.inf
-        other = np.where(alone, own, means.min(axis=1))
-        return _ratio(other - own, np.maximum(own, other))
+        other = np.where(alone, inside, means.min(axis=1))
+        return _ratio(other - inside, np.maximum(inside, other))
 
     def indexes(self, rows: int) -> list[float]:
         """The values of `INDEXES`, for a table of `rows` rows of which these may be a sample.
@@ -57,8 +57,10 @@ class ClusterSums:
             return [np.nan, np.nan, 0.0, np.nan, np.nan]
         within = inertias.sum()
         total = self.total
-        own, pooled = self._between.diagonal(), inertias[:, None] + inertias
-        gains = (own[:, None] + own + 2 * self._between) / (2 * (masses[:, None] + masses)) - pooled
+        squares, pooled = self._between.diagonal(), inertias[:, None] + inertias
+        gains = (squares[:, None] + squares + 2 * self._between) / (
+            2 * (masses[:, None] + masses)
+        ) - pooled
         np.fill_diagonal(gains, np.inf)
         np.fill_diagonal(pooled, 0)
         return [
@@ -90,19 +92,19 @@ def cluster_sums(space: Space, partitions: Sequence[np.ndarray]) -> list[Cluster
     size, firsts = len(space), np.cumsum([0, *counts[:-1]])
     by_cluster = np.zeros((members.shape[1], padded(size)))
     by_cluster[:, :size] = members.T
-    own = np.ascontiguousarray(np.column_stack(partitions) + firsts)
+    clusters = np.ascontiguousarray(np.column_stack(partitions) + firsts)
     to_later, to_earlier = np.zeros((2, *members.shape)), _OrderedSum((2, *by_cluster.shape))
 
     def consume(rows: slice, start: int, stop: int, tile: np.ndarray) -> None:
         band = to_earlier.part(rows)
-        _add_sums(tile, rows.start, start, stop, by_cluster, own, to_later, band)
+        _add_sums(tile, rows.start, start, stop, by_cluster, clusters, to_later, band)
         if stop == size:
             to_earlier.finish(rows)
 
     space.each_tile(consume)
     plain, squared = to_later + to_earlier.total[:, :, :size].transpose(0, 2, 1)
     parts = (np.split(whole, firsts[1:], axis=1) for whole in (members, plain, squared))
-    return [ClusterSums(*own) for own in zip(partitions, *parts, strict=True)]
+    return [ClusterSums(*part) for part in zip(partitions, *parts, strict=True)]
 
 
 class _OrderedSum:
@@ -133,7 +135,7 @@ def _add_sums(
     start: int,
     stop: int,
     by_cluster: np.ndarray,
-    own: np.ndarray,
+    clusters: np.ndarray,
     to_later: np.ndarray,
     to_earlier: np.ndarray,
 ) -> None:
@@ -150,7 +152,7 @@ def _add_sums(
                 firsts, seconds = firsts + weighted, fma(weighted, distance, seconds)
             to_later[0, row, cluster] += total_of(firsts)
             to_later[1, row, cluster] += total_of(seconds)
-        for cluster in own[row]:
+        for cluster in clusters[row]:
             for other in range(start, stop, LANES):
                 distance, at = load(tile, base + other), cluster * width + other
                 weighted = distance * by_cluster[cluster, row]
@@ -188,8 +190,8 @@ def column_inertias(coordinates: Coordinates, table: Table, weights: np.ndarray)
     parts = zip(coordinates.bases, coordinates.units, table.columns, weights.T, strict=True)
     return np.array(
         [
-            unit and (own @ column.present) * basis.variance(column, own, unit)
-            for basis, unit, column, own in parts
+            unit and (masses @ column.present) * basis.variance(column, masses, unit)
+            for basis, unit, column, masses in parts
         ]
     )
 
@@ -202,5 +204,7 @@ def cluster_inertias(space: Space, labels: np.ndarray) -> np.ndarray:
         return cluster_sums(space, [labels])[0].inertias
     weights = np.broadcast_to(space.weights[:, None], (len(space), len(model.terms)))
     members = (np.flatnonzero(labels == cluster) for cluster in range(labels.max() + 1))
-    parts = (column_inertias(coordinates, model.table.take(own), weights[own]) for own in members)
+    parts = (
+        column_inertias(coordinates, model.table.take(rows), weights[rows]) for rows in members
+    )
     return np.array([part.sum() for part in parts])

@@ -108,7 +108,7 @@ class Engine:
             (joined if complete else others).append(term)
         if len(joined) >= _WORTH_JOINING:
             numbers, factors = zip(
-                *((own.numbers, factor) for own, _, factor in joined), strict=True
+                *((gap.numbers, factor) for gap, _, factor in joined), strict=True
             )
             gaps = WEIGHTED_CITY_BLOCK.on_matrix(
                 np.column_stack(numbers), weights=np.array(factors)

@@ -62,19 +62,20 @@ def fit_terms(
         normalize = choose("normalize", normalize, ("range", "dispersion", "join"))
     groups: dict[Any, list[Column]] = {}
     for column in table.columns:
-        _check_kind(own := measures[column.name], column)
-        groups.setdefault(id(own) if own.joint else (column.name,), []).append(column)
+        measure = measures[column.name]
+        _check_kind(measure, column)
+        groups.setdefault(id(measure) if measure.joint else (column.name,), []).append(column)
 
     def fit(columns: list[Column]) -> Term:
         names = [column.name for column in columns]
-        own = measures[names[0]]
+        measure = measures[names[0]]
         if len({weights[name] for name in names}) > 1:
             raise ValueError(
-                f"{own.name!r} compares {listed(names)} as a whole; give them one column weight"
+                f"{measure.name!r} compares {listed(names)} as a whole; give them one column weight"
             )
-        whole = ColumnGroup(tuple(columns)) if own.joint else columns[0]
+        whole = ColumnGroup(tuple(columns)) if measure.joint else columns[0]
         with about_column(whole.name):
-            return _fit(whole, own, weights[names[0]], normalize)
+            return _fit(whole, measure, weights[names[0]], normalize)
 
     return run_tasks(fit, list(groups.values()), None if len(table) > _WORTH_THREADS else 1)
 

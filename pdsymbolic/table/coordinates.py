@@ -61,8 +61,8 @@ class Coordinates:
             if unit:
                 basis.write(column, slice(start, stop), unit, out, first)
         for j, gaps in self.gaps.items():
-            own = slice(*self.offsets[j : j + 2])
-            out[gaps[start:stop], own] = self.filler[own]
+            part = slice(*self.offsets[j : j + 2])
+            out[gaps[start:stop], part] = self.filler[part]
         return out
 
     def spans(self, fewest: int = _FEWEST_ROWS) -> list[tuple[int, int]]:

@@ -83,9 +83,9 @@ def covariance(columns: Sequence[Column], shares: np.ndarray | None = None) -> n
     cells = [column.histograms() for column in columns]
     means = weighted_covariance(np.array([part.cell_mean() for part in cells]), shares)
     bins = [part.bins for part in cells]
-    own = shape_products(bins, shares)
-    shapes = own - _barycenter_products(bins, shares, (means + own).diagonal())
-    shapes[abs(shapes) < _NOISE * np.sqrt(np.outer(own.diagonal(), own.diagonal()))] = 0
+    of_cells = shape_products(bins, shares)
+    shapes = of_cells - _barycenter_products(bins, shares, (means + of_cells).diagonal())
+    shapes[abs(shapes) < _NOISE * np.sqrt(np.outer(of_cells.diagonal(), of_cells.diagonal()))] = 0
     return means + shapes
 
 
@@ -98,9 +98,7 @@ def _barycenter_products(
         products = shapes @ shapes.T
         if (errors <= _GRID_ERROR * (squares - products.diagonal())).all():
             return products
-    group, functions = (
-        np.zeros(len(shares), np.int64),
-        (knots.quantile_knots(p, 0.0) for p in cells),
-    )
-    sums = (knots.add_up(own, group, 1, shares, knots.LEVEL_TOLERANCE) for own in functions)
-    return shape_products([HistogramArray.from_knots(own, True).bins for own in sums], np.ones(1))
+    group = np.zeros(len(shares), np.int64)
+    functions = (knots.quantile_knots(part, 0.0) for part in cells)
+    sums = (knots.add_up(part, group, 1, shares, knots.LEVEL_TOLERANCE) for part in functions)
+    return shape_products([HistogramArray.from_knots(part, True).bins for part in sums], np.ones(1))

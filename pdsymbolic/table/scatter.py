@@ -28,9 +28,9 @@ def moments(coordinates: Coordinates) -> tuple[np.ndarray, np.ndarray]:
         scatter, means, masses = np.zeros((coordinates.width,) * 2), [], []
         for start, stop in band:
             block = coordinates.block(start, stop)
-            own = None if shares is None else shares[start:stop]
-            means.append(centre(block, own))
-            masses.append(stop - start if own is None else own.sum())
+            of_block = None if shares is None else shares[start:stop]
+            means.append(centre(block, of_block))
+            masses.append(stop - start if of_block is None else of_block.sum())
             scatter += block.T @ block
         return scatter, means, masses
 
@@ -82,7 +82,7 @@ class CovarianceCloud:
     def first_roots(self) -> np.ndarray:
         """The largest eigenvalue of each column on its own."""
         parts = map(slice, self._offsets[:-1], self._offsets[1:])
-        return np.array([eigen.leading(self.covariance[own, own], 1)[0][0] for own in parts])
+        return np.array([eigen.leading(self.covariance[part, part], 1)[0][0] for part in parts])
 
     def axes(self, gains: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The leading variances and axes, once each coordinate is multiplied by its gain."""

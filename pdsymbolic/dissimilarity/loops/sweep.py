@@ -140,8 +140,11 @@ def _sum_products(cells: _Cells, block: int, knots: np.ndarray, sums: np.ndarray
             store(sums, place, fma(slope, run * run * fma(bend, run * (1 / 6), drop * 0.5), total))
             knot += 1
         if piece < last:
-            run, own = until - level, load(cells.lanes, 0) == load_one(cells.starts, 4 * piece + 1)
+            run, in_lane = (
+                until - level,
+                load(cells.lanes, 0) == load_one(cells.starts, 4 * piece + 1),
+            )
             twice = fma(fma(fma(slope, run * (1 / 3), value), run * 0.5, once), run, twice)
             once = fma(fma(slope, run * 0.5, value), run, once)
-            value = where(own, load_one(cells.starts, 4 * piece + 2), fma(slope, run, value))
-            slope, level = where(own, load_one(cells.starts, 4 * piece + 3), slope), until
+            value = where(in_lane, load_one(cells.starts, 4 * piece + 2), fma(slope, run, value))
+            slope, level = where(in_lane, load_one(cells.starts, 4 * piece + 3), slope), until

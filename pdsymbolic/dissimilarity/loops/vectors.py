@@ -123,10 +123,10 @@ class VectorFormula:
                     store(spare, first - start, value)
                 for entry in range(cells.offsets[row], cells.offsets[row + 1]):
                     code = cells.codes[entry]
-                    own = holders.rows[holders.offsets[code] : holders.offsets[code + 1]]
-                    place = _first_from(own, start)
-                    while place < len(own) and own[place] < stop:
-                        spare[own[place] - start] = sparse(cells, params, row, own[place])
+                    having = holders.rows[holders.offsets[code] : holders.offsets[code + 1]]
+                    place = _first_from(having, start)
+                    while place < len(having) and having[place] < stop:
+                        spare[having[place] - start] = sparse(cells, params, row, having[place])
                         place += 1
                 for first in range(start, stop, LANES):
                     value = where(load(present, first) > 0, load(spare, first - start), 0.0)

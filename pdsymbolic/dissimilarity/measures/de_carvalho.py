@@ -104,7 +104,7 @@ def _potentials(data: Any, params: Params, row: int, first: int) -> Real:
     """A column is two bounds if its width is 0, else that many indicators after a size."""
     blocks, widths = data
     a, b = places(blocks, row, first)
-    own, others, meets, joins = 1.0, splat(1.0), splat(1.0), splat(1.0)
+    potential, others, meets, joins = 1.0, splat(1.0), splat(1.0), splat(1.0)
     for width in widths:
         if width == 0:
             left = IntervalEnds(load_one(blocks, a), load_one(blocks, a + LANES))
@@ -115,12 +115,17 @@ def _potentials(data: Any, params: Params, row: int, first: int) -> Real:
             for k in range(LANES, (width + 1) * LANES, LANES):
                 meet += minimum(load_one(blocks, a + k), load(blocks, b + k))
             join = size_a + size_b - meet
-        own, others, meets, joins = own * size_a, others * size_b, meets * meet, joins * join
+        potential, others, meets, joins = (
+            potential * size_a,
+            others * size_b,
+            meets * meet,
+            joins * join,
+        )
         a, b = a + (max(width, 1) + 1) * LANES, b + (max(width, 1) + 1) * LANES
     gamma, over_join = params
     if over_join:
-        return phi_over_join(own, others, meets, joins, gamma)
-    return phi(own, others, meets, joins, gamma)
+        return phi_over_join(potential, others, meets, joins, gamma)
+    return phi(potential, others, meets, joins, gamma)
 
 
 _POTENTIALS = lane_loop(_potentials)
