@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from pdsymbolic.arrays import HistogramArray
@@ -46,22 +47,21 @@ def histograms_of_table(
     counts = table if len(roles.bins) == len(labels) else table[:, roles.bins]
     valued = np.zeros(len(table))
     blank = np.ones(len(table), bool)
-    places = np.full(len(table), -1)
-    arrays: list[HistogramArray] = []
-    done = 0
+    groups = []
+    arrays = []
     for rows, grid, masses in _blocks([labels[k] for k in roles.bins], counts, withheld, asked):
         valued[rows], blank[rows] = sum_rows(masses)
         ends = asked.ends_of(rows)
         if asked.cumulative and grid[1] >= 0:  # Prometheus does not write down the 0
             ends = ends._replace(bottom=np.where(np.isnan(ends.bottom), 0.0, ends.bottom))
         arrays.append(close_grid(grid, masses, ends))
-        places[rows] = np.arange(done, done + len(masses))
-        done += len(masses)
-    if len(arrays) == 1 and done == len(table):
+        groups.append(rows)
+    if arrays and len(arrays[0]) == len(table):
         cells = arrays[0]
-    else:
+    else:  # back into the order of the rows, of which some may have no bins
+        order = pd.Index(np.concatenate([[], *groups])).get_indexer(np.arange(len(table)))
         cells = HistogramArray._concat_same_type([HistogramArray.from_cells([]), *arrays])
-        cells = cells.take(places, allow_fill=True)
+        cells = cells.take(order, allow_fill=True)
     if asked.cumulative:  # a row may lack a bucket, but a withheld one may be its last
         blank |= withheld
     unvalued = np.nansum(table[:, roles.unvalued], axis=1, dtype=float) if roles.unvalued else 0.0

@@ -124,6 +124,8 @@ def weigh(cells: _Cells, sums: RowSums, printed: np.ndarray | None, asked: Table
 
     `printed` is the total among the labels. It is checked even where `total=` takes its place.
     """
+    if printed is None and asked.total is None and not sums.has_blank.any():
+        return _with_tally(cells, sums.valued, np.full(len(cells), sums.unvalued), asked)
     seen = sums.valued + sums.unvalued
     if printed is not None and asked.total is not None:
         _lacking(sums, printed, _whole_of_shares(sums, printed), asked.index)
@@ -147,5 +149,11 @@ def weigh(cells: _Cells, sums: RowSums, printed: np.ndarray | None, asked: Table
     weight = np.where(lacking, 0.0, sums.valued * scale)
     missing = sums.unvalued * scale
     missing[lacking] = np.where(np.isnan(total), seen, total)[lacking]
+    return _with_tally(cells, weight, missing, asked)
+
+
+def _with_tally(
+    cells: _Cells, weight: np.ndarray, missing: np.ndarray, asked: TableOptions
+) -> _Cells:
     count = None if asked.sample_size is None else np.where(weight == 0, 0.0, asked.sample_size)
     return cells.with_tally(Tally.given(count, weight)._replace(missing=missing))
