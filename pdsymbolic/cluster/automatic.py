@@ -27,7 +27,7 @@ _MOST_AXES = 128
 _STARTS = 32
 _SCANNING_STARTS = 4
 _SILHOUETTE_SAMPLE = 800
-#: The likelihood chooses k only if this share of its clusters are separated.
+#: The likelihood chooses k only if valleys show at least this share of so many clusters.
 _SOME_SEPARATED = 1 / 3
 #: `predict` judges so many of the new rows, and warns if this share of them are misfits.
 _CHECKED_ROWS = 500
@@ -96,7 +96,7 @@ class Automatic:
         # Classes that touch show few valleys, but the likelihood peaks at their number. Clusters
         # that are far from normal make it peak too late, or never.
         peak = int(table["likelihood"].idxmax())
-        if peak > k and table["separated"][peak] >= _SOME_SEPARATED * peak and peak + 1 in merged:
+        if peak > k and max(separated) >= _SOME_SEPARATED * peak and peak + 1 in merged:
             beyond = sample.search(peak + 1, starts, rng, merged[peak + 1])
             if sample.likelihood(beyond) < max(likelihoods):
                 return table, peak, "likelihood"

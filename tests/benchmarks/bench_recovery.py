@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.neighbors import NearestNeighbors
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler
 
 import pdsymbolic as pds
 from tests.benchmarks import labelled_groups
@@ -30,7 +30,8 @@ def features(records):
         numbers = values[numeric].astype(float).groupby(groups)
         parts += [numbers.std(), *map(numbers.quantile, [0.1, 0.25, 0.5, 0.75, 0.9])]
     quantiles = pd.concat(parts, axis=1, ignore_index=True)
-    return [scale(table.fillna(table.mean()).to_numpy()) for table in (means, quantiles)]
+    filled = (table.fillna(table.mean()).to_numpy() for table in (means, quantiles))
+    return [StandardScaler().fit_transform(values) for values in filled]
 
 
 def k_means(points, k):
