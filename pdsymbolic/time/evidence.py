@@ -8,7 +8,6 @@ with and without a step are averaged over all that is unknown, and their ratio i
 from __future__ import annotations
 
 import math
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -154,7 +153,8 @@ def log_factors(tracks: Tracks, steps: Steps) -> np.ndarray:
     without = [log_likelihoods(*trend) + math.log(p) for trend, p in trends]
     within = [
         log_likelihoods(*_integrated(*trend, size * noise)) + math.log(p * q)
-        for (trend, p), (size, q) in product(trends, _STEP_VARIANCES.items())
+        for trend, p in trends
+        for size, q in _STEP_VARIANCES.items()
     ]
     factors = logsumexp(np.hstack(within), axis=1) - logsumexp(np.hstack(without), axis=1)
     # A burst of noise, or one spike among constant values, must not pass for a step.
@@ -214,7 +214,10 @@ def _whiten(
         precisions = tracks.precisions[steps.signals[k]]
         excess[k] = _excess_variance(y[start:stop], precisions[start:stop], at - start)
         span = max(tracks.slots[stop - 1] - tracks.slots[start], 1)
-        previous = -1
+        previous = start
+        filtered[:] = 0.0
+        for m in range(kinds):
+            variance[m] = noises[1, m]
         for t in range(start, stop):
             if precisions[t] == 0:
                 continue
@@ -222,12 +225,6 @@ def _whiten(
             wait = max(tracks.slots[t] - tracks.slots[previous], 1)
             for m in range(kinds):
                 kept[m] = noises[0, m] if wait == 1 else noises[0, m] ** wait
-            if previous < 0:
-                for m in range(kinds):
-                    kept[m] = 0.0
-                    variance[m] = 0.0
-                    for i in range(5):
-                        filtered[i, m] = 0.0
             previous = t
             white = 1 / precisions[t]
             for m in range(kinds):

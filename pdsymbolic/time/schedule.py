@@ -106,41 +106,23 @@ class Schedule:
         self._periods = clock.periods(season)
         slots = clock.slots(clock.labels)
         new_slots = clock.slots(labels)
-        # The last entry takes the series that are new.
-        firsts = np.full(
-            len(clock.timeline) + 1, new_slots.max() if len(labels) else slots.max() + 1
-        )
+        end = new_slots.max() if len(labels) else slots.max() + 1
+        firsts = np.full(len(clock.timeline) + 1, end)  # the last one takes the new series
         np.minimum.at(firsts, self._new_series, new_slots)
         self._is_past = slots < firsts[clock.series]
         if not self._is_past.any():
             raise ValueError("the history has no row before the new ones; give its earlier rows")
 
         latest = int(np.where(self._is_past, slots, slots.min()).argmax())
-        span = slots[latest] + 1 - slots.min()
-        cycle = max((period for period in self._periods if 2 * period <= span), default=0)
-        longest = max(_MOST_CYCLES * cycle, _MOST_STEPS)
-        start = max(slots.min(), slots[latest] + 1 - longest)
+        stop = slots[latest] + 1
+        cycle = max((each for each in self._periods if 2 * each <= stop - slots.min()), default=0)
+        start = max(slots.min(), stop - max(_MOST_CYCLES * cycle, _MOST_STEPS))
         self._is_past &= slots >= start
-        self._length = int(slots[latest] + 1 - start)
+        self._length = int(stop - start)
         self._steps = slots - start
         self._new_steps = new_slots - start
-
-        # Rows are due from the history's end, unless that lies further back than the new rows span.
-        ahead = new_slots - slots[latest] if len(labels) else np.ones(1, np.int64)
-        follows_on = ahead.min() - 1 <= np.ptp(ahead) + 1
-        first = clock.labels[[latest]] if follows_on else labels[[ahead.argmin()]]
-        count = max(int(ahead.max() - (0 if follows_on else ahead.min())), 1)
-        require_memory(
-            count * (1_000 + 16 * len(clock.timeline)), f"{count:,} steps", "judge fewer"
-        )
-        times = first.append(clock.after(first, count))
-        due_slots, places = np.unique(clock.slots(times), return_index=True)
-        kept = due_slots <= (
-            new_slots.max() if len(labels) else due_slots[min(1, len(due_slots) - 1)]
-        )
-        kept &= due_slots > slots[latest]
-        self._times = times[places[kept]]
-        self._due_steps = due_slots[kept] - start
+        self._times = _due_times(clock, clock.labels[[latest]], labels)
+        self._due_steps = clock.slots(self._times) - start
 
     def batches(self) -> list[SeriesBatch]:
         """Series borrow from others of their batch, so they are dealt out by their keys' hashes."""
@@ -174,6 +156,23 @@ class Schedule:
         if absent.nlevels > 1 and list(absent.names) != list(self._new_index.names):
             absent = absent.reorder_levels(self._new_index.names)
         return self._new_index.append(absent) if len(self._new_index) else absent
+
+
+def _due_times(clock: Clock, last: pd.Index, new: pd.Index) -> pd.Index:
+    """The times from the `last` past one up to the latest new one; without new ones, the next.
+
+    After a gap longer than the new rows span, as from an old reference, they start with those.
+    """
+    if not len(new):
+        return clock.after(last, 1)
+    ahead = clock.slots(new) - clock.slots(last)
+    follows_on = ahead.min() <= np.ptp(ahead) + 2
+    first = last if follows_on else new[[ahead.argmin()]]
+    count = max(int(ahead.max() if follows_on else np.ptp(ahead)), 1)
+    require_memory(count * (1_000 + 16 * len(clock.timeline)), f"{count:,} steps", "judge fewer")
+    times = first.append(clock.after(first, count))
+    steps, places = np.unique(clock.slots(times) - clock.slots(last), return_index=True)
+    return times[places[(steps > 0) & (steps <= ahead.max())]]
 
 
 def _placed(new: Clock, history: Clock) -> tuple[pd.Index, np.ndarray]:

@@ -119,12 +119,13 @@ class StepSearch:
         steps = steps.take(tested)
         rows, stretches = rows_between(steps.starts, steps.stops)
         day = (slots[rows] - slots[steps.at][stretches.owners]) // self._rules.steps_a_day
+        day = day.astype(np.int64)
         by_day = Segments(np.union1d(stretches.offsets, np.flatnonzero(np.diff(day)) + 1))
         places = steps.signals[stretches.owners], rows
         weights = self._tracks.precisions[places]
         totals = by_day.sums(weights)
         means = by_day.sums(weights * self._tracks.values[places]) / totals.clip(1e-300)
-        daily = Tracks(means[None], np.sign(totals)[None], np.int64(day[by_day.starts]), 0 * means)
+        daily = Tracks(means[None], np.sign(totals)[None], day[by_day.starts], 0 * means)
         ends = (stretches.starts + end - steps.starts for end in steps[1:])
         steps = Steps(0 * steps.at, *(np.searchsorted(by_day.starts, end) for end in ends))
         evidence[tested] = log_factors(daily, steps) - np.log(days[tested])

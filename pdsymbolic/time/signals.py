@@ -76,11 +76,11 @@ def signals_of(column: Column, series: np.ndarray, known: int | None = None) -> 
         return Signals(values, np.arange(4) >= 2, noise * (counts is not None), counts)
     lower, upper = column.cells.numbers()
     widths = upper - lower
-    values = [_levels(lower + widths / 2, 0 * widths, series, known)]
+    parts = [_levels(lower + widths / 2, 0 * widths, series, known)]
     if not column.plain:
-        values.append(_log_spreads(widths, series, known))
-    noise = np.zeros((len(values), series.max() + 1))
-    return Signals(np.array(values), np.zeros(len(values), bool), noise, counts)
+        parts.append(_log_spreads(widths, series, known))
+    noise = np.zeros((len(parts), series.max() + 1))
+    return Signals(np.array(parts), np.zeros(len(parts), bool), noise, counts)
 
 
 def missing_signal(column: Column, series: np.ndarray) -> Signals | None:
@@ -115,9 +115,8 @@ def readings_of(column: Column, signals: Signals, rows: np.ndarray) -> Readings:
 def clearest(moves: np.ndarray, signal: np.ndarray) -> np.ndarray:
     """The trait to name, from traits by findings: the standard errors that each moved."""
     is_signal = np.arange(len(moves))[:, None] == signal
-    return (np.nan_to_num(abs(moves)) * np.where(is_signal, _CLEARER, 1) + is_signal * 1e-9).argmax(
-        0
-    )
+    sizes = np.nan_to_num(abs(moves))
+    return np.where(is_signal, _CLEARER * sizes + 1e-9, sizes).argmax(axis=0)
 
 
 def series_means(values: np.ndarray, series: np.ndarray, known: int | None = None) -> np.ndarray:

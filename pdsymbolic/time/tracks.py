@@ -120,9 +120,8 @@ def without_seasons(
         within = counts - between - 1 - counts // period
         noise = series.sums(series.centred(rests - seasons) ** 2) / within.clip(1) + 1e-300
         chances = fdtrc(between, within.clip(1), series.sums(seasons**2) / between / noise)
-        values = (
-            values - seasons * (long_enough & (within > 0) & (chances < _SEASON_CHANCE))[:, owners]
-        )
+        is_clear = long_enough & (within > 0) & (chances < _SEASON_CHANCE)
+        values = values - seasons * is_clear[:, owners]
     return values
 
 

@@ -49,7 +49,9 @@ class _Windows(Generic[Data]):
 
     def __init__(self, data: Data, clock: Clock, least: int, columns: Columns) -> None:
         self._data: Data = data
-        self._clock, self._least, self._columns = clock, least, columns
+        self._clock = clock
+        self._least = least
+        self._columns = columns
         self._rows = np.arange(len(data))
 
     def __repr__(self) -> str:
@@ -61,8 +63,11 @@ class _Windows(Generic[Data]):
     def _each_column(
         self, work: Callable[[Column, Any], Any], weights: Weights, n_jobs: int | None
     ) -> Data:
-        clock, frame = self._clock, as_frame(self._data)
-        rows, back, columns = clock.timeline.order[self._rows], None, {}
+        clock = self._clock
+        frame = as_frame(self._data)
+        rows = clock.timeline.order[self._rows]
+        back = None
+        columns = {}
         if not clock.is_sorted:
             back = np.argsort(rows, kind="stable")
             rows = rows[back]
@@ -210,11 +215,8 @@ class Rolling(_Windows[Data]):
         def work(column: Column, given: np.ndarray | None) -> Any:
             if column.plain and rules.rule(column.name):
                 return self._pool_plain(column, given, rules)
-            cells = (
-                category_cells(column)
-                if column.plain and holds_categories(column)
-                else column.cells
-            )
+            of_labels = column.plain and holds_categories(column)
+            cells = category_cells(column) if of_labels else column.cells
             return pool_windows(cells, self._bounds, self._least, given)
 
         return self._each_column(work, weights, n_jobs)
@@ -243,7 +245,8 @@ class Rolling(_Windows[Data]):
         return values.take(np.where(enough & (places >= 0), rows[places], -1), allow_fill=True)
 
     def _barycenters(self, column: Column, given: np.ndarray | None) -> Any:
-        bounds, weights = self._bounds, column.present * (1.0 if given is None else given)
+        bounds = self._bounds
+        weights = column.present * (1.0 if given is None else given)
         totals = bounds.sums(weights)
         kept = (bounds.flagged(column.present) >= self._least) & (totals > 0)
         if holds_categories(column):
@@ -270,7 +273,8 @@ def _pandas_bounds(index: pd.Index, window: Any, options: dict[str, Any]) -> Win
 def _bounds(clock: Clock, window: Any, by_rows: bool, options: dict[str, Any]) -> WindowBounds:
     """pandas finds the windows once, for the longest series or among all the distinct times."""
     timeline = clock.timeline
-    firsts, lengths = timeline.offsets[clock.series], np.diff(timeline.offsets)
+    firsts = timeline.offsets[clock.series]
+    lengths = np.diff(timeline.offsets)
     if not len(firsts):
         return WindowBounds(firsts, firsts)
     if isinstance(window, BaseIndexer):
@@ -281,7 +285,8 @@ def _bounds(clock: Clock, window: Any, by_rows: bool, options: dict[str, Any]) -
         return bounds
     if by_rows:
         found = _pandas_bounds(pd.RangeIndex(lengths.max()), window, options)
-        places, ends = np.arange(len(firsts)) - firsts, lengths[clock.series]
+        places = np.arange(len(firsts)) - firsts
+        ends = lengths[clock.series]
         return WindowBounds(*(firsts + np.minimum(side[places], ends) for side in found))
     places, times = timeline.times.factorize(sort=True)
     keys = clock.series * len(times)

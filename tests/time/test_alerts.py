@@ -219,6 +219,16 @@ def test_other_bins_alone_are_no_alert(moved):
     assert new.sym.alerts(history)["is_alert"].item() == bool(moved)
 
 
+def test_bins_that_only_reach_further_cost_no_power():
+    rng = np.random.default_rng(0)
+    records = pd.DataFrame({"step": np.arange(61).repeat(100), "x": rng.normal(size=6_100)})
+    is_new = records["step"] == 60
+    records.loc[records.index[-20:], "x"] = 9  # too few for Kolmogorov and Smirnov's test
+    history = pds.to_symbolic(records[~is_new], by="step")
+    new = pds.to_symbolic(records[is_new], by="step", like=history)
+    assert new.sym.alerts(history, false_alarms=1e-5)["is_alert"].item()
+
+
 def test_columns_without_noise_and_those_left_out():
     frame = pd.DataFrame(
         {
