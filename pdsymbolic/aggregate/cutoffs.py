@@ -113,7 +113,7 @@ def read_times(frame: pd.DataFrame, name: Hashable, owner: str) -> pd.DatetimeIn
         return times_of(column)
 
 
-def _ticks_from(times: pd.DatetimeIndex, unit: str) -> np.ndarray:
+def _ticks_from(times: pd.DatetimeIndex, unit: Any) -> np.ndarray:
     """The first tick of `unit` that is not before each time."""
     given = np.timedelta64(1, times.unit)
     wanted = np.timedelta64(1, unit)

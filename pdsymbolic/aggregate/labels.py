@@ -37,7 +37,8 @@ class Coded(NamedTuple):
 
     def translate(self, lookup: np.ndarray) -> np.ndarray:
         """What `lookup` holds for each row's slot."""
-        out, lookup = np.empty(len(self.codes), np.int32), lookup.astype(np.int32)
+        out = np.empty(len(self.codes), np.int32)
+        lookup = lookup.astype(np.int32)
         rows = [slice(*span) for span in spans(len(out), _ROWS_PER_TASK)]
         run_tasks(lambda r: _look_up(self.codes[r], self.low, lookup, out[r]), rows)
         return out
@@ -73,7 +74,8 @@ def _coded(codes: np.ndarray, low: int, slots: int, categories: Any = None) -> C
 
 def encode(column: pd.Series) -> Coded:
     """Code a column by the cheapest means that its type allows."""
-    values, stored = column.array, arrow_type(column.dtype)
+    values = column.array
+    stored = arrow_type(column.dtype)
     if isinstance(values, pd.Categorical):
         return _coded(values.codes, -1, len(values.categories) + 1, values.categories)
     if pa.types.is_dictionary(stored):

@@ -62,6 +62,8 @@ class Numbering:
         return codes
 
     def fill(self, values: Any, codes: np.ndarray) -> Numbering:
+        if not isinstance(values, np.ndarray):
+            values = values.cast(pa.large_binary())  # once: older Arrow casts slices slowly
         for start, stop in spans(len(values), _ROWS_PER_CALL):
             offsets, octets = _bytes_of(values[start:stop])
             row = 0
@@ -90,7 +92,6 @@ def _bytes_of(values: Any) -> tuple[np.ndarray, np.ndarray]:
         offsets = np.arange(0, 8 * len(values) + 1, 8)
         octets = np.ascontiguousarray(values, np.int64).view(np.uint8)
         return read_only(offsets), read_only(octets)
-    values = values.cast(pa.large_binary())
     if isinstance(values, pa.ChunkedArray):
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     _, offset_buffer, data = values.buffers()

@@ -70,23 +70,14 @@ class Plan:
     sampling_unit: Hashable | None
 
     @property
-    def rereads(self) -> bool:
-        """Whether the records must be read more than once."""
-        return any(output.pending_bins for output in self.outputs)
-
-    @property
     def sources(self) -> list[Hashable]:
         """What the outputs read, in their order, and then the columns that options name."""
         options = [name for name in (self.weights, self.sampling_unit) if name is not None]
         return [*(output.source for output in self.outputs), *options]
 
     @property
-    def whole_group_outputs(self) -> list[Hashable]:
-        return [output.name for output in self.outputs if output.needs_whole_groups]
-
-    @property
     def needs_whole_groups(self) -> bool:
-        return self.sampling_unit is not None or bool(self.whole_group_outputs)
+        return self.sampling_unit is not None or any(out.needs_whole_groups for out in self.outputs)
 
 
 @dataclass(frozen=True)
@@ -151,7 +142,8 @@ class Request:
 
     def plan(self, sample: pd.DataFrame, offered: Sequence[Hashable]) -> Plan:
         """Plan the outputs. `sample` shows each column's type; `offered` are the default ones."""
-        weights, size, specs = self.weights, self.size, self._sourced(offered)
+        weights, size = self.weights, self.size
+        specs = self._sourced(offered)
         self.require_options(sample.columns)
         numeric = "number", "flag"
         if weights is not None and meaning_of(one_column(sample, weights)) not in numeric:
@@ -162,7 +154,8 @@ class Request:
             raise ValueError(
                 f"size= takes a name that no other output has, such as 'n'; got {size!r}"
             )
-        outputs, role = [], "specs" if self.like is None else "like= or specs"
+        outputs = []
+        role = "specs" if self.like is None else "like= or specs"
         for name, (source, spec) in specs.items():
             require_columns([source], sample.columns, role)
             column = one_column(sample, source)

@@ -81,7 +81,8 @@ class Content(NamedTuple):
 
     @classmethod
     def of(cls, column: pd.Series) -> Content:
-        meaning, element = meaning_of(column), "float64"
+        meaning = meaning_of(column)
+        element = "float64"
         if meaning in ARRAY_TYPES:
             element = cells_of(column)[0].dtype.element
         elif meaning == "time":

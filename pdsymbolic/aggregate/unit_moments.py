@@ -163,5 +163,4 @@ def _add_cumulative(
                 between += in_unit[cut] ** 2
                 in_unit[cut] = 0.0
             moments[group, _BETWEEN] += between
-        for place in range(len(totals)):
-            totals[place] = 0.0
+        totals[:] = 0.0

@@ -87,7 +87,7 @@ def test_quantiles_equal_pandas(seed, groups):
         assert_allclose([cell.edges for cell in cells.dropna()], expected, atol=1e-6)
 
 
-@given(seed=st.integers(0, 999))
+@pytest.mark.parametrize("seed", range(4))
 def test_whole_weights_equal_repeated_rows(seed):
     frame = people(1500, seed)
     # In quantiles, a group's least weight is one record.

@@ -143,7 +143,7 @@ class KeyedGroups:
             ranks[rising] = np.arange(len(level))
             levels.append(level[rising].rename(name))
             codes.append(ranks[code])
-        order = None
+        order: Any = None
         for level, code in zip(reversed(levels), reversed(codes), strict=True):
             order = order_by(code, len(level), order)[0]
         if len(levels) == 1:

@@ -18,7 +18,8 @@ from pdsymbolic.aggregate.summary import Summary
 from pdsymbolic.runtime.errors import require_columns
 from pdsymbolic.runtime.threads import using_threads
 
-_BRANCHES, _SAMPLED = 8, 100
+_BRANCHES = 8
+_SAMPLED = 100
 
 
 def aggregate_dask(frame: Any, keys: list[Hashable], request: Request) -> pd.DataFrame:

@@ -23,7 +23,8 @@ from pdsymbolic.io.sources.columns import as_frame
 from pdsymbolic.runtime.errors import listed
 from pdsymbolic.runtime.threads import with_progress
 
-_MOST_ROWS, _VALUES_PER_BATCH = 1 << 20, 1 << 23
+_MOST_ROWS = 1 << 20
+_VALUES_PER_BATCH = 1 << 23
 
 
 def aggregate_stream(
@@ -52,9 +53,10 @@ def _aggregate(
     plan: Plan,
     progress: bool | None,
 ) -> pd.DataFrame:
-    if plan.whole_group_outputs and not source.in_memory:
+    unmergeable = [output.name for output in plan.outputs if output.needs_whole_groups]
+    if unmergeable and not source.in_memory:
         raise ValueError(
-            f"each group's own quantiles and gaps ({listed(plan.whole_group_outputs)}) cannot be "
+            f"each group's own quantiles and gaps ({listed(unmergeable)}) cannot be "
             "computed batch by batch; use shared bins for quantiles, "
             "or load the data with pandas, Polars or Dask"
         )
@@ -74,7 +76,7 @@ def _aggregate(
         return state
 
     with contextlib.ExitStack() as stack:
-        if plan.rereads and not source.rereadable:
+        if not source.rereadable and any(output.pending_bins for output in plan.outputs):
             once = with_progress(source.tables(list(sample)), progress, "reading", None, size=len)
             read = stack.enter_context(copy_of(once, source.kept_bytes))
         plan = with_fixed_edges(plan, lambda new: scan(new, "choosing bins").accumulator)
@@ -88,7 +90,8 @@ def _gathered(tables: Iterable[pa.Table], rows: Callable[[], int]) -> Iterator[p
         while len(table):
             size = rows()
             waiting.append(table.slice(0, size))
-            table, held = table.slice(len(waiting[-1])), held + len(waiting[-1])
+            held += len(waiting[-1])
+            table = table.slice(len(waiting[-1]))
             if held > size * 3 // 4:
                 yield pa.concat_tables(waiting)
                 waiting, held = [], 0

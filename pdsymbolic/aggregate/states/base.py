@@ -62,7 +62,8 @@ class GroupTable:
     combine: np.ufunc = np.add
 
     def __init__(self, width: int, empty: Any = 0.0) -> None:
-        self.table, self._empty = np.full((0, width), empty), empty
+        self.table = np.full((0, width), empty)
+        self._empty = empty
 
     def rows(self, count: int) -> np.ndarray:
         """The table for `count` groups. It grows in steps, so that batches seldom copy it."""

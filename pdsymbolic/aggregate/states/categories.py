@@ -27,12 +27,14 @@ class CategoryCounts(State):
     tabulates = True
 
     def __init__(self, kind: str, content: Content) -> None:
-        self._kind, self._content = kind, content
+        self._kind = kind
+        self._content = content
         self._categories: Any = None
         self._table: Any = np.zeros((0, 0))
 
     def _make_room(self, count: int, records: int = 0) -> None:
-        known, width = self._table.shape, len(self._categories)
+        known = self._table.shape
+        width = len(self._categories)
         if count <= known[0] and width <= known[1]:
             return
         shape = (known[0] if count <= known[0] else max(count, known[0] * 5 // 4)), width
@@ -93,7 +95,8 @@ class CategoryCounts(State):
         if isinstance(self._table, np.ndarray) and isinstance(other._table, np.ndarray):
             self._table[np.ix_(groups, columns)] += other._table[: len(groups)]
         else:
-            self._table, entries = _sparse(self._table), _sparse(other._table).tocoo()
+            self._table = _sparse(self._table)
+            entries = _sparse(other._table).tocoo()
             self._add_entries(groups[entries.row], columns[entries.col], entries.data)
 
     def value_counts(self, count: int) -> np.ndarray:

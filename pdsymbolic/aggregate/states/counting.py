@@ -26,7 +26,8 @@ def count_slots(
 
     A negative column makes the record a gap. Returns how many records had column -2.
     """
-    refused, width = 0, table.shape[1]
+    refused = 0
+    width = table.shape[1]
     ahead = len(codes) - _LOOKAHEAD if table.size > _CACHED_CELLS else 0
     for row in range(len(codes)):
         if row < ahead:

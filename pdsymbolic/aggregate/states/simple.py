@@ -27,7 +27,8 @@ class Totals(TableState):
 
     def __init__(self, statistic: str, element: str) -> None:
         super().__init__(2)
-        self._statistic, self._element = statistic, element
+        self._statistic = statistic
+        self._element = element
 
     def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
         table = self.rows(records.group_count)
