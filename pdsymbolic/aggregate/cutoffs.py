@@ -54,7 +54,7 @@ class Cutoffs:
     def ends(self, rows: int) -> pd.DatetimeIndex:
         """The cut-off of each of the result's rows."""
         if isinstance(self.at, pd.Timestamp):
-            return pd.DatetimeIndex([self.at]).repeat(rows)
+            return pd.DatetimeIndex(pd.Series(self.at, range(rows)))
         ends = read_times(self.at, self.on, "at=")
         if ends.hasnans:
             raise ValueError(
