@@ -175,12 +175,10 @@ def test_a_coefficient_function_is_drawn_without_its_meaningless_swings():
     income = pd.Series(pds.histogram_array(edges, counts))
     table = pd.DataFrame({"income": income, "gini": income.sym.gini()})
     fit = table.sym.regress("gini")
-    drawn = part(ax := fit.plot()[0], "coefficient").get_ydata()
+    drawn = part(fit.plot()[0], "coefficient").get_ydata()
     # The Gini falls with low quantiles, and rises with high ones.
     assert drawn[:40].max() < 0 < drawn[-15:].min()
-    assert "smoothed by penalty=" in notes(ax)
-    as_fitted = table.sym.regress("gini", penalty=fit.penalty).plot()[0]
-    assert_allclose(part(as_fitted, "coefficient").get_ydata(), fit.coefficient_functions["income"])
+    assert_allclose(drawn, fit.coefficient_functions["income"])
 
 
 def test_maps_show_the_scores_to_one_scale():
