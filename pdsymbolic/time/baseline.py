@@ -80,13 +80,16 @@ class Baseline:
             self._residuals -= _unfolded(season.effects, length) * self._is_tame
             self._seasons.append(season)
 
-        # The latest level serves. Its moves are ordinary variation too, unless they were shifts.
+        # The latest level serves. Its moves are ordinary variation too, unless they were shifts:
+        # wild ones, and the largest if it is half wild.
         counts = _folded(there, block, False).sum(axis=1)
         latest = len(levels) - 1 - (counts[::-1] > 0).argmax(axis=0), np.arange(len(spans))
         self._levels = levels[latest]
         self._level_doubts = 1 / counts[latest].clip(1) - 1 / block  # beyond a whole block's
-        moves = np.nan_to_num(np.diff(levels, axis=0))
-        weights = np.minimum(counts[1:], counts[:-1]) * (abs(moves) < limits)
+        moves = abs(np.nan_to_num(np.diff(levels, axis=0)))
+        is_largest = moves == moves.max(axis=0, initial=0)
+        is_shift = moves > np.where(is_largest, limits / 2, limits)
+        weights = np.minimum(counts[1:], counts[:-1]) * ~is_shift
         self._level_variances = _means(moves**2, weights)
 
     def expected(self, series: np.ndarray, steps: np.ndarray) -> np.ndarray:

@@ -113,6 +113,12 @@ def test_the_past_does_not_hide_an_incident(past):
     assert judged(numbers(values), 1)["is_alert"].all()
 
 
+def test_a_modest_shift_in_the_past_is_not_taken_for_ordinary_variation():
+    days = np.arange(DAYS)
+    values = np.random.default_rng(0).normal(size=SHAPE) + 4 * (days > 26) + 6 * (days == DAYS - 1)
+    assert judged(numbers(values), 1)["is_alert"].mean() >= 0.8
+
+
 def test_the_words_give_the_value_and_its_expectation():
     values = 100 + 20 * WEEKEND + np.random.default_rng(0).normal(0, 0.1, DAYS)
     values[-1] = 100
