@@ -26,23 +26,20 @@ def shuffling_losses(examples: Examples, offsets: Mapping[str, np.ndarray]) -> n
 def _rises(stack: Stack, unseen: Examples, offsets: Mapping[str, np.ndarray]) -> np.ndarray:
     """A kernel's sums have a part for each column, so only that part is computed again."""
     rng = np.random.default_rng(0)
-    shuffles = [rng.permutation(len(unseen.weights)) for _ in range(_SHUFFLES)]
-    placed = {kernel: kernel.place(unseen.points) for kernel in stack.coefficients}
-    sums = {
-        kernel: kernel.sums(placed[kernel], kernel.landmarks.astype(float)) for kernel in placed
-    }
+    rows = np.arange(len(unseen.weights))
+    orders = [rows, *(rng.permutation(rows) for _ in range(_SHUFFLES))]
+    placed = {kernel: kernel.place(unseen.points, np.float32) for kernel in stack.coefficients}
+    sums = {kernel: kernel.sums(placed[kernel], kernel.landmarks) for kernel in placed}
 
-    def error(scores: np.ndarray) -> np.ndarray:
-        return ((scores - unseen.targets) ** 2).sum(axis=-1) @ unseen.weights
-
-    def shuffled_error(column: int) -> float:
-        scores = np.zeros((_SHUFFLES, *unseen.targets.shape))
+    def rise(column: int) -> float:
+        scores = np.zeros((len(orders), *unseen.targets.shape))
         for kernel, coefficients in stack.coefficients.items():
             span = slice(*offsets[kernel.view][column : column + 2])
-            part = kernel.sums(placed[kernel][:, span], kernel.landmarks[:, span].astype(float))
-            for place, shuffle in enumerate(shuffles):
-                scores[place] += kernel.of_sums(sums[kernel] + part[shuffle] - part) @ coefficients
-        return error(scores).mean()
+            part = kernel.sums(placed[kernel][:, span], kernel.landmarks[:, span])
+            rest = sums[kernel] - part
+            for place, order in enumerate(orders):
+                scores[place] += kernel.of_sums(rest + part[order]) @ np.float32(coefficients)
+        errors = ((scores - unseen.targets) ** 2).sum(axis=-1) @ unseen.weights
+        return (errors[1:] - errors[0]).mean()
 
-    errors = run_tasks(shuffled_error, range(len(offsets["values"]) - 1))
-    return np.array(errors) - error(stack.predict(unseen.points))
+    return np.array(run_tasks(rise, range(len(offsets["values"]) - 1)))

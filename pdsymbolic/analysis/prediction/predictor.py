@@ -32,6 +32,8 @@ _MOST_EXACT = 2_000
 #: Beyond that, so many rows are the basis of the fit, and so many judge it.
 _LANDMARKS = 500
 _JUDGED = 10_000
+#: Importance is judged on so many rows: its time grows with their square, for each column.
+_SHUFFLED = 1_000
 _ROWS_PER_BLOCK = 4_096
 
 
@@ -120,7 +122,7 @@ class Predictor(Panel):
 
         It sums to 1, or to 0 if no column helps. Columns that repeat each other share their part.
         """
-        rows, expansions = _even_sample(self._strata, _MOST_EXACT)
+        rows, expansions = _even_sample(self._strata, _SHUFFLED)
         with using_threads(self._n_jobs):
             examples = self._examples(rows, self._views.of(self._table.take(rows)))
             examples = examples._replace(weights=examples.weights * expansions / expansions.mean())
