@@ -322,6 +322,12 @@ def test_record_features_take_specs_and_files(sales, tmp_path):
     assert "day_1months=Mon" in found.columns
 
 
+def test_record_features_take_one_spec_for_all_columns(sales):
+    transformer = RecordFeatures(sales[["who", "time", "amount"]], "who", "time", specs="sum")
+    before = sales[(sales["who"] == 3) & (sales["time"] < MARCH)]
+    assert_allclose(transformer.fit_transform(keys([3, 99]))["amount"], [before["amount"].sum(), 0])
+
+
 def test_a_pipeline_predicts_from_keys_and_cutoffs(sales):
     features = RecordFeatures(sales, "who", "time", [], specs={"idle": ("time", "recency")})
     assert clone(features).records is sales

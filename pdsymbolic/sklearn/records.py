@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Self
 
@@ -64,6 +64,8 @@ class RecordFeatures(TransformerMixin, FrameEstimator):
     0        2.0        12.0             7.0         10.0
     1        0.0         0.0             0.0          NaN
     """
+
+    _specs: Specs
 
     def __init__(
         self,
@@ -142,7 +144,9 @@ class RecordFeatures(TransformerMixin, FrameEstimator):
 
     def _joined(self, frame: pd.DataFrame, tables: list[pd.DataFrame]) -> pd.DataFrame:
         """The other columns of `X`, and each window's under names that end in its span."""
-        kinds = {name: s[1] if isinstance(s, tuple) else s for name, s in self._specs.items()}
+        specs = self._specs
+        named = specs if isinstance(specs, Mapping) else dict.fromkeys(tables[0], specs)
+        kinds = {name: spec[1] if isinstance(spec, tuple) else spec for name, spec in named.items()}
         sums = [name for name, kind in kinds.items() if kind == "sum"]
         keys = self.by if isinstance(self.by, list) else [self.by]
         parts = [frame.drop(columns=[*keys, self.on], errors="ignore").reset_index(drop=True)]
