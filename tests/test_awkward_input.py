@@ -127,7 +127,11 @@ REFUSALS = {
     "a blank row": INCOMPLETE | {"every compared cell is missing in rows 12": STRICT},
     "constant": {"not all equal": {"no k"}, "more than the number of distinct rows, 1": FITS},
     "all missing": INCOMPLETE
-    | {"every (compared )?cell is missing": STRICT | FITS | {"cov", "nearest"}},
+    | {
+        "every .*cell .*is missing": STRICT | FITS | {"cov", "tree", "divisive tree"},
+        "more than the rows there are": {"nearest"},
+    },
+    "odd names": {"only supported if all input features have string names": {"features"}},
     "missing columns": {
         "lack a cell": {"mahalanobis"},
         "not defined for (interval|modal) column": PARTIAL,
@@ -149,6 +153,7 @@ REFUSALS = {
     "cells as objects": {"Conversion failed for column i": {"parquet"}},
     "duplicate columns": {
         "Duplicate column names": {"parquet"},
+        "several columns are named 'i'|Expected unique column names": {"features"},
         "several columns are named 'i'": EVERY - {"cumulative", "potential", "show"},
     },
 }

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_EXPLAINED = 10
+#: As a share of the axis.
+_NUMBER_WIDTH = 0.02
 
 
 def _seconds(given: pd.Series, like: pd.Index) -> np.ndarray:
@@ -55,9 +57,13 @@ def draw_marks(ax: Axes, marks: pd.DataFrame, place: Any) -> list[str]:
     xs, notes, along = place(marks["seconds"].to_numpy()), [], ax.get_xaxis_transform()
     canvas.add_lines(ax, [xs] * 2, [0, 1], "marks", colors=POINT, lw=1, transform=along, zorder=4)
     explained = marks.assign(x=xs)[marks["summary"].fillna("") != ""]
+    look: dict[str, Any] = {"ha": "center", "va": "bottom", "size": SMALL, "color": POINT}
+    room = _NUMBER_WIDTH * np.ptp(ax.get_xlim())
+    free_from = -np.inf
     for count, mark in enumerate(explained.head(_MOST_EXPLAINED).itertuples(), 1):
-        look: dict[str, Any] = {"ha": "center", "va": "bottom", "size": SMALL, "color": POINT}
-        ax.text(mark.x, 1, str(count), transform=along, **look)
+        if mark.x >= free_from:  # a run of close marks shows the number of its first
+            ax.text(mark.x, 1, str(count), transform=along, **look)
+            free_from = mark.x + room
         notes.append(f"({count}) {words(mark.at)}: {words(mark.summary, 160)}")
     rest = len(explained) - _MOST_EXPLAINED
     return notes + [f"and {rest:,} later marks"] * (rest > 0)

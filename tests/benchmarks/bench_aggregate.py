@@ -125,14 +125,14 @@ def bench_pool_with(rows=1_000_000):
     days = [records(4 * rows, 1, seed).assign(county=np.arange(4 * rows) % rows) for seed in (0, 1)]
     stored = pds.to_symbolic(days[0], specs, by="county")
     moved = days[1].assign(county=days[1]["county"] + rows // 100, income=days[1]["income"] * 10)
+    matrices = [stored[name].sym.proportions().to_numpy(copy=True) for name in stored]
+    others = [matrix.copy() for matrix in matrices]
+    bare = seconds(lambda: list(map(np.add, matrices, others)))
     for label, day in ("the same rows", days[0][::-1]), ("new rows and bins", moved):
         batch = pds.to_symbolic(day, by="county", like=stored)
-        matrices = [[table[name].sym.proportions() for name in table] for table in (stored, batch)]
-        peer = {
-            "pandas": lambda m=matrices: [a.add(b, fill_value=0) for a, b in zip(*m, strict=True)]
-        }
-        name = f"pool_with, {rows:,} rows, {label}"
-        yield versus(name, lambda batch=batch: stored.sym.pool_with(batch), peer)
+        own = seconds(lambda batch=batch: stored.sym.pool_with(batch))
+        name = f"pool_with over adding matrices, {rows:,} rows, {label}"
+        yield limit(name, own / bare, "x", 3, f"{show(own)}; {show(bare)}")
 
 
 def bench_ranges(rows=13_000_000):

@@ -147,8 +147,9 @@ def test_silhouettes_are_sorted_within_clusters():
 def test_choice_rings_the_best_k():
     table = points(30).sym.choose_k(range(1, 6))
     axes = pds.plot_choice(table)
+    lowest_is_best = axes[table.columns.get_loc("davies_bouldin")]
     assert part(axes[0], "best").get_xdata() == [table["silhouette"].idxmax()]
-    assert part(axes[4], "best").get_xdata() == [table["davies_bouldin"].idxmin()]
+    assert part(lowest_is_best, "best").get_xdata() == [table["davies_bouldin"].idxmin()]
     assert "undefined" in notes(axes[0])
 
 
