@@ -29,6 +29,8 @@ _SCANNING_STARTS = 4
 _SILHOUETTE_SAMPLE = 800
 #: The likelihood chooses k only if valleys show at least this share of so many clusters.
 _SOME_SEPARATED = 1 / 3
+#: Slicing a class adds less than this to the log likelihood of a row.
+_GAIN_OF_SLICES = 0.1
 #: `predict` judges so many of the new rows, and warns if this share of them are misfits.
 _CHECKED_ROWS = 500
 _MANY_MISFITS = 0.2
@@ -114,8 +116,11 @@ class Automatic:
             rule = "the bend in separation"
         # A split class loses its valley and adds a cluster without one.
         lead = (2 * table["separated"] - ks)[::-1]
-        if lead.max() > 0 and lead.idxmax() >= k:
-            return int(lead.idxmax()), "the valleys between clusters"
+        classes = lead.idxmax()
+        gain = table["likelihood"][k] - table["likelihood"][classes]
+        only_sliced = table["separated"][classes] == classes and gain < _GAIN_OF_SLICES
+        if lead.max() > 0 and (classes >= k or only_sliced):
+            return int(classes), "the valleys between clusters"
         return int(k), rule
 
 

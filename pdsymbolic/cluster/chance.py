@@ -11,8 +11,12 @@ from pdsymbolic.table import Column, Table
 
 #: The share of tables of mere noise that may pass as real.
 _LEVEL = 0.005
-#: Clusters follow the sizes if they explain this share of the variance of the counts' logarithms.
+#: Clusters follow the sizes if they explain this share of the variance of the counts' logarithms;
+#: or the second, where the ends of intervals show that nothing else differs.
 _MOSTLY = 0.5
+_PARTLY = 0.25
+#: The ends of an interval of so many records are nearly independent.
+_FEWEST_RECORDS = 5
 #: With fewer rows a cluster, they would often do so by chance.
 _FEWEST_ROWS = 10
 SIZES_NOTE = (
@@ -37,19 +41,34 @@ def chance_note(table: Table) -> str:
     return f"The rows {verdict}: these clusters may be noise."
 
 
-def follows_sizes(table: Table, labels: np.ndarray) -> bool:
-    """Whether the clusters are bands of size, in a table of cells that grow with their records."""
-    if len(labels) < _FEWEST_ROWS * (labels.max() + 1):
+def follows_sizes(column: Column, labels: np.ndarray) -> bool:
+    """Whether the clusters are bands of size, with which the cells of this column grow."""
+    counts = filled_counts(column) if column.kind in ("interval", "set") else None
+    if counts is None or not np.ptp(counts) or len(labels) < _FEWEST_ROWS * (labels.max() + 1):
         return False
-    for column in table.columns:
-        counts = filled_counts(column) if column.kind in ("interval", "set") else None
-        if counts is None or not np.ptp(counts):
-            continue
-        logs = pd.Series(np.log(counts))
-        explained = logs.groupby(labels).transform("mean").var() / logs.var()
-        if explained > _MOSTLY and _grows(column, logs):
-            return True
-    return False
+    logs = pd.Series(np.log(counts))
+    explained = logs.groupby(labels).transform("mean").var() / logs.var()
+    if explained < _PARTLY or not _grows(column, logs):
+        return False
+    p_value = _independence_of_ends(column, counts) if column.is_numeric else None
+    return explained > _MOSTLY if p_value is None else p_value > _LEVEL
+
+
+def _independence_of_ends(column: Column, counts: np.ndarray) -> float | None:
+    """The p-value of the rank correlation of the two ends, within deciles of size; or None.
+
+    In samples of one population it is about `1 / n`. Rows that truly differ in level raise it, and
+    those that differ in spread lower it.
+    """
+    from scipy.special import ndtr
+
+    rows = column.present & (counts >= _FEWEST_RECORDS)
+    ends = pd.DataFrame(column.bounds()[rows])
+    deciles = np.ceil(10 * pd.Series(counts[rows]).rank(pct=True))
+    by_size = ends.groupby(deciles)
+    places = (by_size.rank() - 0.5) / by_size.transform("count")
+    excess = places.corr().iloc[0, 1] - np.sum(1 / counts[rows]) / max(len(ends), 1)
+    return None if np.isnan(excess) else float(2 * ndtr(-abs(excess) * np.sqrt(len(ends))))
 
 
 def _grows(column: Column, sizes: pd.Series) -> bool:

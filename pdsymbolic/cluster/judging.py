@@ -77,8 +77,10 @@ class JudgingMethods(Assignment):
 
     @cached_property
     def _follows_sizes(self) -> bool:
-        space = self._space
-        return space.frame is not None and follows_sizes(space.source.table, self._labels)
+        """Whether columns that only grow with their records make most of the partition."""
+        terms = [] if self._space.frame is None else self._space.source.terms
+        growing = [follows_sizes(term.columns[0], self._labels) for term in terms]
+        return any(growing) and bool(self._importance.to_numpy()[growing].sum() > 0.5)
 
     def _points(self, rows: np.ndarray) -> np.ndarray:
         """Some of all the rows as points, at about the distances by which they were clustered.

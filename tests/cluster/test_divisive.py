@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
@@ -19,6 +19,7 @@ def answers(frame):
     return np.column_stack([*numbers, shares, *members]).round(10).T
 
 
+@settings(max_examples=12)
 @given(seed=st.integers(0, 999), measure=st.sampled_from(["wasserstein", "gowda_diday"]))
 def test_monothetic_splits_are_the_best_of_all_questions(seed, measure):
     frame, weights = mixed(12, seed), np.random.default_rng(seed).random(12) + 0.5

@@ -61,10 +61,28 @@ def test_choose_k_shows_the_choice_of_cluster(method):
     pd.testing.assert_frame_equal(table[fit.choice.columns], fit.choice)
 
 
-def test_bands_of_size_are_no_finding():
+@pytest.mark.parametrize(("fewest", "most"), [(2, 200), (4, 50)])
+def test_bands_of_size_are_no_finding_but_true_differences_are(fewest, most):
     rng = np.random.default_rng(0)
-    groups = np.arange(400).repeat(np.geomspace(2, 200, 400).astype(int))
-    records = pd.DataFrame({"x": rng.normal(size=len(groups))})
-    fit = pds.to_symbolic(records.groupby(groups), "interval").sym.cluster()
-    assert fit.k == 1
-    assert "numbers of records" in repr(fit)
+    groups = np.arange(400).repeat(np.geomspace(fewest, most, 400).astype(int))
+    noise = rng.normal(size=len(groups))
+
+    def fit(values):
+        return pds.to_symbolic(
+            pd.DataFrame({"x": values}).groupby(groups), "interval"
+        ).sym.cluster()
+
+    assert fit(noise).k == 1
+    assert "numbers of records" in repr(fit(noise))
+    assert fit(noise + groups % 3).k > 1
+    assert fit(noise * (1 + groups % 3 / 2)).k > 1
+
+
+def test_classes_may_differ_in_size_too():
+    rng = np.random.default_rng(0)
+    classes = np.arange(100) % 2
+    groups = np.arange(100).repeat(20 + 20 * classes)
+    records = pd.DataFrame(rng.normal(size=(len(groups), 2)), columns=["x", "range"])
+    records["x"] += 3 * classes[groups]
+    table = pds.to_symbolic(records.groupby(groups), {"x": "histogram", "range": "interval"})
+    assert agreement(classes, table.sym.cluster().labels) == 1

@@ -190,7 +190,7 @@ def test_missing_cells():
     with pytest.raises(ValueError, match="as a whole, but rows 'a', 'b' lack a cell"):
         frame.sym.dissimilarity("mahalanobis")
     with pytest.raises(ValueError, match="every compared cell is missing in rows 'b'"):
-        frame.sym.nearest(1, columns=["x"])
+        frame.sym.nearest(1, "gowda_diday", columns=["x"])
 
 
 @pytest.mark.parametrize("measure", EVERYWHERE)
