@@ -98,7 +98,8 @@ class Automatic:
         # Classes that touch show few valleys, but the likelihood peaks at their number. Clusters
         # that are far from normal make it peak too late, or never.
         peak = int(table["likelihood"].idxmax())
-        if peak > k and max(separated) >= _SOME_SEPARATED * peak and peak + 1 in merged:
+        clear = peak > k and max(likelihoods) - table["likelihood"][k] > _GAIN_OF_SLICES
+        if clear and max(separated) >= _SOME_SEPARATED * peak and peak + 1 in merged:
             beyond = sample.search(peak + 1, starts, rng, merged[peak + 1])
             if sample.likelihood(beyond) < max(likelihoods):
                 return table, peak, "likelihood"

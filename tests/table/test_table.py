@@ -85,7 +85,7 @@ def test_new_times_may_have_another_zone_or_unit_but_not_none(as_labels):
 
 def test_new_categories_of_another_type_are_refused():
     frame = pd.DataFrame({"x": pd.Categorical([1, 2, 1]), "y": pds.set_array([{1}, {2}, {1, 2}])})
-    for fitted in frame.sym.cluster(2, "kmeans").predict, frame.sym.pca(1).transform:
+    for fitted in frame.sym.cluster(2, "kmeans").predict, frame.sym.pca(1, "wasserstein").transform:
         assert fitted(frame.assign(x=[1.0, 2.0, 1.0])).equals(fitted(frame))
         for changed in {"x": ["1", "2", "1"]}, {"y": pds.set_array([{"1"}] * 3)}:
             with pytest.raises(TypeError, match="int64 when fitted but str now"):
