@@ -56,7 +56,8 @@ class Valleys:
         shares = weights / weights.sum()
         traits = np.hstack([_standardised(column[rows], shares) for column in self._traits])
         scores = _held_out_scores(traits, second - shares @ second, shares)
-        start, end = (np.average(scores[side], 0, shares[side]) for side in (~second, second))
+        start = float(np.average(scores, weights=shares * ~second))
+        end = float(np.average(scores, weights=shares * second))
         return end > start and _has_valley((scores - start) / (end - start), weights, 1.0)
 
 
