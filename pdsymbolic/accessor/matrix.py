@@ -349,8 +349,7 @@ class DissimilarityMatrix(Matrix, Panel):
         >>> pds.DissimilarityMatrix([3.0, 4.0, 5.0]).mds(2).explained.round(2).tolist()
         [0.78, 0.22]
         """
-        with using_threads(n_jobs):
-            return MDS(self._store(), n_components)
+        return MDS(self._store(), n_components, n_jobs=n_jobs)
 
     def plot(
         self, k: int | None = None, method: str | None = None, *, ax: Axes | None = None
@@ -378,7 +377,8 @@ class DissimilarityMatrix(Matrix, Panel):
         """
         from pdsymbolic.plot.trees import draw_matrix, layout
 
-        order, labels = np.arange(len(self)), None
+        order = np.arange(len(self))
+        labels = None
         if len(self):
             usual = "ward" if self.has_euclidean_measures else "flexible"
             tree = self.hierarchy(method or usual)

@@ -37,7 +37,8 @@ def numeric_table(frame: pd.DataFrame, columns: Columns, weights: Weights) -> Ta
 
 def cov(table: Table, method: Method) -> pd.DataFrame:
     """See `DataFrame.sym.cov`."""
-    matrix, units = _pairwise(table, method)[0], np.array([c.unit for c in table.columns])
+    matrix = _pairwise(table, method)[0]
+    units = np.array([c.unit for c in table.columns])
     matrix = finite_product(matrix, units, units[:, None], table.columns)
     return pd.DataFrame(matrix, table.names, table.names)
 
@@ -53,7 +54,8 @@ def corr(table: Table, method: Method) -> pd.DataFrame:
 
 def _pairwise(table: Table, method: str) -> tuple[np.ndarray, np.ndarray]:
     """The covariances, and at `[j, k]` the variance of column j in the rows that have k."""
-    method, used = choose("method", method, METHODS), table.columns
+    method = choose("method", method, METHODS)
+    used = table.columns
     require_kinds(used, NUMERIC, method)
     present = [column.present for column in used]
     alike: dict[bytes, list[int]] = {}  # columns with the same gaps are worked out together
@@ -64,7 +66,8 @@ def _pairwise(table: Table, method: str) -> tuple[np.ndarray, np.ndarray]:
                 f"column {used[j].name!r}: every cell is missing; leave it out with columns="
             )
     matrix, variances = np.empty((2, len(used), len(used)))
-    groups, pending = list(alike.values()), np.ones((len(alike), len(alike)), bool)
+    groups = list(alike.values())
+    pending = np.ones((len(alike), len(alike)), bool)
     if len(groups) > _FEW_PATTERNS:
         matrix, variances, doubtful = gapped_covariance(table, method == "billard")
         members = np.array([np.bincount(group, minlength=len(used)) for group in groups], float)
@@ -95,9 +98,13 @@ def _complete(table: Table, method: str) -> np.ndarray:
     if not boxed and method == "wasserstein":
         return covariance(table.columns, table.shares)
     wide = np.array([boxed and not column.plain for column in table.columns])
-    boxes = Coordinates(table, [IntervalBasis() if own else IntervalBasis(0) for own in wide])
-    (mean, products), centres = moments(boxes), boxes.offsets[:-1]
-    matrix, spreads = products[np.ix_(centres, centres)], centres[wide] + 1
+    boxes = Coordinates(
+        table, [IntervalBasis() if has_width else IntervalBasis(0) for has_width in wide]
+    )
+    (mean, products) = moments(boxes)
+    centres = boxes.offsets[:-1]
+    matrix = products[np.ix_(centres, centres)]
+    spreads = centres[wide] + 1
     if not boxed:
         return matrix + shape_products(table)
     if method == "billard":
@@ -109,7 +116,8 @@ def _complete(table: Table, method: str) -> np.ndarray:
 def shape_products(table: Table) -> np.ndarray:
     """The mean over rows of `∫ (Q_j - M_j)(Q_k - M_k)`, in units. Plain numbers have no shape."""
     shaped = [not column.plain for column in table.columns]
-    products, shares = np.zeros((len(shaped), len(shaped))), or_equal(table.shares, len(table))
+    products = np.zeros((len(shaped), len(shaped)))
+    shares = or_equal(table.shares, len(table))
 
     def add(span: tuple[int, int]) -> np.ndarray:
         rows = slice(*span)

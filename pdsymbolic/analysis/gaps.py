@@ -21,12 +21,15 @@ from pdsymbolic.table.scatter import rounding
 
 #: A variance this small, beside the squares that it came from, has lost too many digits.
 _CANCELLED = 1e-6
-_MOST_PIECES, _VALUES_PER_TASK, _BANDS = 32, 1 << 18, 4
+_MOST_PIECES = 32
+_VALUES_PER_TASK = 1 << 18
+_BANDS = 4
 
 
 def gapped_covariance(table: Table, billard: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The covariances, the variances, and the mask of pairs that must be worked out alone."""
-    pairs, columns = _Pairs(table), table.columns
+    pairs = _Pairs(table)
+    columns = table.columns
     if all(column.kind == "interval" for column in columns):
         parts = 1 if all(column.plain for column in columns) else 2
         boxes = Coordinates(
@@ -59,7 +62,8 @@ class _Pairs:
         samples = {row: block(row, row + 1) for row in set(firsts.tolist())}
         pivots = np.array([samples[row][j] for j, row in enumerate(firsts)])
         pivots[:, 1:] *= not billard
-        columns, centred = len(pivots), 1 if billard else pivots.shape[1]
+        columns = len(pivots)
+        centred = 1 if billard else pivots.shape[1]
 
         def add(band: list[tuple[int, int]]) -> np.ndarray:
             sums = np.zeros((2 + centred, columns, columns))
@@ -88,8 +92,8 @@ def _of_histograms(table: Table, pairs: _Pairs, billard: bool) -> np.ndarray:
         def block(start: int, stop: int) -> np.ndarray:
             out = np.empty((len(cells), 2 * len(levels) - 1, stop - start))
             out[:, 0] = means[:, start:stop]
-            for own, part in zip(out, cells, strict=True):
-                own[1:] = quantile_basis.coordinates(part[start:stop].bins, levels).T
+            for target, part in zip(out, cells, strict=True):
+                target[1:] = quantile_basis.coordinates(part[start:stop].bins, levels).T
             out[:, 1::2] -= out[:, :1] * np.sqrt(np.diff(levels))[:, None]
             return out
 
@@ -104,8 +108,8 @@ def _of_histograms(table: Table, pairs: _Pairs, billard: bool) -> np.ndarray:
     def subtract_barycenters(j: int) -> None:
         for k in j + np.flatnonzero(pairs.masses[j, j:]):
             shares = pairs.shares * (pairs.present[j] & pairs.present[k]) / pairs.masses[j, k]
-            own, product, other = shape_moments(bends[j], bends[k], shares)
-            found[:2, j, k] -= product, own
+            square, product, other = shape_moments(bends[j], bends[k], shares)
+            found[:2, j, k] -= product, square
             if j != k:
                 found[:2, k, j] -= product, other
 

@@ -53,7 +53,8 @@ class MDS(Map):
             self._fit(matrix, n_components)
 
     def _fit(self, matrix: Matrix, n_components: int) -> None:
-        size, values = len(matrix), matrix.condensed()
+        size = len(matrix)
+        values = matrix.condensed()
         count = check_count("n_components", n_components, size, "the number of rows")
         largest = float(values.max(initial=0))
         unit = math.ldexp(1.0, max(math.frexp(largest)[1] - 1, -1000))
@@ -67,7 +68,8 @@ class MDS(Map):
             roots, vectors = eigen.leading_by_products(times, size, count, trace)
         else:
             products = gram(matrix.square().astype(np.float64, copy=False) / unit)
-            trace, (roots, vectors) = products.trace(), eigen.leading(products, count)
+            trace = products.trace()
+            (roots, vectors) = eigen.leading(products, count)
         if float(roots[0]) * unit * unit == math.inf:
             raise ValueError(
                 "the squared dissimilarities are more than a float can hold; normalize them"
@@ -87,7 +89,8 @@ class MDS(Map):
 
 def _squares_times(values: np.ndarray, gain: float, vector: np.ndarray) -> np.ndarray:
     """The matrix of squared dissimilarities times a vector, from the condensed form as it is."""
-    size, values = len(vector), np.ascontiguousarray(values)
+    size = len(vector)
+    values = np.ascontiguousarray(values)
     bands = _BANDS if size > _WORTH_THREADS else 1
     cuts = (size * (1 - np.sqrt(np.linspace(1, 0, bands + 1)))).astype(int)  # equal areas
     sums = np.zeros((bands, size))
@@ -103,13 +106,16 @@ def _add_rows(
 ) -> None:
     size = len(vector)
     for row in range(start, stop):
-        first, later = row_start(row, size), row + 1
-        own, totals, rest = splat(vector[row]), splat(0.0), 0.0
+        first = row_start(row, size)
+        later = row + 1
+        factor = splat(vector[row])
+        totals = splat(0.0)
+        rest = 0.0
         while later + LANES <= size:
             scaled = load(values, first + later) * gain
             squares = scaled * scaled
             totals = fma(squares, load(vector, later), totals)
-            store(out, later, fma(squares, own, load(out, later)))
+            store(out, later, fma(squares, factor, load(out, later)))
             later += LANES
         for other in range(later, size):
             square = (load_one(values, first + other) * gain) ** 2

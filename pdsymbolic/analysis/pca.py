@@ -94,11 +94,14 @@ class PCA(Map):
             self._fit(self._coordinates, n_components, normalize)
 
     def _fit(self, coordinates: Coordinates, n_components: int, normalize: bool) -> None:
-        columns, boxed = coordinates.table.columns, self.method in _BOXED
+        columns = coordinates.table.columns
+        boxed = self.method in _BOXED
         most = len(columns) if boxed else min(len(coordinates), coordinates.width)
         count = check_count("n_components", n_components, most, "the number of axes there are")
         cloud: Any = CovarianceCloud(coordinates) if boxed else cloud_of(coordinates)
-        gains, variances, filled = np.ones(coordinates.width), cloud.variances, 0.0
+        gains = np.ones(coordinates.width)
+        variances = cloud.variances
+        filled = 0.0
         if boxed:
             gains[_RADII] = 0
         if self.method == "vertices":  # corners lie a radius either side of the centre
@@ -110,12 +113,14 @@ class PCA(Map):
         if normalize:  # by the spread of the present cells
             coverage = coordinates.coverage()
             sizes = cloud.first_roots() if self.method == "quantiles" else inertia
-            scales, self._unit = np.sqrt(ratio(coverage, sizes - (1 - coverage) * filled)), 1.0
+            scales = np.sqrt(ratio(coverage, sizes - (1 - coverage) * filled))
+            self._unit = 1.0
         else:
             units = coordinates.units * (inertia > 0)
             self._unit = units.max() or 1.0
             scales = units / self._unit
-        self._mean, self._gains = cloud.mean, gains * scales[coordinates.owners]
+        self._mean = cloud.mean
+        self._gains = gains * scales[coordinates.owners]
         inertia *= scales**2
 
         roots, self._vectors = cloud.axes(self._gains, count)
@@ -155,13 +160,16 @@ class PCA(Map):
             return self._scores(self._table.place(new))
 
     def _scores(self, table: Table) -> pd.DataFrame:
-        coordinates, index = self._coordinates.on(table), table.index
+        coordinates = self._coordinates.on(table)
+        index = table.index
         directions = self._vectors * (self._gains * self._unit)[:, None]
         if self.method not in _BOXED:
             places = coordinates.project(directions, self._mean)
             return pd.DataFrame(places.T, index, self._axes, copy=False)
-        reach, origin = np.zeros(directions.shape), self._mean.copy()
-        reach[_RADII], origin[_RADII] = abs(directions[_CENTRES]), 0
+        reach = np.zeros(directions.shape)
+        origin = self._mean.copy()
+        reach[_RADII] = abs(directions[_CENTRES])
+        origin[_RADII] = 0
         both = np.hstack([directions - reach, directions + reach])
         lower, upper = np.split(coordinates.project(both, origin), 2)
         np.maximum(lower, upper, out=upper)  # rounding must not cross the bounds
@@ -190,7 +198,8 @@ class PCA(Map):
 
         By `column` and `trait`: "mean", "std" or a category. Interval scores count by midpoint.
         """
-        table, directions = self._coordinates.table, self._vectors * self._gains[:, None]
+        table = self._coordinates.table
+        directions = self._vectors * self._gains[:, None]
         with using_threads(self._n_jobs):
             places = self._coordinates.project(directions, self._mean).T
             weights = or_equal(table.shares, len(table))
@@ -237,30 +246,38 @@ def _coordinates(table: Table, method: str, steps: int | None) -> Coordinates:
 
 def _by_column(columns: Sequence[Column], labels: Sequence[Any], name: str) -> pd.MultiIndex:
     """Built from codes, because names and labels may be tuples, or of mixed types."""
-    codes, own = pd.factorize(np.fromiter((label for part in labels for label in part), object))
+    codes, distinct = pd.factorize(
+        np.fromiter((label for part in labels for label in part), object)
+    )
     names = np.fromiter((column.name for column in columns), object)
     owners = np.repeat(np.arange(len(columns)), [len(part) for part in labels])
-    levels = [pd.Index(level, dtype=object, tupleize_cols=False) for level in (names, own)]
+    levels = [pd.Index(level, dtype=object, tupleize_cols=False) for level in (names, distinct)]
     return pd.MultiIndex(levels, [owners, codes], names=["column", name])
 
 
 def _correlations(column: Column, places: np.ndarray, weights: np.ndarray) -> tuple[Any, Any]:
     """A column's traits, and their correlations with standardised scores. Gaps are at the mean."""
     present = column.present
-    column, places, weights = column.take(present), places[present], weights[present]
-    mass, pulls = weights.sum(), places * weights[:, None]
+    column = column.take(present)
+    places = places[present]
+    weights = weights[present]
+    mass = weights.sum()
+    pulls = places * weights[:, None]
     if column.is_numeric:
         labels: Any = ["mean", "std"][: 2 - column.plain]
         if not mass:
             return labels, np.zeros((len(labels), places.shape[1]))
         traits = column.histograms().cell_shapes()[: len(labels)].T
         centre(traits, weights)
-        squares, products = (traits**2).sum(axis=0), traits.T @ (pulls / np.sqrt(weights)[:, None])
+        squares = (traits**2).sum(axis=0)
+        products = traits.T @ (pulls / np.sqrt(weights)[:, None])
         squares *= squares > rounding(column) ** 2
     else:
         cells = column.cells.compact()
-        labels, traits = cells.categories, cells.sparse()
-        means, raw = ratio(traits.T @ weights, mass), traits.power(2).T @ weights
+        labels = cells.categories
+        traits = cells.sparse()
+        means = ratio(traits.T @ weights, mass)
+        raw = traits.power(2).T @ weights
         squares = raw - mass * means**2
         squares *= squares > 1e-12 * raw
         products = traits.T @ pulls - np.outer(means, pulls.sum(axis=0))

@@ -49,7 +49,8 @@ def write(path: str | os.PathLike[str], matrix: Matrix) -> None:
 def read(path: str | os.PathLike[str]) -> Matrix:
     import pyarrow.parquet as pq
 
-    name, path = repr(os.fspath(path)), os.path.expanduser(path)
+    name = repr(os.fspath(path))
+    path = os.path.expanduser(path)
     with open(path, "rb") as raw:
         check_seal(raw, name)
     with naming_damage(name, True), pq.ParquetFile(path, page_checksum_verification=True) as file:
@@ -67,7 +68,8 @@ def read(path: str | os.PathLike[str]) -> Matrix:
         )
         lengths = np.arange(len(index))[::-1]
         dtype = schema.field(_COLUMN).type.value_type.to_pandas_dtype()
-        offsets, row = offsets_of(lengths), 0
+        offsets = offsets_of(lengths)
+        row = 0
         values = np.empty(offsets[-1], dtype)
         for group in range(file.num_row_groups):
             rows = file.read_row_group(group, [_COLUMN]).column(0).combine_chunks()

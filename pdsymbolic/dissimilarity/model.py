@@ -71,7 +71,8 @@ class Model:
             measure = SmoothHellinger.name
             purpose = "shape"
         names = column_names(frame, columns, weights)
-        dtype, missing = result_dtype(dtype), choose("missing", missing, ("rescale", "raise"))
+        dtype = result_dtype(dtype)
+        missing = choose("missing", missing, ("rescale", "raise"))
         if q is not None and not (isinstance(q, int | float | np.number) and q >= 1):
             raise ValueError(f"q must be a number from 1 to infinity; got {q!r}")
         measures = column_measures(frame, names, measure, params)

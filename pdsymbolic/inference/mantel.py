@@ -160,7 +160,9 @@ def _product(
     """Over some rows' pairs with later ones: each value times that of the pair put in its place."""
     size, a, b, c, d = len(order), 0.0, 0.0, 0.0, 0.0  # four sums do not wait for each other
     for row in range(start, stop):
-        base, line, j = row_start(row, size), square[order[row]], row + 1
+        base = row_start(row, size)
+        line = square[order[row]]
+        j = row + 1
         while j + 4 <= size:
             a += load_one(values, base + j) * load_one(line, load_one(order, j))
             b += load_one(values, base + j + 1) * load_one(line, load_one(order, j + 1))

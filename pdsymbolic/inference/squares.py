@@ -210,7 +210,8 @@ class PairSquares(Squares):
 
     def to_centres(self, labels: np.ndarray, k: int) -> np.ndarray:
         """Each row's distance to its group's centre; 0 where a measure makes that imaginary."""
-        sums, masses = np.zeros(len(labels)), np.bincount(labels, self._weights, k)[labels]
+        sums = np.zeros(len(labels))
+        masses = np.bincount(labels, self._weights, k)[labels]
         for band in self._bands():
             _add_mates(*band, self._values, self._weights, labels, sums)
         means = sums / masses
@@ -228,7 +229,8 @@ def _add_later_mates(
     sums: np.ndarray,
 ) -> None:
     """Each row's `Σ w d²` to the later rows of its group, for a labelling in each lane."""
-    size, run = len(weights), _VALUES_IN_CACHE // (4 * LANES)
+    size = len(weights)
+    run = _VALUES_IN_CACHE // (4 * LANES)
     for first in range(start, size, run):
         for row in range(start, min(stop, first + run)):
             groups = load(labels, row * LANES)

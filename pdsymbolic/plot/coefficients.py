@@ -27,13 +27,14 @@ def draw_functions(
 ) -> np.ndarray:
     """A panel for each of the `owners`, with its curves as lines and bands at `bounds`."""
     codes, names = pd.factorize(np.fromiter(owners, object))
-    shown, levels = min(len(names), _MOST_PANELS), curves.index.to_numpy()
+    shown = min(len(names), _MOST_PANELS)
+    levels = curves.index.to_numpy()
     keys = np.count_nonzero(np.bincount(codes)[:shown] > 1)
     axes = canvas.several_axes(ax, [max(2.8, 5.5 / shown)] * shown, 3.2, 1.3 * keys)
     for code, panel in enumerate(axes):
-        own = np.flatnonzero(codes == code)
-        sizes = abs(curves.to_numpy()[:, own]).mean(axis=0)
-        drawn = own[np.sort(np.argsort(-sizes, kind="stable")[: len(PALETTE)])]
+        terms = np.flatnonzero(codes == code)
+        sizes = abs(curves.to_numpy()[:, terms]).mean(axis=0)
+        drawn = terms[np.sort(np.argsort(-sizes, kind="stable")[: len(PALETTE)])]
         panel.axhline(0, color=MUTED, linewidth=0.8)
         for k, color in zip(drawn, PALETTE, strict=False):
             panel.plot(levels, curves.iloc[:, k].to_numpy(), color=color, gid="coefficient")
@@ -41,17 +42,17 @@ def draw_functions(
                 panel.fill_between(
                     levels, *bounds[..., k], color=color, alpha=0.18, lw=0, gid="band"
                 )
-        if len(own) > 1:
+        if len(terms) > 1:
             labels = [words(str(curves.columns[k]).removeprefix(f"{names[code]}=")) for k in drawn]
             canvas.add_legend(panel, labels, PALETTE[: len(drawn)])
-        title = names[code] if len(own) > 1 else curves.columns[own[0]]
+        title = names[code] if len(terms) > 1 else curves.columns[terms[0]]
         panel.set_title(typed(words(title)), size=NORMAL)
         panel.set_xlim(-0.01, 1.01)
         panel.set_xlabel(typed(titles[0]), size=NORMAL)
         panel.xaxis.set_major_formatter(mpl.ticker.PercentFormatter(1))
         plain_ticks(panel.yaxis)
         canvas.guides(panel, "y")
-        notes = [f"the {len(drawn)} largest of {len(own):,}"] * (len(drawn) < len(own))
+        notes = [f"the {len(drawn)} largest of {len(terms):,}"] * (len(drawn) < len(terms))
         if code == shown - 1 < len(names) - 1:
             notes.append(f"{shown} of {len(names):,} predictors; pick others with predictors=")
         canvas.add_notes(panel, notes + remarks * (code == 0))
@@ -64,7 +65,8 @@ def draw_terms(
 ) -> np.ndarray:
     """A panel for each column of coefficients, with a dot for each term and a bar at `bounds`."""
     shown = min(len(table), MOST_LABELLED)
-    places, parts = np.arange(shown), table.shape[1]
+    places = np.arange(shown)
+    parts = table.shape[1]
     axes = canvas.several_axes(ax, [max(3, 5 / parts)] * parts, canvas.height_for(shown), 1.2)
     for k, panel in enumerate(axes):
         panel.axvline(0, color=MUTED, linewidth=0.8)

@@ -34,14 +34,17 @@ class TermBasis(ShareBasis):
 
     def __init__(self, column: Column, weights: np.ndarray, in_order: bool, baseline: bool) -> None:
         cells = column.cells.compact()
-        names, self._adds_up = cells.categories, column.content != "set"
+        names = cells.categories
+        self._adds_up = column.content != "set"
         means = np.bincount(cells.codes, cells.masses() * weights[ragged.row_of(cells.offsets)])
         order = np.arange(len(names))
         if not (in_order or cells.ordered):
             order = (names.map(str) if names.dtype == object else names).argsort()
         dropped, kept = np.split(order, [int(baseline and self._adds_up)])
         self.baseline = list(names[dropped])
-        self._known, self.labels, self._means = names, names[kept], means[kept]
+        self._known = names
+        self.labels = names[kept]
+        self._means = means[kept]
 
     def values(self, cells: Any) -> np.ndarray:
         return cells.masses()
@@ -92,14 +95,16 @@ class LinearModel:
 
     def __init__(self, table: Table, in_order: Collection[Hashable]) -> None:
         """`in_order` names the columns whose categories are not to be sorted."""
-        self.table, (*given, self.target) = table, table.columns
+        self.table = table
+        (*given, self.target) = table.columns
         bases = [
             self._basis(column) if column.is_numeric else self._categories(column, in_order)
             for column in given
         ]
         units = [column.unit if column.is_numeric else 1.0 for column in table.columns]
         self.coordinates = Coordinates(table, [*bases, self._target_basis()], units)
-        offsets, owners = self.coordinates.offsets, self.coordinates.owners
+        offsets = self.coordinates.offsets
+        owners = self.coordinates.owners
         self.is_numeric = np.array([column.is_numeric for column in table.columns])
         places = np.arange(offsets[-2])
         #: Each term's coordinate, which for a numeric predictor is its mean, and its column.
@@ -113,7 +118,8 @@ class LinearModel:
         return self._basis(self.target)
 
     def _categories(self, column: Column, in_order: Collection[Hashable]) -> Basis:
-        rows, penalised = len(self.table), self.penalises and not column.plain
+        rows = len(self.table)
+        penalised = self.penalises and not column.plain
         weights = or_equal(self.table.shares, rows)
         basis = TermBasis(column, weights, column.name in in_order, baseline=not penalised)
         if basis.width > min(_MOST_CATEGORIES, np.inf if penalised else most_free_terms(rows)):
@@ -151,8 +157,8 @@ class LinearModel:
             return self.table.names[:-1]
         names: list[Hashable] = []
         for column, basis in zip(self.table.columns[:-1], self.coordinates.bases, strict=False):
-            own = (f"{column.name}={label}" for label in basis.labels)
-            names += [column.name] if column.is_numeric else own
+            categories = (f"{column.name}={label}" for label in basis.labels)
+            names += [column.name] if column.is_numeric else categories
         return pd.Index(names, tupleize_cols=False)
 
     def baselines(self) -> list[str]:
@@ -168,7 +174,8 @@ class LinearModel:
 
     def in_own_units(self, slopes: np.ndarray, constants: Any, located: Any) -> np.ndarray:
         """The intercept over the slopes, by part. A `located` part moves with the origins."""
-        columns, units = self.table.columns, self.coordinates.units
+        columns = self.table.columns
+        units = self.coordinates.units
         slopes = finite_product(slopes, 1 / units[self.owners, None], units[-1], columns)
         origins = np.array([column.origin for column in columns])
         shifts = (origins[-1] - origins[self.owners] @ slopes) * located

@@ -40,14 +40,17 @@ def percentile_bounds(
     """The lower and the upper bounds of the model's "coefficients" or "curves"."""
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, as 0.95 does; got {level!r}")
-    count, rows, terms = check_count("n_resamples", count), len(model.table), len(model.places)
+    count = check_count("n_resamples", count)
+    rows = len(model.table)
+    terms = len(model.places)
     if rows <= terms + 2:
         raise ValueError(
             f"{rows} rows are too few to judge {terms + 1} coefficients; use fewer predictors"
         )
     size = 16 * count * getattr(model, field).size
     require_memory(size, f"keeping {count:,} refits", "lower n_resamples")
-    coordinates, shares = model.coordinates, or_equal(model.table.shares, rows)
+    coordinates = model.coordinates
+    shares = or_equal(model.table.shares, rows)
     if fits(16 * rows * coordinates.width):
         coordinates = _StoredCoordinates(coordinates)
     # Rubin's weights have shape 1. This gives a mean the variance that its residuals' degrees of

@@ -26,7 +26,8 @@ from pdsymbolic.table.bases import Basis, QuantileBasis
 from pdsymbolic.table.coordinates import Coordinates
 from pdsymbolic.table.moments import or_equal, variance
 
-_LEVELS, _TABULATED = np.arange(1, 100) / 100, [10, 25, 50, 75, 90]
+_LEVELS = np.arange(1, 100) / 100
+_TABULATED = [10, 25, 50, 75, 90]
 _PIECES_PER_TASK = 1 << 17
 
 
@@ -74,17 +75,20 @@ class Frechet(LinearModel):
         constants = self.mean[len(slopes) :] - self.mean[: len(slopes)] @ slopes
         found = self.in_own_units(slopes, constants, 1)
         self.coefficients = found[:, [0, *_TABULATED]]
-        self.curves, self.curve_terms = found[1:, 1:].T, np.arange(len(slopes))
+        self.curves = found[1:, 1:].T
+        self.curve_terms = np.arange(len(slopes))
 
     @cached_property
     def _pieces(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The widths of some linear pieces; and at both ends of each, the mean and the slopes."""
         target = replace(self.target, cells=self.target.cells.as_histograms())
-        basis, table = QuantileBasis(target), self.table
+        basis = QuantileBasis(target)
+        table = self.table
         table = Table(table.index, (*table.columns[:-1], target), table.weights)
         bases = [*self.coordinates.bases[:-1], basis]
         mean, _, slopes = _regress_last_column(Coordinates(table, bases, self.coordinates.units))
-        found, widths = np.vstack([mean[len(slopes) :], slopes]), np.diff(basis.levels)
+        found = np.vstack([mean[len(slopes) :], slopes])
+        widths = np.diff(basis.levels)
         middles, halves = found[:, ::2] / np.sqrt(widths), found[:, 1::2] * np.sqrt(3 / widths)
         starts, stops = middles - halves, middles + halves
         if not basis.is_exact:  # its jumps are artefacts; joining them thus keeps the mean
@@ -105,7 +109,9 @@ class Frechet(LinearModel):
         return spans(rows, max(1, _PIECES_PER_TASK // len(self._pieces[0]))) or [(0, 0)]
 
     def predict(self, table: Table) -> HistogramArray | IntervalArray:
-        bins, target, design = len(self._pieces[0]), self.target, self.design(table)
+        bins = len(self._pieces[0])
+        target = self.target
+        design = self.design(table)
         what = f"predicting {len(table):,} histograms of {bins:,} bins"
         require_memory(32 * len(table) * bins, what, "predict the rows in batches")
         cells = HistogramArray._concat_same_type(
@@ -140,7 +146,8 @@ def _regress_last_column(coordinates: Coordinates) -> tuple[np.ndarray, np.ndarr
 
     The target's coordinates are many, and their products with one another are never formed.
     """
-    shares, terms = or_equal(coordinates.table.shares, len(coordinates)), coordinates.offsets[-2]
+    shares = or_equal(coordinates.table.shares, len(coordinates))
+    terms = coordinates.offsets[-2]
     heaviest = int(shares.argmax())
     pivot = coordinates.block(heaviest, heaviest + 1)[0]
 
@@ -149,6 +156,7 @@ def _regress_last_column(coordinates: Coordinates) -> tuple[np.ndarray, np.ndarr
         return np.vstack([shares[rows], block[:, : terms + 1].T * shares[rows]]) @ block
 
     sums: Any = sum(coordinates.each_block(add))
-    mean, products = sums[0], sums[1:] - np.outer(sums[0, : terms + 1], sums[0])
+    mean = sums[0]
+    products = sums[1:] - np.outer(sums[0, : terms + 1], sums[0])
     mixtures = whitening(products[:-1, :terms])
     return pivot + mean, products[:, : terms + 1], mixtures @ (mixtures.T @ products[:-1, terms:])

@@ -29,7 +29,8 @@ from pdsymbolic.table.scatter import RowCloud, moments
 
 #: The ends of β's pieces, finer in the tails; unless all cells share a few levels, as deciles do.
 _TAIL = np.array([1 / 256, 1 / 64, 1 / 32])
-_LEVELS, _MOST_EXACT = np.sort([*_TAIL, *np.linspace(0, 1, 17), *1 - _TAIL]), 32
+_LEVELS = np.sort([*_TAIL, *np.linspace(0, 1, 17), *1 - _TAIL])
+_MOST_EXACT = 32
 #: Falling, so that of penalties that do equally well, the strongest is chosen.
 _PENALTIES = np.logspace(3, -11, 29)
 _VALIDATION_SAMPLE = 20_000
@@ -47,7 +48,8 @@ class RampBasis(Basis):
         if column.kind == "histogram":
             exact = quantile_basis.exact_levels([column.cells.bins], _MOST_EXACT)
             self.levels = _LEVELS if exact is None else exact
-        self.labels, widths = range(len(self.levels)), np.diff(self.levels)
+        self.labels = range(len(self.levels))
+        widths = np.diff(self.levels)
         ends = self.functions(self.levels)
         means, rises = (ends[1:] + ends[:-1]) / 2, np.diff(ends, axis=0) / math.sqrt(12)
         pieces = np.stack([means, rises], axis=1) * np.sqrt(widths)[:, None, None]
@@ -55,7 +57,8 @@ class RampBasis(Basis):
 
     def functions(self, levels: np.ndarray) -> np.ndarray:
         """Levels by coordinates: the constant and the ramps."""
-        starts, widths = self.levels[:-1], np.diff(self.levels)
+        starts = self.levels[:-1]
+        widths = np.diff(self.levels)
         ramps = ((levels[:, None] - starts) / widths).clip(0, 1) - (1 - starts - widths / 2)
         return np.column_stack([np.ones(len(levels)), ramps])
 
@@ -145,13 +148,16 @@ class Functional(LinearModel):
 
         A row that alone settles a coefficient cannot be predicted, and is not counted.
         """
-        coordinates, shares = self.coordinates, or_equal(self.table.shares, len(self.table))
+        coordinates = self.coordinates
+        shares = or_equal(self.table.shares, len(self.table))
         if len(shares) > _VALIDATION_SAMPLE:
             rows = at_most(_VALIDATION_SAMPLE, np.arange(len(shares)))
-            coordinates, shares = coordinates.on(self.table.take(rows)), shares[rows]
+            coordinates = coordinates.on(self.table.take(rows))
+            shares = shares[rows]
         directions = np.column_stack([self._mixtures, np.eye(coordinates.width)[-1]])
         places = coordinates.project(directions, self.mean)
-        scores, target = places[:-1], places[-1]
+        scores = places[:-1]
+        target = places[-1]
         kept = self._kept(np.append(penalties, 1e100))
         slack = 1 - shares * (1 + kept @ scores**2)  # one less the leverage
         counted = shares * (slack[-1] > 1e-8)

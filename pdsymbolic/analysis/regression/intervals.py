@@ -31,13 +31,14 @@ class CenterRange(LinearModel):
         radii = centres + self.is_numeric[coordinates.owners[centres]]
         slopes = np.zeros((len(self.places), len(self.parts)))
         self._directions, self._constants = np.zeros((centres[-1], 2)), np.zeros(2)
-        for part, own in enumerate([centres, radii][: len(self.parts)]):
-            products = covariance[np.ix_(own, own)]
-            slopes[:, part] = self._directions[own[:-1], part] = least_squares(products)
-            self._constants[part] = self.mean[own] @ np.append(-slopes[:, part], 1)
+        for part, used in enumerate([centres, radii][: len(self.parts)]):
+            products = covariance[np.ix_(used, used)]
+            slopes[:, part] = self._directions[used[:-1], part] = least_squares(products)
+            self._constants[part] = self.mean[used] @ np.append(-slopes[:, part], 1)
         if len(self.parts) == 1:  # the range of the model over the box
             self._directions[radii[:-1], 1] = abs(slopes[:, 0]) * self.is_numeric[self.owners]
-        products, parts = covariance[np.ix_(centres, centres)], slice(len(self.parts))
+        products = covariance[np.ix_(centres, centres)]
+        parts = slice(len(self.parts))
         self.centre_errors = squared_error(products, slopes[:, 0]), products[-1, -1]
         self.coefficients = self.in_own_units(slopes, self._constants[parts], [1, 0][parts])
 

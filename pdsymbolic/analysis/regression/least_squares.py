@@ -20,14 +20,18 @@ def whitening(products: np.ndarray) -> np.ndarray:
 
 def least_squares(products: np.ndarray, positive: bool = False) -> np.ndarray:
     """The slopes. Collinear predictors share theirs, and a constant one gets 0."""
-    own, mixtures = products[:-1, :-1], whitening(products[:-1, :-1])
+    given = products[:-1, :-1]
+    mixtures = whitening(products[:-1, :-1])
     aim = products[-1, :-1] @ mixtures
     if not (positive and aim.any()):
         return mixtures @ aim
     from scipy.optimize import nnls
 
-    gains, size = ratio(1.0, np.sqrt(own.diagonal())), np.linalg.norm(aim)
-    return nnls(mixtures.T @ own * gains, aim / size, maxiter=30 * len(products))[0] * gains * size
+    gains = ratio(1.0, np.sqrt(given.diagonal()))
+    size = np.linalg.norm(aim)
+    return (
+        nnls(mixtures.T @ given * gains, aim / size, maxiter=30 * len(products))[0] * gains * size
+    )
 
 
 def squared_error(products: np.ndarray, slopes: np.ndarray) -> float:

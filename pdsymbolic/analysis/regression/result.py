@@ -88,7 +88,8 @@ class Regression(Panel):
     ) -> None:
         with using_threads(n_jobs):
             table, categoricals = _read(frame, target, predictors, weights)
-            self.target, self.method = target, _method(table.columns, method)
+            self.target = target
+            self.method = _method(table.columns, method)
             model = METHODS[self.method](_complete(table.counted), categoricals)
             if isinstance(model, Functional):
                 model.penalty = _checked_penalty(penalty)
@@ -97,14 +98,29 @@ class Regression(Panel):
                     f"penalty= does not apply to {self.method}; it goes with 'functional'"
                 )
             model.learn(model.coordinates)
-            self._effects = effects = model.denoised() if denoise else model
-        self._given, self._n_jobs = Table(table.index, table.columns[:-1]), n_jobs
-        self.n_rows, self.r2_center = len(model.table), explained(*model.centre_errors)
+        self._given = Table(table.index, table.columns[:-1])
+        self._n_jobs = n_jobs
+        self.n_rows = len(model.table)
+        self.r2_center = explained(*model.centre_errors)
         self._model = model
         self.penalty: float | None = getattr(model, "penalty", None)
-        values = effects.coefficients.copy()
-        self.coefficients = pd.DataFrame(values[1:], model.terms(), model.parts)
-        self.intercept = pd.Series(values[0], model.parts, name="intercept")
+        self._denoise = denoise
+
+    @cached_property
+    def _effects(self) -> LinearModel:
+        """The fit behind the coefficients, which predictions do not need."""
+        with using_threads(self._n_jobs):
+            return self._model.denoised() if self._denoise else self._model
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        model = self._effects
+        return pd.DataFrame(model.coefficients[1:], model.terms(), model.parts, copy=True)
+
+    @cached_property
+    def intercept(self) -> pd.Series:
+        model = self._effects
+        return pd.Series(model.coefficients[0], model.parts, name="intercept", copy=True)
 
     @cached_property
     def _errors(self) -> tuple[float, float]:
@@ -139,7 +155,8 @@ class Regression(Panel):
         effect on the target's quantiles. The other methods have none.
         """
         model = self._effects
-        levels, terms = pd.Index(model.levels, name="level"), model.terms()[model.curve_terms]
+        levels = pd.Index(model.levels, name="level")
+        terms = model.terms()[model.curve_terms]
         return pd.DataFrame(model.curves, levels, terms, copy=True)
 
     @cached_property
@@ -258,7 +275,9 @@ class Regression(Panel):
             raise ValueError(
                 "these predictors have one category each, and so no coefficient to draw"
             )
-        curves, bounds, notes = terms[model.curve_terms], None, []
+        curves = terms[model.curve_terms]
+        bounds = None
+        notes = []
         if level is not None:
             field = "curves" if curves.any() else "coefficients"
             with using_threads(self._n_jobs):

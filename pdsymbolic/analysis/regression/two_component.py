@@ -43,7 +43,8 @@ class TwoComponent(LinearModel):
         if not (rows := len(table)):
             return HistogramArray.from_cells([])
         places = self.design(table).project(self._slopes[:, :1], self.mean[:-1])[0] + self.mean[-1]
-        shaped, shapes = self._slopes[:, 1] > 0, []
+        shaped = self._slopes[:, 1] > 0
+        shapes = []
         factors = self._slopes[shaped, 1]
         for j, factor in zip(self.owners[shaped], factors, strict=True):
             cells = table.columns[j].histograms()
