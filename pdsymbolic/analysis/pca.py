@@ -87,6 +87,7 @@ class PCA(Map):
         self._n_jobs = n_jobs
         with using_threads(n_jobs):
             table = Table.read(frame, columns, weights)
+            require_rows(table)
             named = () if method is None and columns is None else table.names
             table, _, self.left_out = assign_roles(table, "shape", named)
             self._table = _by_reliability(table) if method is None else table
@@ -231,7 +232,6 @@ def _by_reliability(table: Table) -> Table:
 
 
 def _coordinates(table: Table, method: str, steps: int | None) -> Coordinates:
-    require_rows(table)
     if method != "wasserstein":
         require_kinds(table.columns, NUMERIC if method == "quantiles" else ["interval"], method)
 

@@ -106,8 +106,8 @@ def mantel(
 
 def _matched(first: Matrix, second: Matrix) -> tuple[Matrix, Matrix]:
     """The rows that both have, in the order of the first."""
-    if (fewest := min(len(first), len(second))) < 3:
-        raise ValueError(f"Mantel's test takes three rows or more, but a matrix has {fewest}")
+    if min(len(first), len(second)) < 3:
+        raise ValueError("a matrix has fewer than three rows, and so no correlation; add rows")
     labels = f"{listed(first.index, 3)} and {listed(second.index, 3)}"
     if not first.index.equals(second.index):
         if not (first.index.is_unique and second.index.is_unique):
