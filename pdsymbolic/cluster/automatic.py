@@ -109,7 +109,7 @@ class Automatic:
         ks = table.index.to_numpy()
         # Single values lie on a curve, along which every cut separates; and few rows show no bend.
         if len(self._space) <= 2 * ks[-1] or not any(map(is_distribution, self._model.columns)):
-            k = table["silhouette"].idxmax()
+            k = table["silhouette"].fillna(-1).idxmax()
             rule = "silhouette"
         else:
             gained = table["separation"] / (table["separation"].iloc[-1] or 1)
@@ -162,7 +162,7 @@ def _silhouettes(cloud: Cloud, partitions: list[Partition]) -> list[float]:
         labels = pd.factorize(partition.labels[rows])[0]
         members = membership(labels, weights)
         sums = ClusterSums(labels, members, distances @ members, squares @ members)
-        means.append(float(np.average(sums.silhouettes(), weights=weights)))
+        means.append(np.average(sums.silhouettes(), weights=weights) if labels.any() else np.nan)
     return means
 
 

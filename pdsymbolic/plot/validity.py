@@ -22,6 +22,7 @@ _INDEXES = {
     "calinski_harabasz": ("Calinski–Harabasz\nhigher is better", 1),
     "explained_inertia": ("Explained inertia\nlook for a bend", 0),
     "separation": ("Separation\nlook for a bend", 0),
+    "likelihood": ("Likelihood\nlook for a peak", 0),
     "separated": ("Separated clusters\nlook for all k", 0),
     "dunn": ("Dunn\nhigher is better", 1),
     "davies_bouldin": ("Davies–Bouldin\nlower is better", -1),

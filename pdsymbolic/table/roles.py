@@ -183,7 +183,11 @@ def _is_attribute(column: Column) -> bool:
     Cells of the commonest value alone are no evidence: a rare event leaves most groups so.
     """
     cells = column.cells
-    values = _single_values(cells)[column.present & ~(cells.tally.count < 2)]
+    several = column.present & ~(cells.tally.count < 2)
+    head = slice(len(cells) // 10)  # in a column of distributions, these settle it
+    if np.isnan(_single_values(cells[head])[several[head]]).sum() > _MOST_CHANGING * len(cells):
+        return False
+    values = _single_values(cells)[several]
     single = values[~np.isnan(values)]
     changing = len(values) - len(single)
     commonest = np.unique(single, return_counts=True)[1].max(initial=0)
