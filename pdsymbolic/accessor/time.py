@@ -179,7 +179,7 @@ class Histories(Generic[Data]):
         -------
         DataFrame
             For each new row, and each that was due: `is_alert`; the `score` of its largest move, in
-            standard deviations; and the `column` and `summary` of an alert. `plot(marks=)` draws it.
+            standard deviations; and the `column` and `summary` of an alert, for `plot(marks=)`.
 
         Examples
         --------
