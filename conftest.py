@@ -1,5 +1,6 @@
 """Set-up shared by the tests and the docstring examples."""
 
+import gc
 import os
 import sys
 
@@ -27,6 +28,15 @@ os.environ["MPLBACKEND"] = "agg"
 def pytest_configure(config):
     # matplotlib 3.9 calls pyparsing by names that pyparsing has since deprecated.
     config.addinivalue_line("filterwarnings", r"ignore:'\w+' (argument is )?deprecated.* use '\w+'")
+    if getattr(config.option, "numprocesses", None):
+        # Workers inherit this. Idle BLAS threads spin, on the cores that the other workers need.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+
+def pytest_collection_finish():
+    """Compiling makes many objects, and each full collection would visit every test and module."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

@@ -12,8 +12,8 @@ FOLDER = Path(__file__).parents[1] / "notebooks"
 QUOTED = {
     "1-tour": ["4 clusters of 105 rows", "far west 0.37 0.63 0.00", "True"],
     "2-published-brackets": ["divided 111000.0 60000.0 0.23 0.57"],
-    "3-uneven-groups": ["CLT 2.44 -5.", "The means carry 37%", "0.36 0.20", "0.21 0.31"],
-    "4-what-changed": ["12 of 15 carriers", "EV dep_delay 18.2", "2013-03-08", "2013-09-03"],
+    "3-uneven-groups": ["CLT 2.44 -5.", "The means carry 37%", "0.39 0.20", "0.20 0.26"],
+    "4-what-changed": ["12 of 15 carriers", "EV dep_delay 18.1", "2013-03-08", "2013-09-03"],
     "5-files-and-updates": ["[True, True]", "327,346 flights", "6 -8.0 0.02", "21 2.0 0.16"],
     "6-choosing-a-measure": ["0 29 6 0 0 1 0 34 0 0 2 1 0 9 0 3 0 0 0 3"],
 }

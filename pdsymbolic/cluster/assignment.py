@@ -254,12 +254,11 @@ class Assignment:
         [False, True]
         """
         rows, kept = self._placed(new, "misfits")
-        flags = self._beyond(rows).any(axis=1) if len(rows) else np.zeros(0, bool)
+        flags = np.zeros(0, bool)
+        if len(rows):
+            flags = self._calibration.beyond(self._remoteness(rows), rows).any(axis=1)
         found = self._on_all_rows(pd.Series(flags, rows.index, name="misfit"), kept)
         return found.fillna(False).astype(bool)
-
-    def _beyond(self, rows: Model) -> np.ndarray:
-        return self._calibration.beyond(self._remoteness(rows), rows)
 
     def compact(self) -> Self:
         """Drop the training rows, to store or ship a fit of the default method.

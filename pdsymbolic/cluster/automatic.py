@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pdsymbolic.cluster.calibration import MISFIT_RATE
+from pdsymbolic.cluster.calibration import MISFIT_RATE, tightest_limits
 from pdsymbolic.cluster.dynamic import fill_empty
 from pdsymbolic.cluster.result import Clustering
 from pdsymbolic.cluster.separation import Cloud, Partition
@@ -209,13 +210,20 @@ class AutomaticClustering(Clustering):
         )
         return np.where(new.table.present, np.sqrt(np.vstack(squares)), np.nan)
 
+    @cached_property
+    def _tightest_limits(self) -> np.ndarray:
+        return tightest_limits(self._space, self._labels, self._remoteness)
+
     def _check_fit(self, rows: Model) -> None:
         from scipy.special import bdtrc
 
         if not len(rows):
             return
         checked = rows.take(systematic_sample(np.ones(len(rows)), _CHECKED_ROWS)[0])
-        beyond = self._beyond(checked)
+        remoteness = self._remoteness(checked)
+        if (remoteness > self._tightest_limits).any(axis=1).mean() <= _MANY_MISFITS:
+            return
+        beyond = self._calibration.beyond(remoteness, checked)
         count = np.count_nonzero(beyond.any(axis=1))
         by_chance = bdtrc(count - 1, len(checked), MISFIT_RATE)
         if count > _MANY_MISFITS * len(checked) and by_chance < MISFIT_RATE**2:
@@ -250,7 +258,7 @@ class AutomaticClustering(Clustering):
 _FINDINGS = (
     *("method", "k", "choice", "left_out", "n_iter", "criterion", "prototypes", "_chosen_by"),
     *("_names", "_sizes", "_importance", "_separated", "_verdict", "_calibration"),
-    *("_contrasts", "_profile"),
+    *("_contrasts", "_profile", "_tightest_limits"),
 )
 
 

@@ -64,6 +64,14 @@ class RedrawnMembers(NamedTuple):
         return remoteness > np.column_stack(limits)
 
 
+def tightest_limits(
+    space: Space, labels: np.ndarray, remoteness: Callable[[Model], np.ndarray]
+) -> np.ndarray:
+    """Those of the members as they are, which need no redrawing. Fewer records only widen them."""
+    rows, shares = _members(space, labels)
+    return _limits(remoteness(space.source.take(rows)), shares, len(np.unique(rows)))
+
+
 def _members(space: Space, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As many rows from each cluster, drawn evenly along its weight, and their shares of all."""
     order = space.canonical_order()

@@ -49,6 +49,17 @@ class RankAxis:
         self.starts = np.append(0, self._place(levels, self.cuts, "right"))
         self.stops = np.append(self._place(levels, self.cuts, "left"), 1)
 
+    def readings(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where to read a distribution function, and the matrix to its mass below each cut.
+
+        A point mass on a cut is read on both sides. The last column gives the whole mass.
+        """
+        cuts = np.append(self.cuts, np.inf)
+        below = np.append(self.below_cuts, 1.0)
+        before = np.where(below < 1, np.nextafter(cuts, -np.inf), cuts)
+        points = np.unique([before, cuts])[:, None]
+        return points[:, 0], below * (points == cuts) + (1 - below) * (points == before)
+
     def _level(self, values: np.ndarray) -> np.ndarray:
         return np.interp(values, self._values, self._levels)
 

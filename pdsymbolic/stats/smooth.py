@@ -57,7 +57,9 @@ class RankBasis(Basis):
         pool = ranks.smoothed(np.zeros(1), np.ones(1))
         # Shares sum to one, so the pool and the half under the root fit in one matrix.
         self._floor = POOL_SHARE / 2 * pool
-        self._pieces = (1 - POOL_SHARE) / 2 * pieces + self._floor
+        pieces = (1 - POOL_SHARE) / 2 * pieces + self._floor
+        self._points, to_cuts = axis.readings()
+        self._of_points = to_cuts @ -np.diff(pieces, axis=0, append=0)
 
     def prepare(self, column: Column) -> Any:
         """A function that gives the squared coordinates of some rows. It can be pickled."""
@@ -78,15 +80,7 @@ class RankBasis(Basis):
         return (1 - POOL_SHARE) / 2 * ranks.smoothed(*cover[:, rows]) + self._floor
 
     def _of_histograms(self, cells: HistogramArray, rows: slice = slice(None)) -> np.ndarray:
-        axis = self._axis
-        cells = cells[rows]
-        below = cells.cdf_at(axis.cuts)
-        if (split := axis.below_cuts < 1).any():
-            before = cells.cdf_at(axis.cuts[split], False)
-            below[:, split] = before + axis.below_cuts[split] * (below[:, split] - before)
-        squares = below @ (self._pieces[:-1] - self._pieces[1:])
-        squares += self._pieces[-1]
-        return squares
+        return cells[rows].cdf_at(self._points) @ self._of_points
 
     def write(self, column: Any, rows: slice, unit: float, out: np.ndarray, first: int) -> None:
         roots = column(rows).astype(np.float32)
