@@ -254,7 +254,7 @@ class Assignment:
         [False, True]
         """
         rows, kept = self._placed(new, "misfits")
-        flags = np.zeros(0, bool)
+        flags: Any = np.zeros(0, bool)
         if len(rows):
             flags = self._calibration.beyond(self._remoteness(rows), rows).any(axis=1)
         found = self._on_all_rows(pd.Series(flags, rows.index, name="misfit"), kept)
