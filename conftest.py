@@ -24,6 +24,22 @@ settings.load_profile("quick")
 
 os.environ["MPLBACKEND"] = "agg"
 
+#: `--outer-cases` keeps these folders whole: pandas and Arrow differ most between their versions.
+WHOLE = ("arrays", "io")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--outer-cases", action="store_true", help="each test's first and last case")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("outer_cases"):
+        cases = {}
+        for item in items:
+            cases.setdefault(item.nodeid.partition("[")[0], []).append(item)
+        kept = {item for each in cases.values() for item in (each[0], each[-1])}
+        items[:] = [item for item in items if item in kept or item.path.parent.name in WHOLE]
+
 
 def pytest_configure(config):
     # matplotlib 3.9 calls pyparsing by names that pyparsing has since deprecated.

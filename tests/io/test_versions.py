@@ -94,9 +94,5 @@ def test_a_folder_may_mix_all_versions(order, tmp_path):
 @pytest.mark.filterwarnings("ignore:Extension type 'pdsymbolic")
 def test_polars_reaches_the_fields(tmp_path):
     pds.to_symbolic(day(3), SPECS, by="shop").sym.to_parquet(tmp_path / "day.parquet")
-    if not hasattr(pl.Series, "ext"):
-        with pytest.raises(pl.exceptions.PanicException, match="Extension"):
-            pl.read_parquet(tmp_path / "day.parquet")
-        return
     fields = pl.read_parquet(tmp_path / "day.parquet")["paid"].ext.storage()
     assert fields.struct.field("maximum").to_list() == list(day(3).groupby("shop")["amount"].max())
