@@ -10,18 +10,12 @@ import pandas as pd
 from pdsymbolic.aggregate.labels import Coded
 from pdsymbolic.aggregate.records import Records, numbers
 from pdsymbolic.aggregate.states.base import GroupTable, TableState
+from pdsymbolic.aggregate.states.crosstab import MISSING, REFUSED, Places, count_places
 from pdsymbolic.aggregate.states.slots import Guide, find_slots
-from pdsymbolic.aggregate.states.tallies import count_record
 from pdsymbolic.arrays import HistogramArray
 from pdsymbolic.arrays.edges import cuts_between_bins
 from pdsymbolic.arrays.tally import Tally
 from pdsymbolic.maths.ragged import read_only
-from pdsymbolic.runtime.kernels import kernel
-from pdsymbolic.runtime.lanes import prefetch
-
-_LOOKAHEAD = 48
-#: A table of more numbers than this outgrows the cache, so its rows are fetched ahead.
-_CACHED_CELLS = 1 << 17
 
 
 class _GroupRanges(GroupTable):
@@ -44,8 +38,9 @@ class BinCounts(TableState):
         self._ranges = _GroupRanges(2 if keeps_range else 0, np.inf)
         # A value's slot is the number of cuts at or below it.
         self._guide = Guide.to(cuts_between_bins(np.array([0, len(edges)]), edges))
-        below, above = {"raise": (-2, -2), "drop": (-1, -1), "clip": (0, bins - 1)}[outside]
-        self._columns = np.concatenate([[-1, below], np.arange(bins), [above]]).astype(np.int32)
+        beyond = {"raise": (REFUSED, REFUSED), "drop": (MISSING, MISSING), "clip": (0, bins - 1)}
+        below, above = beyond[outside]
+        self._columns = np.array([MISSING, below, *range(bins), above], np.int32)
 
     def add(self, column: pd.Series, records: Records, gaps: np.ndarray) -> None:
         for rows, groups, weights in records.chunks():
@@ -57,10 +52,10 @@ class BinCounts(TableState):
         slots = np.empty(len(values), np.int32)
         find_slots(values, self._guide, slots)
         slots = read_only(slots)
-        tables = self.rows(records.group_count), self._ranges.rows(records.group_count), gaps
-        self._refused += _count_values(
-            values, slots, self._columns, records.groups, records.weights, *tables
-        )
+        count = records.group_count
+        places = Places(records.groups, slots, -1, self._columns)
+        extremes = (values, self._ranges.rows(count)) if self._keeps_range else (None, None)
+        self._refused += count_places(places, records.weights, self.rows(count), gaps, *extremes)
         return slots
 
     def merge(self, other: Self, groups: np.ndarray, count: int) -> None:
@@ -91,40 +86,3 @@ class BinCounts(TableState):
         least, negated = self._ranges.rows(len(cells)).T
         ends = self._edges[0], self._edges[-1]  # where outside="clip" counts what lies beyond
         return cells.with_ranges(least.clip(*ends), (-negated).clip(*ends))
-
-
-@kernel
-def _count_values(
-    values: np.ndarray,
-    slots: np.ndarray,
-    columns: np.ndarray,
-    groups: np.ndarray,
-    weights: np.ndarray,
-    table: np.ndarray,
-    ranges: np.ndarray,
-    gaps: np.ndarray,
-) -> int:
-    """Counts and ranges in one loop, so that their waits for memory overlap.
-
-    A negative column makes the record a gap. Returns how many records had column -2.
-    """
-    refused = 0
-    keeps_range = ranges.shape[1] > 0
-    ahead = len(slots) - _LOOKAHEAD if table.size > _CACHED_CELLS else 0
-    for row in range(len(slots)):
-        if row < ahead:
-            later = np.uint64(row + _LOOKAHEAD)
-            prefetch(table, groups[later] * table.shape[1] + columns[np.uint64(slots[later] + 1)])
-            prefetch(ranges, groups[later] * ranges.shape[1])
-        column = columns[np.uint64(slots[row] + 1)]
-        if (groups[row] | column) >= 0:
-            group = np.uint64(groups[row])
-            table[group, np.uint64(column)] += weights[row] if len(weights) else 1.0
-            if keeps_range:
-                value = values[row]
-                ranges[group, 0] = value if value < ranges[group, 0] else ranges[group, 0]
-                ranges[group, 1] = -value if -value < ranges[group, 1] else ranges[group, 1]
-        else:
-            count_record(gaps, groups[row], weights, row)
-            refused += (groups[row] >= 0) & (column == -2)
-    return refused

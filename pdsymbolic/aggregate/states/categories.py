@@ -10,14 +10,11 @@ import pandas as pd
 from pdsymbolic.aggregate.labels import Coded, distinct_values, encode, extend
 from pdsymbolic.aggregate.records import Content, Records, is_categorical
 from pdsymbolic.aggregate.states.base import State
-from pdsymbolic.aggregate.states.tallies import count_record, count_records
+from pdsymbolic.aggregate.states.crosstab import Places, count_places
+from pdsymbolic.aggregate.states.tallies import count_records
 from pdsymbolic.arrays.dtypes import ARRAY_TYPES
 from pdsymbolic.arrays.tally import Tally
-from pdsymbolic.runtime.kernels import kernel
-from pdsymbolic.runtime.lanes import prefetch
 
-_LOOKAHEAD = 48
-_CACHED_CELLS = 1 << 17
 _DENSE_CELLS = 1 << 22
 _DENSE_WIDTH = 16
 _ELEMENTS = {"b": "bool", "i": "int64", "u": "int64", "f": "float64"}
@@ -75,9 +72,8 @@ class CategoryCounts(State):
         self._make_room(records.group_count, len(column))
         if isinstance(self._table, np.ndarray):
             for rows, groups, weights in records.chunks():
-                _count_slots(
-                    coded.codes[rows], coded.low, columns, groups, weights, self._table, gaps
-                )
+                places = Places(groups, coded.codes[rows], coded.low, columns)
+                count_places(places, weights, self._table, gaps, None, None)
         else:
             found = coded.translate(columns)
             count_records(records.select(found < 0), gaps)
@@ -124,30 +120,6 @@ class CategoryCounts(State):
         cells = array_type.from_matrix(table, categories, tally.count == 0)
         # Ranks keep their unused levels, so that those of a later batch find their places.
         return cells.with_order(True) if self._content.meaning == "rank" else cells.compact()
-
-
-@kernel
-def _count_slots(
-    codes: np.ndarray,
-    low: int,
-    columns: np.ndarray,
-    groups: np.ndarray,
-    weights: np.ndarray,
-    table: np.ndarray,
-    gaps: np.ndarray,
-) -> None:
-    """Add each weight at `[group, columns[code - low]]`. A negative column makes it a gap."""
-    width = table.shape[1]
-    ahead = len(codes) - _LOOKAHEAD if table.size > _CACHED_CELLS else 0
-    for row in range(len(codes)):
-        if row < ahead:
-            later = np.uint64(row + _LOOKAHEAD)
-            prefetch(table, groups[later] * width + columns[np.uint64(codes[later] - low)])
-        group, column = groups[row], columns[np.uint64(codes[row] - low)]
-        if (group | column) >= 0:
-            table[np.uint64(group), np.uint64(column)] += weights[row] if len(weights) else 1.0
-        else:
-            count_record(gaps, group, weights, row)
 
 
 def _sparse(*args: Any, **options: Any) -> Any:
