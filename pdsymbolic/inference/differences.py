@@ -154,6 +154,7 @@ class _Histograms(Difference):
         self.shift = self._means[0] - self._means[1]
         if len(others) < len(cells) and cells.only_grid() is None:
             others = others.bounded()  # a pool of such cells has as many bins as all of them
+        self._others = others
 
         def compare(span: tuple[int, int]) -> None:
             rows = slice(*span)
@@ -171,7 +172,7 @@ class _Histograms(Difference):
         run_tasks(compare, spans(len(cells), _CUTS_PER_TASK // edges + 1))
 
     def _describe(self, rows: np.ndarray) -> np.ndarray:
-        cells = self._column.cells[rows], self._other.cells[self._partners[rows]]
+        cells = self._column.cells[rows], self._others[self._partners[rows]]
         here, there = (part.quantiles_at(_LEVELS) for part in cells)
         # Positive where less of this cell lies below a quantile, so that it lies higher.
         sizes = -cohens_h(*(part.cdf_at((here + there) / 2) for part in cells))

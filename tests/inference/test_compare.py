@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -321,3 +323,21 @@ def test_an_interval_is_not_tested_as_if_it_were_a_histogram():
 def test_ranks_may_have_different_levels():
     a, b = (pd.Series(pd.Categorical([first, "b"], ordered=True)) for first in "ac")
     assert a.sym.compare(b)["distance"].tolist() == [1, 0]
+
+
+def test_rows_that_differ_from_a_pool_of_many_bins_take_linear_memory():
+    def peak(rows):
+        groups = np.arange(rows).repeat(30)
+        records = pd.DataFrame({"x": np.random.default_rng(0).normal(3.0 * (groups % 2))})
+        table = pds.to_symbolic(records.groupby(groups), {"x": pds.as_histogram(quantiles=10)})
+        tracemalloc.start()
+        try:
+            assert (
+                table.sym.compare(table.sym.pool())["summary"].str.contains("centre").mean() > 0.5
+            )
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(100)
+    assert peak(3000) < 12 * peak(300)
