@@ -44,6 +44,8 @@ def pytest_collection_modifyitems(config, items):
 def pytest_configure(config):
     # matplotlib 3.9 calls pyparsing by names that pyparsing has since deprecated.
     config.addinivalue_line("filterwarnings", r"ignore:'\w+' (argument is )?deprecated.* use '\w+'")
+    # Hypothesis looks for references to its generator, and cannot see those that `gc.freeze` hides.
+    config.addinivalue_line("filterwarnings", "ignore:It looks like `register_random`")
     if getattr(config.option, "numprocesses", None):
         # Workers inherit this. Idle BLAS threads spin, on the cores that the other workers need.
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")

@@ -79,6 +79,8 @@ def read(path: str | os.PathLike[str]) -> Matrix:
                 raise ValueError(f"{name} is damaged near row {row}; write it again")
             values[offsets[row] : offsets[row + len(rows)]] = part
             row += len(rows)
+        if not row == len(index) == file.metadata.num_rows:  # a damaged page header ends a column
+            raise ValueError(f"{name} is damaged near row {row}; write it again")
     measures = {tuple(c) if isinstance(c, list) else c: text for c, text in about["measures"]}
     euclidean = about["euclidean"]
     euclidean_measures = about.get("euclidean_measures", euclidean)

@@ -137,7 +137,9 @@ def test_reprs_are_short_and_escaped():
     assert "<i>" not in matrix._repr_html_()
 
 
-def test_no_flipped_bit_changes_a_file_unnoticed(tmp_path):
+def test_no_flipped_bit_changes_a_file_unnoticed(tmp_path, monkeypatch):
+    # Memory that was just freed would hold the right values, and hide those that were not read.
+    monkeypatch.setattr(np, "empty", np.zeros)
     path = tmp_path / "d.parquet"
     matrix = mixed(6).set_axis(list("uvwxyz")).rename_axis("town").sym.dissimilarity()
     matrix.to_parquet(path)
