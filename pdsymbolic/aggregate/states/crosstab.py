@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Places(NamedTuple):
 
 
 @inlined
-def _place(places: Places, row: int) -> tuple[int, int]:
+def _place(places: Places, row: int) -> tuple[Any, Any]:
     if row >= len(places.groups):
         return -1, MISSING
     slot = np.uint64(places.slots[np.uint64(row)] - places.low)
